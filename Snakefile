@@ -1,0 +1,35 @@
+"""forgetscope: which properties of a task sequence make continual learning hard?"""
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "rules/common.smk"
+include: "rules/targets.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        rules.figures.input,
+
+
+if not CONFIG.figures_only:
+
+    include: "rules/data.smk"
+    include: "rules/task2vec.smk"
+    include: "rules/sequences.smk"
+    include: "rules/training.smk"
+    include: "rules/analysis.smk"
+
+
+include: "rules/figures.smk"
+
+
+onsuccess:
+    say("summary")
+
+
+onerror:
+    say("failure")

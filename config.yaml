@@ -1,0 +1,69 @@
+# The built-in studies. docs/configuration.md describes every key.
+#
+# A study is one whole experiment, with a folder of its own in results/. Add yours here, or in a
+# config.yaml in the folder where you run the workflow, or pass --configfile.
+
+study: quick  # what plain `snakemake` builds; or --config study=paper
+device: auto  # auto, cpu or cuda
+data_dir: data  # where `mnist` and `cifar10` are looked for, and else downloaded to
+
+studies:
+  # Every stage, algorithm and figure in a few minutes, on 6,000 real digits and with no network.
+  quick:
+    datasets:
+      mnist: {source: mnist-sample}
+    probe: {epochs: 2}
+    embedding: {estimator: exact, samples_per_class: 200}
+    sequences: {length: 5, random: 60, permuted: 60}
+    seeds: 2
+    settings:
+      mnist-20:
+        dataset: mnist
+        network: {hidden: [20]}
+        algorithms:
+          si: {epochs: 5, batch_size: 64}
+          vcl: {epochs: 20}
+          coreset_vcl: {epochs: 20, coreset_size: 20}
+
+  # The experiment of Nguyen et al. 2019 in full: 11 cells × 240 sequences × 10 seeds.
+  paper:
+    datasets:
+      mnist: {source: mnist}
+      cifar10:
+        source: cifar10
+        sequences:
+          task_set: 2v9 0v4 3v9 4v8 1v2  # whose orders are the `permuted` set
+          featured:  # the two orders of the paper's Figure 2
+            - 2v9 0v4 3v9 4v8 1v2
+            - 1v2 2v9 3v9 0v4 4v8
+    probe: {epochs: 30}
+    embedding: {estimator: variational, samples_per_class: 7000}  # no class has more
+    sequences: {length: 5, random: 120, permuted: 120}
+    seeds: 10
+    settings:
+      mnist-256x2:
+        dataset: mnist
+        network: {hidden: [256, 256]}
+        algorithms:
+          si: {epochs: 10, batch_size: 64}
+          vcl: {epochs: 120}
+          coreset_vcl: {epochs: 120, coreset_size: 40}
+      mnist-50:
+        dataset: mnist
+        network: {hidden: [50]}
+        algorithms:
+          si: {epochs: 10, batch_size: 64}
+          vcl: {epochs: 50}
+          coreset_vcl: {epochs: 50, coreset_size: 40}
+      mnist-20:
+        dataset: mnist
+        network: {hidden: [20]}
+        algorithms:
+          si: {epochs: 5, batch_size: 64}
+          vcl: {epochs: 20}
+          coreset_vcl: {epochs: 20, coreset_size: 20}
+      cifar10:
+        dataset: cifar10
+        algorithms:
+          si: {network: {kind: cnn}, epochs: 60, batch_size: 256}
+          vcl: {network: {hidden: [256, 256, 256, 256]}, epochs: 50}

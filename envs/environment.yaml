@@ -1,0 +1,15 @@
+# What the rules' scripts need, for `snakemake --sdm conda`.
+channels:
+  - conda-forge
+dependencies:
+  - python >=3.11
+  - matplotlib-base >=3.8
+  - numpy >=1.26
+  - pandas >=2.2
+  - pillow >=10.3
+  - pydantic >=2.7,<3
+  - pytorch >=2.5
+  - pyyaml >=6
+  - scipy >=1.13
+  - torchvision >=0.20
+  - tqdm >=4.66

@@ -1,0 +1,43 @@
+"""Embed every unit task of a dataset."""
+
+from pathlib import Path
+
+import numpy as np
+
+from forgetscope.config.schema import Device, Estimator, ExactFit, VariationalFit
+from forgetscope.data.dataset import Dataset
+from forgetscope.data.tasks import unit_tasks
+from forgetscope.devices import use_device
+from forgetscope.errors import UserError
+from forgetscope.script import run
+from forgetscope.task2vec import exact, variational
+from forgetscope.task2vec.probe import Probe
+
+
+def main(
+    images: Path,
+    probe: Path,
+    embeddings: Path,
+    priors: Path,
+    estimator: Estimator,
+    fit: dict[str, float],
+    beta: float,
+    samples_per_class: int,
+    device: Device,
+) -> None:
+    dataset = Dataset.load(images).capped(samples_per_class)
+    given = Probe.load(probe, use_device(device)), dataset.train, unit_tasks(dataset.classes)
+    label = f"{estimator} embeddings of {images.parent.name}"
+    if estimator == "exact":
+        result = exact.embed(*given, ExactFit.model_validate(fit), beta, label)
+    else:
+        result = variational.embed(*given, VariationalFit.model_validate(fit), beta, label)
+    if not np.isfinite(result).all():
+        raise UserError(
+            f"the {label} are not finite. Check embedding.beta and the probe's settings."
+        )
+    np.save(embeddings, result.tasks)
+    np.save(priors, result.priors)
+
+
+run(main)

@@ -1,0 +1,1 @@
+"""From error matrices to hardness, and from hardness to correlations."""

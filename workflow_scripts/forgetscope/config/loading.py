@@ -1,0 +1,83 @@
+"""From the built-in studies, the user's file and the command line to one resolved study."""
+
+from collections.abc import Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from forgetscope.config.schema import Config, StudyEntry
+from forgetscope.config.section import parse
+from forgetscope.config.study import Study, resolve
+from forgetscope.errors import UserError, suggest
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# The folder of the Snakefile: inside the package in a wheel, around it in a checkout.
+WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PACKAGE.parents[1]
+
+
+def load(given: Mapping[str, Any], file: Path | None = None) -> tuple[Config, Study]:
+    """Lay `file`, if it exists, over the built-in config, and `given` over both."""
+    files = [WORKFLOW / "config.yaml", *([file] if file and file.is_file() else [])]
+    config = parse(Config, reduce(merge, [*map(_read_yaml, files), given], {}))
+    name = config.study
+    if name.lower() == "published":
+        raise UserError("study: results/published is reserved. Give the study another name.")
+    entry = parse(StudyEntry, _inherit(config.studies, name, "study"), f"studies.{name}")
+    return config, resolve(name, entry)
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[Any, Any]) -> dict[str, Any]:
+    """Mappings merge, null removes an entry, and anything else replaces it."""
+    merged = dict(base)
+    for given_key, value in changes.items():
+        key = str(given_key)
+        inherited = merged.get(key)
+        if isinstance(value, Mapping):
+            merged[key] = merge(inherited if isinstance(inherited, Mapping) else {}, value)
+        elif value not in (None, "null"):  # --config leaves nested values as text
+            merged[key] = value
+        elif inherited is None:
+            merged[key] = None  # for a later `extends` to act on, or the schema to report
+        else:
+            del merged[key]
+    return merged
+
+
+def _inherit(
+    studies: Mapping[str, dict[str, Any]], name: str, key: str, heirs: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    if name not in studies:
+        raise UserError(f"{key}: there is no study '{name}'. {suggest(name, studies)}")
+    if name in heirs:
+        circle = " -> ".join([*heirs, name])
+        raise UserError(f"{key}: studies extend each other in a circle ({circle}). Remove one.")
+    study = studies[name]
+    if (parent := study.get("extends")) is None:
+        return study
+    return merge(_inherit(studies, str(parent), f"studies.{name}.extends", (*heirs, name)), study)
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML alone would keep the last of two equal keys, and silently drop a cell."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"the key '{key.value}' is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _read_yaml(path: Path) -> Mapping[str, Any]:
+    try:
+        with path.open("rb") as stream:
+            content = yaml.load(stream, _UniqueKeyLoader) or {}
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, Mapping):
+        raise UserError(f"{path} should be a mapping, with the keys `study` and `studies`.")
+    return content

@@ -1,0 +1,16 @@
+"""Revisions of the numerics.
+
+Snakemake cannot see edits to imported code, so each rule has one of these among its params. Raise
+it with any change that alters that stage's results by more than rounding: the stage then runs
+again for every user. tests/test_golden.py fails until you do.
+"""
+
+REVISIONS = {
+    "data": 1,
+    "probe": 1,
+    "embedding": 1,
+    "orders": 1,
+    "training": 1,
+    "analysis": 1,
+    "figures": 1,
+}

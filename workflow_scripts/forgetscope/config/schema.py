@@ -1,0 +1,107 @@
+"""A config as its author writes it. docs/configuration.md describes every key."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from forgetscope.config.custom import read_custom
+from forgetscope.config.learners import NetworkSettings
+from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Whole
+
+Device = Literal["auto", "cpu", "cuda"]
+Estimator = Literal["exact", "variational"]
+SetName = Literal["random", "permuted", "extremes", "custom"]
+
+# Tasks as the user spells them. Only the data can say which classes they mean.
+Spelled = Annotated[
+    list[str], BeforeValidator(lambda tasks: tasks.split() if isinstance(tasks, str) else tasks)
+]
+
+
+class ProbeSettings(Section):
+    epochs: Count = 5
+    batch_size: Annotated[Count, Field(ge=2)] = 128
+    learning_rate: Positive = 0.05
+    weight_decay: NonNegative = 5e-4
+    image_size: Annotated[Count, Field(ge=32)] = 32
+    seed: Whole = 0
+
+
+class ExactFit(Section):
+    head_penalty: Positive = 5e-3
+
+
+class VariationalFit(Section):
+    batch_size: Annotated[Count, Field(ge=4)] = 64
+    head_steps: Count = 1560
+    steps: Count = 312
+    seed: Whole = 0
+
+
+class EmbeddingSettings(Section):
+    estimator: Estimator = "exact"
+    compare: list[Estimator] = Field(default_factory=list)
+    samples_per_class: Count = 400
+    beta: Positive = 1e-7
+    exact: ExactFit = ExactFit()
+    variational: VariationalFit = VariationalFit()
+
+
+class SetSizes(Section):
+    """How many sequences of each set a setting or a cell takes."""
+
+    random: Whole | None = None
+    permuted: Whole | None = None
+    extremes: bool | None = None
+    custom: Whole | None = None
+
+
+class SequenceSettings(Section):
+    length: Count = 5
+    random: Whole = 120
+    permuted: Whole = 120
+    extremes: bool = True
+    custom: Annotated[list[Spelled], BeforeValidator(read_custom)] = Field(default_factory=list)
+    task_set: Spelled = Field(default_factory=list)
+    featured: list[Spelled] = Field(default_factory=list)
+    seed: Whole = 0
+
+
+class DatasetEntry(Section):
+    source: Annotated[str, Field(min_length=1)]
+    train_per_class: Count | None = None
+    sequences: SequenceSettings = SequenceSettings()
+
+
+class Overrides(Section):
+    """What a setting, and then a cell, may decide for itself."""
+
+    network: NetworkSettings | None = None
+    seeds: Count | None = None
+    train_per_class: Count | None = None
+    block_size: Count | None = None
+    sequences: SetSizes = SetSizes()
+
+
+class SettingEntry(Overrides):
+    dataset: str
+    algorithms: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)]
+
+
+class StudyEntry(Section):
+    extends: str | None = None
+    datasets: Annotated[dict[Name, DatasetEntry], Field(min_length=1)]
+    probe: ProbeSettings = ProbeSettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    sequences: SequenceSettings = SequenceSettings()
+    seeds: Count = 10
+    block_size: Count | None = None
+    settings: Annotated[dict[Name, SettingEntry], Field(min_length=1)]
+
+
+class Config(Section):
+    study: Name = "quick"
+    device: Device = "auto"
+    data_dir: str = "data"
+    figures_only: bool = False
+    studies: dict[str, dict[str, Any]]

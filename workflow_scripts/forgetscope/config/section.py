@@ -1,0 +1,96 @@
+"""What every part of the config shares: closed keys, coerced values and helpful errors."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from forgetscope.errors import UserError, suggest
+
+NAME_PATTERN = r"[^\W_][\w.+-]*"
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"should be a number, not {str(value).lower()}.")
+    return value
+
+
+def _usable_in_paths(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise ValueError(
+            "names a folder, so start it with a letter or digit and use only those and . _ + -"
+        )
+    return name
+
+
+Whole = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0)]
+Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
+Real = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
+Positive = Annotated[Real, Field(gt=0)]
+NonNegative = Annotated[Real, Field(ge=0)]
+Name = Annotated[str, AfterValidator(_usable_in_paths)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_without_nulls(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        for key in given:
+            if key not in cls.model_fields:
+                context = {"key": str(key), "fix": suggest(str(key), cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "unknown key. {fix}", context)
+        return {key: value for key, value in given.items() if value is not None}
+
+
+S = TypeVar("S", bound=Section)
+
+
+def parse(section: type[S], given: object, where: str = "") -> S:
+    """Validate the part of a config that stands at the dotted key `where`."""
+    try:
+        return section.model_validate(given)
+    except ValidationError as error:
+        raise UserError("\n".join(_explain(fault, where) for fault in error.errors())) from None
+
+
+def _explain(fault: ErrorDetails, where: str) -> str:
+    context, value = fault.get("ctx", {}), fault["input"]
+    parts = [where, *fault["loc"], context.get("key", "")]
+    key = ".".join(str(part) for part in parts if part not in ("", "[key]"))
+    match fault["type"]:
+        case "unknown_key":
+            problem = fault["msg"]
+        case "value_error":
+            problem = str(context["error"])
+        case "missing":
+            problem = "is required. Add it."
+        case "too_short":
+            problem = f"needs at least {context['min_length']} entry."
+        case "model_type" | "dict_type" if value is None:
+            problem = (
+                "is null, but there is no inherited entry of that name to remove. "
+                "Check the spelling, or write {} for the defaults."
+            )
+        case "model_type" | "dict_type":
+            problem = f"should be a mapping, as in {{key: value}}, but is {value!r}."
+        case "list_type":
+            problem = f"should be a list, as in [{value}], but is {value!r}."
+        case _:
+            expected = fault["msg"].removeprefix("Input ").split(", unable to")[0]
+            problem = f"{expected}, but is {value!r}."
+    return f"{key}: {problem}"

@@ -1,0 +1,108 @@
+"""Figures 2 and 3: errors as the tasks of a sequence are learned."""
+
+import textwrap
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from forgetscope.analysis.table1 import algorithm_title
+from forgetscope.figures.style import Drawing, Tables, grid, legend_below, series_style, slashed
+
+EXTREME_TITLES = {"high": "high complexity", "low": "low complexity", "standard": "standard split"}
+
+
+def two_orders(tables: Tables, setting: str) -> Drawing:
+    """Figure 2: a row an algorithm; a column for each place in the sequence, then the average."""
+    curves, sequences = _of_set(tables, setting, "permuted")
+    # Cells may take different numbers of sequences: compare those that all of them trained.
+    trained_by = curves.groupby("sequence")["algorithm"].nunique()
+    common = trained_by.index[trained_by == curves["algorithm"].nunique()]
+    chosen = choose_orders(sequences[sequences["sequence"].isin(common)])
+    data = chosen[["sequence", "sequential_heterogeneity"]].merge(curves, on="sequence")
+
+    algorithms, length = curves["algorithm"].unique(), int(data["step"].max())
+    figure, axes = grid(len(algorithms), length + 1, (1.4, 1.3), sharex=True, sharey="row")
+    handles = []
+    for index, (_, order) in enumerate(chosen.iterrows()):
+        own = data[data["sequence"] == order["sequence"]]
+        for row, algorithm in zip(axes, algorithms, strict=True):
+            cell = own[own["algorithm"] == algorithm]
+            for position, ax in enumerate(row[:-1], start=1):
+                _plot(ax, cell[cell["position"] == position], "error", index)
+            _plot(row[-1], cell[cell["position"] == 1], "average_error", index)
+            row[0].set_ylabel(f"{algorithm_title(algorithm)}\nError (%)")
+        label = (
+            f"Sequence {index + 1}: {slashed(order['sequence'])}"
+            f"  (sequential heterogeneity {order['sequential_heterogeneity']:.3g})"
+        )
+        handles.append(Line2D([], [], label=label, **series_style(index)))
+    titles = [*(f"Task {position + 1}" for position in range(length)), "Average"]
+    for top, bottom, title in zip(axes[0], axes[-1], titles, strict=True):
+        top.set_title(title, fontweight="bold")
+        bottom.set_xlabel("Tasks learned")
+        bottom.set_xlim(0.6, length + 0.4)
+        bottom.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    legend_below(figure, handles, columns=1)
+    return Drawing(figure, data)
+
+
+def choose_orders(sequences: pd.DataFrame) -> pd.DataFrame:
+    """The featured orders, or else the first of highest and of lowest heterogeneity."""
+    featured = sequences[sequences["label"] == "featured"]
+    if len(featured) > 1:
+        return featured
+    heterogeneity = sequences["sequential_heterogeneity"]
+    highest = heterogeneity.idxmax() if featured.empty else featured.index[0]
+    others = heterogeneity.drop(highest)
+    return sequences.loc[[highest, *([others.idxmin()] if len(others) else [])]]
+
+
+def extremes(tables: Tables, setting: str) -> Drawing:
+    """Figure 3: a panel a sequence, a line an algorithm."""
+    curves, sequences = _of_set(tables, setting, "extremes")
+    averages = curves[curves["position"] == 1].drop(
+        columns=["position", "task", "error", "error_se"]
+    )
+    data = sequences[["sequence", "label", "total_complexity"]].merge(averages, on="sequence")
+
+    algorithms = curves["algorithm"].unique()
+    figure, axes = grid(1, len(sequences), (2.33, 1.9), sharey=True)
+    for ax, (_, order) in zip(axes[0], sequences.iterrows(), strict=True):
+        own = data[data["sequence"] == order["sequence"]]
+        for index, algorithm in enumerate(algorithms):
+            _plot(ax, own[own["algorithm"] == algorithm], "average_error", index)
+        kinds = ", ".join(EXTREME_TITLES[label] for label in order["label"].split(" and "))
+        ax.set_title(f"{textwrap.fill(kinds.capitalize(), 24)}\n", fontweight="bold")
+        total = f"total complexity {order['total_complexity']:.3g}"
+        ax.annotate(total, (0.5, 1), (0, 5), "axes fraction", "offset points", ha="center")
+        tasks = [slashed(task) for task in order["sequence"].split()]
+        ax.set_xticks(range(1, len(tasks) + 1), tasks, rotation=90 if len(tasks) > 7 else 0)
+        ax.set_xlabel("Task just learned")
+    axes[0, 0].set_ylabel("Average error so far (%)")
+    axes[0, 0].set_ylim(bottom=0)
+    handles = [
+        Line2D([], [], label=algorithm_title(algorithm), **series_style(index))
+        for index, algorithm in enumerate(algorithms)
+    ]
+    legend_below(figure, handles, columns=min(len(handles), 4))
+    return Drawing(figure, data)
+
+
+def _of_set(tables: Tables, setting: str, set_name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    curves = tables.curves
+    dataset = tables.hardness[tables.hardness["setting"] == setting]["dataset"].iloc[0]
+    sequences = tables.sequences[dataset]
+    return (
+        curves[(curves["setting"] == setting) & (curves["set"] == set_name)],
+        sequences[sequences["set"] == set_name],
+    )
+
+
+def _plot(ax: Axes, curve: pd.DataFrame, measure: str, index: int) -> None:
+    """The mean over seeds, with bars of one standard error."""
+    percent = 100 * curve[[measure, f"{measure}_se"]].fillna(0)
+    style = series_style(index)
+    ax.errorbar(curve["step"], *percent.to_numpy().T, elinewidth=0.6, **style)
+    ax.grid(axis="y", linewidth=0.3, color="0.85")

@@ -1,0 +1,117 @@
+"""Figures 1, 4, 5 and 6: final error against a property, with the fit and its 95% band."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from forgetscope.analysis.correlation import SIGNIFICANCE, regression_band, with_properties
+from forgetscope.analysis.hardness import CELL
+from forgetscope.analysis.table1 import PANELS, Panel, algorithm_title, format_p, format_r
+from forgetscope.figures.style import Drawing, Tables, grid, legend_below
+
+PANEL_SIZE = (2.33, 1.75)
+POINT_COLUMNS = [*CELL, "set", "sequence", "final_error"]
+
+
+class Verdict(NamedTuple):
+    label: str
+    color: str
+    marker: str
+    linestyle: Any
+
+
+POSITIVE = Verdict(f"positive, p < {SIGNIFICANCE}", "#1B7F3B", "^", "-")
+NEGATIVE = Verdict(f"negative, p < {SIGNIFICANCE}", "#C8232C", "v", "-.")
+NEGLIGIBLE = Verdict("not significant", "black", "o", "--")
+
+
+class Spot(NamedTuple):
+    """What one pair of axes shows."""
+
+    setting: str
+    algorithm: str
+    panel: Panel
+
+
+def verdict_on(r: float, p: float) -> Verdict:
+    if p < SIGNIFICANCE:
+        return POSITIVE if r > 0 else NEGATIVE
+    return NEGLIGIBLE
+
+
+def one_setting(tables: Tables, setting: str) -> Drawing:
+    """Figure 1: a row an algorithm, a column a property."""
+    own = tables.correlations[tables.correlations["setting"] == setting]
+    panels = [panel for panel in PANELS if len(panel.rows_of(own))]
+    algorithms = own[own["set"].isin([panel.set for panel in panels])]["algorithm"].unique()
+    spots = [[Spot(setting, algorithm, panel) for panel in panels] for algorithm in algorithms]
+    return _draw(tables, spots, [f"({'abc'[i]}) {setting}" for i in range(len(panels))])
+
+
+def one_property(tables: Tables, panel: Panel) -> Drawing:
+    """Figures 4 to 6: a row an algorithm, a column a setting."""
+    own = panel.rows_of(tables.correlations)
+    settings, algorithms = own["setting"].unique(), own["algorithm"].unique()
+    spots = [[Spot(setting, algorithm, panel) for setting in settings] for algorithm in algorithms]
+    return _draw(tables, spots, list(settings))
+
+
+def _draw(tables: Tables, spots: Sequence[Sequence[Spot]], titles: Sequence[str]) -> Drawing:
+    points = with_properties(tables.hardness, tables.sequences)
+    figure, axes = grid(len(spots), len(titles), PANEL_SIZE)
+    shown = {}
+    for row, row_spots in enumerate(spots):
+        for column, spot in enumerate(row_spots):
+            if (data := _data(spot, points, tables.correlations)) is None:
+                axes[row, column].set_axis_off()
+            else:
+                _plot(axes[row, column], data)
+                shown[row, column] = data
+    for row, column in shown:
+        spot, ax = spots[row][column], axes[row, column]
+        if not any((row, left) in shown for left in range(column)):
+            ax.set_ylabel(f"{algorithm_title(spot.algorithm)}\nFinal error (%)")
+        if not any((below, column) in shown for below in range(row + 1, len(spots))):
+            ax.set_xlabel(spot.panel.title.replace("sequential ", "sequential\n"))
+    for ax, title in zip(axes[0], titles, strict=True):
+        ax.set_title(title, fontweight="bold")
+    handles = [Line2D([], [], **kind._asdict()) for kind in (POSITIVE, NEGATIVE, NEGLIGIBLE)]
+    legend_below(figure, handles, columns=3 if len(titles) > 1 else 1)
+    return Drawing(figure, pd.concat(shown.values(), ignore_index=True))
+
+
+def _data(spot: Spot, points: pd.DataFrame, correlations: pd.DataFrame) -> pd.DataFrame | None:
+    def of_cell(table: pd.DataFrame) -> pd.DataFrame:
+        return table[(table["setting"] == spot.setting) & (table["algorithm"] == spot.algorithm)]
+
+    found = of_cell(spot.panel.rows_of(correlations))
+    if found.empty:
+        return None
+    own = of_cell(points[points["set"] == spot.panel.set]).sort_values(spot.panel.property)
+    x, y = own[spot.panel.property].to_numpy(), own["final_error"].to_numpy()
+    statistics = found.iloc[0][["r", "p", "note"]]
+    fit, low, high = (float("nan"),) * 3 if statistics["note"] else regression_band(x, y)
+    return own[POINT_COLUMNS].assign(
+        property=spot.panel.property, value=x, fit=fit, band_low=low, band_high=high, **statistics
+    )
+
+
+def _plot(ax: Axes, data: pd.DataFrame) -> None:
+    r, p, note = data.iloc[0][["r", "p", "note"]]
+    _, color, marker, linestyle = verdict_on(r, p)
+    x, percent = data["value"], 100 * data[["final_error", "fit", "band_low", "band_high"]]
+    ax.scatter(x, percent["final_error"], s=9, color=color, marker=marker, alpha=0.5, linewidths=0)
+    ax.plot(x, percent["fit"], color=color, linestyle=linestyle)
+    ax.fill_between(
+        x, percent["band_low"], percent["band_high"], color=color, alpha=0.15, linewidth=0
+    )
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, top + 0.14 * (top - bottom))  # room for the text
+    text = f"no r: {note}" if note else f"r = {format_r(r)}, {format_p(p)}"
+    ax.text(0.04, 0.98, text, color=color, transform=ax.transAxes, va="top", in_layout=False)
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -1,0 +1,1 @@
+"""Continual learners, each of which trains a stack of models at once."""

@@ -1,0 +1,1 @@
+"""Task sequences: drawing the sets, and measuring their properties."""

@@ -1,0 +1,43 @@
+"""Keyed random tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from forgetscope.seeding import seed_of
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A source of one random tensor, named by its key: the same key gives the same numbers.
+
+    So nothing that a model sees depends on its place in a stack or a job. Numbers are drawn in
+    float32 whatever the `dtype`, so that runs in two precisions can be compared.
+    """
+
+    key: tuple[int | str, ...]
+    device: torch.device
+    dtype: torch.dtype = torch.float32
+
+    def at(self, *key: int | str) -> Self:
+        return replace(self, key=(*self.key, *key))
+
+    def normal(self, shape: Sequence[int]) -> Tensor:
+        return torch.randn(shape, dtype=torch.float32, **self._source()).to(self.dtype)
+
+    def uniform(self, shape: Sequence[int], low: float = 0, high: float = 1) -> Tensor:
+        unit = torch.rand(shape, dtype=torch.float32, **self._source()).to(self.dtype)
+        return low + (high - low) * unit
+
+    def integers(self, shape: Sequence[int], below: int) -> Tensor:
+        return torch.randint(below, shape, **self._source())
+
+    def permutation(self, size: int) -> Tensor:
+        return torch.randperm(size, **self._source())
+
+    def _source(self) -> dict[str, Any]:
+        generator = torch.Generator("cuda" if self.device.type == "cuda" else "cpu")
+        return {"generator": generator.manual_seed(seed_of(*self.key)), "device": self.device}

@@ -1,0 +1,33 @@
+"""Embeddings, and the distance between them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+class Embeddings(NamedTuple):
+    """One row a task, and one column a filter of the probe."""
+
+    tasks: Floats
+    priors: Floats  # the trivial task e₀, as each task's own fit saw it
+
+    def complexities(self) -> Floats:
+        """C(t) = d(e_t, e₀): Eq. 2 of the paper."""
+        return distance(self.tasks, self.priors)
+
+    def distances(self) -> Floats:
+        return np.stack([distance(row, self.tasks) for row in self.tasks])
+
+
+def distance(first: Floats, second: Floats) -> Floats:
+    """Eq. 3, along the last axis: the cosine distance of e₁/(e₁+e₂) and e₂/(e₁+e₂)."""
+    total = np.add(first, second, dtype=np.float64)
+    a, b = (
+        share / np.linalg.norm(share, axis=-1, keepdims=True)
+        for share in (first / total, second / total)
+    )
+    # This is 1 − a·b for unit vectors, without the cancellation: d(e, e) is exactly 0.
+    return np.asarray(np.square(a - b).sum(axis=-1) / 2)

@@ -1,0 +1,108 @@
+"""The `exact` estimator: e = 1/λ² + F/(2β), where the variational objective is stationary."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.optimize import minimize
+from scipy.special import expit
+from torch import Tensor, nn
+
+from forgetscope.config.schema import ExactFit
+from forgetscope.data.dataset import Split
+from forgetscope.data.tasks import classes_of
+from forgetscope.progress import Progress
+from forgetscope.task2vec.distance import Embeddings, Floats
+from forgetscope.task2vec.probe import Probe
+
+BATCH_SIZE = 64
+
+
+def embed(
+    probe: Probe, data: Split, tasks: Sequence[str], fit: ExactFit, beta: float, label: str
+) -> Embeddings:
+    prior = probe.per_filter(1 / probe.prior_variances().double()).cpu().numpy()
+    information = fisher(probe, data, tasks, fit.head_penalty, label)
+    return Embeddings(prior + information / (2 * beta), np.tile(prior, (len(tasks), 1)))
+
+
+def fit_head(negative: Floats, positive: Floats, penalty: float) -> Floats:
+    """Logistic regression with penalty·‖w‖², from zero. Returns w with the bias appended."""
+    # With each row signed by its label, the loss is the mean of softplus(−row·head).
+    rows = np.pad(np.concatenate([negative, positive]), ((0, 0), (0, 1)), constant_values=1)
+    rows[: len(negative)] *= -1
+    ridge = np.append(np.full(negative.shape[1], penalty), 0)
+
+    def loss_and_gradient(head: Floats) -> tuple[float, Floats]:
+        margins = rows @ head
+        loss = np.logaddexp(0, -margins).mean() + ridge @ head**2
+        return loss, 2 * ridge * head - expit(-margins) @ rows / len(rows)
+
+    solution = minimize(
+        loss_and_gradient,
+        np.zeros(len(ridge)),
+        method="L-BFGS-B",
+        jac=True,
+        options={"ftol": 0, "gtol": 1e-10, "maxcor": 30},
+    )
+    return solution.x
+
+
+def fisher(probe: Probe, data: Split, tasks: Sequence[str], penalty: float, label: str) -> Floats:
+    """For each task and filter, the mean of p(1−p)(∂z/∂w)² over images and the filter's weights."""
+    numbers = sorted({number for task in tasks for number in classes_of(task)})
+    images = {number: probe.framed(data.images[data.labels == number]) for number in numbers}
+    with torch.no_grad():
+        features = {
+            number: torch.cat([probe(batch) for batch in own.split(BATCH_SIZE)]).double().cpu()
+            for number, own in images.items()
+        }
+    pairs = [classes_of(task) for task in tasks]
+    fitted = [fit_head(features[a].numpy(), features[b].numpy(), penalty) for a, b in pairs]
+    heads = torch.tensor(np.stack(fitted)).to(probe.mean)
+
+    filters = sum(convolution.out_channels for convolution in probe.convolutions)
+    sums = torch.zeros(len(tasks), filters, dtype=torch.float64, device=probe.device)
+    progress = Progress(label, sum(map(len, images.values())), "images")
+    for number, own in images.items():
+        rows = [row for row, pair in enumerate(pairs) if number in pair]
+        for batch in own.split(BATCH_SIZE):
+            sums[rows] += _summed_information(probe, batch, heads[rows])
+            progress.advance(len(batch))
+    sizes = np.array([[len(images[a]) + len(images[b])] for a, b in pairs])
+    return np.asarray(sums.cpu().numpy() / sizes)
+
+
+def _summed_information(probe: Probe, images: Tensor, heads: Tensor) -> Tensor:
+    """One forward pass serves all the heads; each needs only its own backward pass."""
+    grams: dict[int, Tensor] = {}
+    outputs: dict[int, Tensor] = {}
+    convolutions = probe.convolutions
+
+    def record(index: int, given: Tensor, output: Tensor) -> Tensor:
+        grams[index] = _patch_gram(convolutions[index], given.detach())
+        outputs[index] = output.requires_grad_()
+        return output
+
+    with probe.intercepting(record):
+        features = probe(images)
+    layers = range(len(convolutions))
+    sums = []
+    for head in heads:
+        logits = features @ head[:-1] + head[-1]
+        deltas = torch.autograd.grad(logits.sum(), [outputs[i] for i in layers], retain_graph=True)
+        # A filter's gradient is Uδ for patches U, so its squared norm is δᵀ(UᵀU)δ.
+        norms = [(deltas[i].flatten(2) @ grams[i] * deltas[i].flatten(2)).sum(2) for i in layers]
+        z = logits.detach().double()
+        sums.append((z.sigmoid() * (-z).sigmoid()) @ torch.cat(norms, dim=1).double())
+    return torch.stack(sums)
+
+
+def _patch_gram(convolution: nn.Conv2d, given: Tensor) -> Tensor:
+    """UᵀU for each image, divided by the number of weights in a filter."""
+    assert not isinstance(convolution.padding, str)
+    patches = F.unfold(
+        given, convolution.kernel_size, padding=convolution.padding, stride=convolution.stride
+    )
+    return patches.mT @ patches / patches.shape[1]

@@ -1,0 +1,84 @@
+"""Training the probe on all of a study's datasets, with their classes kept apart."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from forgetscope.config.schema import ProbeSettings
+from forgetscope.data.dataset import Dataset, Split
+from forgetscope.errors import UserError
+from forgetscope.progress import Progress
+from forgetscope.seeding import seed_of
+from forgetscope.streams import Stream
+from forgetscope.task2vec.probe import FEATURES, Probe, batches_of
+
+MOMENTUM = 0.9
+WARM_UP = 0.2
+
+
+def train_probe(
+    datasets: Sequence[Dataset], settings: ProbeSettings, device: torch.device
+) -> tuple[Probe, list[float]]:
+    """The probe, and its test accuracy on each dataset when choosing among all the classes."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed_of(settings.seed, "probe"))
+        probe = Probe(settings.image_size)
+        offsets = np.cumsum([0, *(len(dataset.classes) for dataset in datasets)])
+        classifier = nn.Sequential(probe, nn.Linear(FEATURES, int(offsets[-1]))).to(device)
+
+    def examples(index: int, split: Split) -> tuple[Tensor, Tensor]:
+        labels = offsets[index] + np.searchsorted(list(datasets[index].classes), split.labels)
+        return probe.framed(split.images), torch.tensor(labels, device=device)
+
+    images, labels = zip(*(examples(i, data.train) for i, data in enumerate(datasets)), strict=True)
+    _fit(classifier, torch.cat(images), torch.cat(labels), settings)
+    classifier.eval().requires_grad_(False)
+    if not all(tensor.isfinite().all() for tensor in classifier.state_dict().values()):
+        raise UserError("the probe's loss stopped being finite. Lower probe.learning_rate.")
+    return probe, [
+        _accuracy(classifier, *examples(i, data.test)) for i, data in enumerate(datasets)
+    ]
+
+
+def _fit(classifier: nn.Module, images: Tensor, labels: Tensor, settings: ProbeSettings) -> None:
+    stream = Stream((settings.seed, "probe"), images.device)
+    steps = settings.epochs * len(batches_of(labels, settings.batch_size))
+    optimiser = torch.optim.SGD(
+        classifier.parameters(),
+        lr=settings.learning_rate,
+        momentum=MOMENTUM,
+        weight_decay=settings.weight_decay,
+        nesterov=True,
+        fused=True,
+    )
+    peak = WARM_UP * steps
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min(1, (step + 1) / peak, (steps - step) / (steps - peak))
+    )
+    progress = Progress("probe", steps, "steps")
+    for epoch in range(settings.epochs):
+        order = stream.at("order", epoch).permutation(len(labels))
+        for step, batch in enumerate(batches_of(order, settings.batch_size)):
+            shifted = _shifted(images[batch], stream.at("shift", epoch, step))
+            optimiser.zero_grad()
+            F.cross_entropy(classifier(shifted), labels[batch]).backward()
+            optimiser.step()
+            schedule.step()
+            progress.advance()
+
+
+def _shifted(images: Tensor, stream: Stream) -> Tensor:
+    """Each image moved by up to a sixteenth of its side. No flips: they would change a digit."""
+    count, size = len(images), images.shape[-1]
+    reach = size // 16
+    windows = F.pad(images, [reach] * 4).unfold(2, size, 1).unfold(3, size, 1)
+    rows, columns = stream.integers((2, count), below=2 * reach + 1)
+    return windows[torch.arange(count, device=images.device), :, rows, columns]
+
+
+def _accuracy(classifier: nn.Module, images: Tensor, labels: Tensor) -> float:
+    guesses = torch.cat([classifier(batch).argmax(dim=1) for batch in images.split(256)])
+    return int((guesses == labels).sum()) / len(labels)

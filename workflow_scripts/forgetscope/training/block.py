@@ -1,0 +1,54 @@
+"""One training job, from a dataset and a set of sequences to its record."""
+
+import platform
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from forgetscope import __version__
+from forgetscope.config.study import Recipe
+from forgetscope.data.dataset import Dataset
+from forgetscope.devices import device_name
+from forgetscope.errors import UserError
+from forgetscope.learners.registry import build_learner
+from forgetscope.sequences.sets import Order
+from forgetscope.streams import Stream
+from forgetscope.training.engine import DivergedError, train_sequences
+from forgetscope.training.feed import Feed
+from forgetscope.training.records import Block, Record, Run
+
+
+def part_of(sequences: Sequence[Order], part: int, block_size: int | None) -> list[Order]:
+    # Sorting keeps sequences that begin alike in one block, where they share their fits.
+    size = block_size or len(sequences)
+    return sorted(sequences)[part * size : (part + 1) * size]
+
+
+def train_block(
+    block: Block, recipe: Recipe, dataset: Dataset, sequences: Sequence[Order], device: torch.device
+) -> Record:
+    learner = build_learner(recipe, dataset.image_shape, Stream((block.seed,), device))
+    feed = Feed(dataset.capped(recipe.train_per_class), device)
+    try:
+        matrices = train_sequences(learner, sequences, feed, block.name)
+    except DivergedError as error:
+        raise UserError(
+            f"{block.name}: {error}. Lower learning_rate or strength in "
+            f"settings.{block.setting}.algorithms.{block.algorithm}."
+        ) from None
+    return Record(
+        **block.model_dump(),
+        settings=recipe.model_dump(),
+        versions={
+            "forgetscope": __version__,
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+            "torch": str(torch.__version__),
+        },
+        device=device_name(device),
+        sequences=[
+            Run(tasks=list(sequence), errors=matrix)
+            for sequence, matrix in zip(sequences, matrices, strict=True)
+        ],
+    )
