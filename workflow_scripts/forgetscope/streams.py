@@ -1,8 +1,8 @@
 """Keyed random tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,8 +22,8 @@ class Stream:
     device: torch.device
     dtype: torch.dtype = torch.float32
 
-    def at(self, *key: int | str) -> Self:
-        return replace(self, key=(*self.key, *key))
+    def at(self, *key: int | str) -> "Stream":
+        return Stream(self.key + key, self.device, self.dtype)
 
     def normal(self, shape: Sequence[int]) -> Tensor:
         return torch.randn(shape, dtype=torch.float32, **self._source()).to(self.dtype)

@@ -63,7 +63,7 @@ def _array(
             f"{paths[0]} holds {len(raw) - header} values where its header promises "
             f"{math.prod(shape)}. Fetch it again."
         )
-    return np.frombuffer(raw, np.uint8, offset=header).reshape(shape)
+    return np.frombuffer(raw, np.uint8, offset=header).reshape(shape).copy()
 
 
 def _unpacked(raw: bytes, name: str) -> bytes:

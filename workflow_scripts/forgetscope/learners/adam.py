@@ -19,15 +19,20 @@ class Adam:
         self.steps = 0
 
     def step(self, gradient: Tensor) -> Tensor:
-        """Move the weights in place, and return how far."""
+        """Move the weights in place, and return by how much they fell."""
+        rate, epsilon = self.advance()
+        # No lerp or addcmul: whether they round once or twice depends on the processor.
+        self.mean.mul_(BETA1).add_(gradient * (1 - BETA1))
+        self.square.mul_(BETA2).add_(gradient.square().mul_(1 - BETA2))
+        fall = (self.mean / self.square.sqrt().add_(epsilon)).mul_(rate)
+        self.weights -= fall
+        return fall
+
+    def advance(self) -> tuple[float, float]:
+        """Count a step. Returns its rate and ε, with both bias corrections folded in."""
         self.steps += 1
-        self.mean.lerp_(gradient, 1 - BETA1)
-        self.square.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
         correction = math.sqrt(1 - BETA2**self.steps)
-        rate = self.learning_rate * correction / (1 - BETA1**self.steps)
-        change = (self.mean / self.square.sqrt().add_(EPSILON * correction)).mul_(-rate)
-        self.weights += change
-        return change
+        return self.learning_rate * correction / (1 - BETA1**self.steps), EPSILON * correction
 
     def result(self) -> Tensor:
         """The weights. Overflow only freezes a weight, so mark it: the run must be seen to fail."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from forgetscope.learners.networks import MLP, affine, layers_of
+from forgetscope.learners.networks import affine, layers_of
+from forgetscope.learners.shared_inputs import SharedInputs
 from forgetscope.learners.stack import Weights
 from forgetscope.streams import Stream
 
@@ -38,31 +39,37 @@ def kl_divergence(
     return (log_ratio.exp() + shift - log_ratio - 1).sum() / 2
 
 
-def sample_activations(stack: Gaussians, images: Tensor, samples: int, stream: Stream) -> Tensor:
-    """Logits by model, class, sample and image, with local reparameterisation.
+def sample_activations(
+    mean: Weights, variance: Weights, images: SharedInputs, samples: int, stream: Stream
+) -> Tensor:
+    """A stack's logits by model, class, sample and image, with local reparameterisation.
 
     Given its input, a unit is Gaussian (Kingma et al. 2015). Sampling it gives an image the same
     distribution as sampling the weights would, and all samples share the first layer's products.
     """
-    means = layers_of(stack.mean)
-    variances = layers_of([tensor.exp() for tensor in stack.log_variance])
-    units = images.flatten(1).T
-    for depth, (mean, variance) in enumerate(zip(means, variances, strict=True)):
-        if depth:
-            units = units.relu().flatten(2)
-        centre = affine(*mean, units).unflatten(2, (-1, len(images)))
-        spread = affine(*variance, units.square()).sqrt().view_as(centre)
+
+    def first_layer(weight: Tensor, bias: Tensor, squared: bool) -> Tensor:
+        product = images.times(weight.flatten(0, 1), squared)
+        return product.unflatten(0, bias.shape) + bias.unsqueeze(2)
+
+    def sample(centre: Tensor, squared_spread: Tensor, depth: int) -> Tensor:
+        centre = centre.unflatten(2, (-1, len(images)))
         noise = stream.at(depth).normal((centre.shape[1], samples, len(images)))
-        units = torch.addcmul(centre, spread, noise)
+        return torch.addcmul(centre, squared_spread.sqrt_().view_as(centre), noise)
+
+    means, variances = layers_of(mean), layers_of(variance)
+    units = sample(first_layer(*means[0], False), first_layer(*variances[0], True), 0)
+    for depth in range(1, len(means)):
+        given = units.relu_().flatten(2)
+        centre = affine(*means[depth], given)
+        units = sample(centre, affine(*variances[depth], given.square()), depth)
     return units
 
 
-def sample_weights(
-    stack: Gaussians, network: MLP, images: Tensor, samples: int, stream: Stream
-) -> Tensor:
-    """The same logits, from sampled networks that all the images share."""
+def sample_weights(mean: Weights, variance: Weights, samples: int, stream: Stream) -> Weights:
+    """A stack of ordinary networks, with each model's samples side by side."""
     weights = []
-    for index, (mean, log_variance) in enumerate(zip(stack.mean, stack.log_variance, strict=True)):
-        noise = stream.at(index).normal((samples, *mean.shape[1:]))
-        weights.append((mean[:, None] + (log_variance[:, None] / 2).exp() * noise).flatten(0, 1))
-    return network.logits(weights, images).unflatten(0, (-1, samples)).transpose(1, 2)
+    for index, (centre, squared_spread) in enumerate(zip(mean, variance, strict=True)):
+        noise = stream.at(index).normal((samples, *centre.shape[1:]))
+        weights.append((centre[:, None] + squared_spread[:, None].sqrt() * noise).flatten(0, 1))
+    return weights

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -12,8 +12,13 @@ from forgetscope.config.learners import NetworkSettings
 from forgetscope.learners.stack import Shape, Weights
 from forgetscope.streams import Stream
 
+Layer = tuple[Tensor, Tensor]  # weight and bias
+# Given images, one-hot targets and a stream for dropout, overwrites the gradients that it was made
+# with: those of each model's mean cross-entropy at the current weights.
+Differentiator = Callable[[Tensor, Tensor, Stream], None]
 
-def layers_of(weights: Weights) -> list[tuple[Tensor, Tensor]]:
+
+def layers_of(weights: Weights) -> list[Layer]:
     return list(zip(weights[::2], weights[1::2], strict=True))
 
 
@@ -24,12 +29,6 @@ def affine(weight: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
     return torch.addmm(bias.view(-1, 1), weight.flatten(0, 1), inputs).view(*bias.shape, -1)
 
 
-def summed_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """Summed over models too, which leaves each one's gradient its own."""
-    every = labels.expand(len(logits), *logits.shape[2:])
-    return F.cross_entropy(logits, every, reduction="sum")
-
-
 class MLP:
     def __init__(self, image_shape: Shape, hidden: Sequence[int]) -> None:
         self.features = hidden[-1]
@@ -38,12 +37,26 @@ class MLP:
     def head_shapes(self, classes: int) -> list[Shape]:
         return _dense_shapes([self.features, classes])
 
-    def logits(self, weights: Weights, images: Tensor, dropout: Stream | None = None) -> Tensor:
-        first, *rest = layers_of(weights)
-        units = affine(*first, images.flatten(1).T)
-        for layer in rest:
-            units = affine(*layer, units.relu())
-        return units
+    def logits(self, weights: Weights, images: Tensor) -> Tensor:
+        return _activations(layers_of(weights), images.flatten(1).T)[-1]
+
+    def differentiator(self, weights: Weights, gradients: Weights) -> Differentiator:
+        """By hand, since autograd's bookkeeping would cost more than these small products."""
+        layers, slopes = layers_of(weights), layers_of(gradients)
+
+        def differentiate(images: Tensor, targets: Tensor, _: Stream) -> None:
+            *inputs, logits = _activations(layers, images.flatten(1).T)
+            delta = logits.softmax(dim=1).sub_(targets).div_(len(images))
+            for depth in reversed(range(len(layers))):
+                (weight_slope, bias_slope), given = slopes[depth], inputs[depth]
+                torch.sum(delta, dim=2, out=bias_slope)
+                if depth:
+                    torch.bmm(delta, given.mT, out=weight_slope)
+                    delta = torch.bmm(layers[depth][0].mT, delta).mul_(given.sign_())
+                else:
+                    torch.mm(delta.flatten(0, 1), given.T, out=weight_slope.flatten(0, 1))
+
+        return differentiate
 
 
 class CNN:
@@ -66,24 +79,32 @@ class CNN:
 
     def logits(self, weights: Weights, images: Tensor, dropout: Stream | None = None) -> Tensor:
         models, layers = len(weights[0]), layers_of(weights)
-        maps = images  # image, model × channel, row, column
-        for depth, (weight, bias) in enumerate(layers[:4]):
-            closes_block = depth % 2 == 1
-            maps = F.conv2d(
-                maps,
-                weight.flatten(0, 1),
-                bias.flatten(),
-                padding=0 if closes_block else 1,
-                groups=models if depth else 1,
-            )
-            if closes_block:
-                pooled = F.max_pool2d(maps, 2).unflatten(1, (models, -1))
-                maps = _dropped(pooled, 1, self.BLOCK_DROPOUT, dropout, depth).flatten(1, 2)
-            maps = maps.relu()  # the same as before pooling, on a quarter of the values
+        maps = images.contiguous(memory_format=torch.channels_last)  # channels of all models
+        for depth in (0, 2):
+            maps = _block(maps, *layers[depth : depth + 2], groups=models if depth else 1)
+            if dropout:
+                shape = len(images), maps.shape[1] // models, *maps.shape[2:]
+                mask = _dropout_mask(shape, self.BLOCK_DROPOUT, dropout.at(depth + 1))
+                maps = maps * mask.repeat(1, models, 1, 1).to(memory_format=torch.channels_last)
         units = maps.reshape(len(images), models, -1).permute(1, 2, 0)
         for depth, layer in enumerate(layers[4:-1], start=4):
-            units = _dropped(affine(*layer, units).relu(), 0, self.DENSE_DROPOUT, dropout, depth)
+            units = affine(*layer, units).relu_()
+            if dropout:
+                units = units * _dropout_mask(
+                    units.shape[1:], self.DENSE_DROPOUT, dropout.at(depth)
+                )
         return affine(*layers[-1], units)
+
+    def differentiator(self, weights: Weights, gradients: Weights) -> Differentiator:
+        leaves = [tensor.detach().requires_grad_() for tensor in weights]
+
+        def differentiate(images: Tensor, targets: Tensor, dropout: Stream) -> None:
+            loss = -(self.logits(leaves, images, dropout).log_softmax(dim=1) * targets).sum()
+            slopes = torch.autograd.grad(loss / len(images), leaves)
+            for gradient, slope in zip(gradients, slopes, strict=True):
+                gradient.copy_(slope)
+
+        return differentiate
 
 
 Network = MLP | CNN
@@ -93,17 +114,30 @@ def build_network(settings: NetworkSettings, image_shape: Shape) -> Network:
     return (CNN if settings.kind == "cnn" else MLP)(image_shape, settings.dense_layers)
 
 
+def _activations(layers: Sequence[Layer], inputs: Tensor) -> list[Tensor]:
+    """What each layer of an MLP is given, and last the logits."""
+    values = [inputs]
+    for layer in layers[:-1]:
+        values.append(affine(*layer, values[-1]).relu_())
+    return [*values, affine(*layers[-1], values[-1])]
+
+
+def _block(maps: Tensor, first: Layer, second: Layer, groups: int) -> Tensor:
+    """Two convolutions and a pooling. Each model is a group of channels."""
+    (weight1, bias1), (weight2, bias2) = (
+        (weight.flatten(0, 1).to(memory_format=torch.channels_last), bias.flatten())
+        for weight, bias in (first, second)
+    )
+    hidden = F.conv2d(maps, weight1, bias1, padding=1, groups=groups).relu_()
+    # Pooling before the ReLU gives the same values, and leaves it a quarter of the work.
+    return F.max_pool2d(F.conv2d(hidden, weight2, bias2, groups=len(first[0])), 2).relu()
+
+
 def _dense_shapes(widths: Sequence[int]) -> list[Shape]:
     pairs = itertools.pairwise(widths)
     return [shape for inputs, units in pairs for shape in ((units, inputs), (units,))]
 
 
-def _dropped(
-    values: Tensor, model_axis: int, rate: float, stream: Stream | None, depth: int
-) -> Tensor:
-    """Dropout with one model's mask for all."""
-    if stream is None:
-        return values
-    shape = values.select(model_axis, 0).shape
-    kept = stream.at(depth).uniform(shape).ge_(rate) / (1 - rate)
-    return values * kept.unsqueeze(model_axis)
+def _dropout_mask(shape: Shape, rate: float, stream: Stream) -> Tensor:
+    """At one model's shape, for the whole stack."""
+    return stream.uniform(shape).ge_(rate).div_(1 - rate)

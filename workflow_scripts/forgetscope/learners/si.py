@@ -15,8 +15,8 @@ import torch
 from torch import Tensor
 
 from forgetscope.config.learners import SISettings
-from forgetscope.learners.adam import Adam
-from forgetscope.learners.networks import Network, summed_cross_entropy
+from forgetscope.learners.anchored import Anchored
+from forgetscope.learners.networks import Network
 from forgetscope.learners.protocol import Task
 from forgetscope.learners.stack import Layout, Shape, Weights, stack_limit, stacked
 from forgetscope.streams import Stream
@@ -45,21 +45,17 @@ class SI:
         layout = Layout(models)
         anchor = layout.pack(models)
         importance = layout.pack([state.importance + head for state in states])
-        stiffness = 2 * self.settings.strength * importance
-        weights = anchor.clone().requires_grad_()
-        path = torch.zeros_like(anchor)
-        adam = Adam(weights, self.settings.learning_rate)
+        descent = Anchored(
+            anchor, 2 * self.settings.strength * importance, self.settings.learning_rate
+        )
+        weights, gradients = layout.views(descent.adam.weights), layout.views(descent.gradient)
+        differentiate = self.network.differentiator(weights, gradients)
+        for step, (images, targets) in enumerate(self._batches(task)):
+            differentiate(images, targets, self.stream.at("dropout", task.name, step))
+            descent.step()
 
-        for step, batch in enumerate(self._batches(task)):
-            dropout = self.stream.at("dropout", task.name, step)
-            logits = self.network.logits(layout.views(weights), task.images[batch], dropout)
-            loss = summed_cross_entropy(logits, task.labels[batch]) / len(batch)
-            [gradient] = torch.autograd.grad(loss, weights)
-            change = adam.step(torch.addcmul(gradient, stiffness, adam.weights - anchor))
-            path.addcmul_(gradient, change, value=-1)
-
-        learned = adam.result()
-        importance += path / ((learned - anchor).square() + self.settings.damping)
+        learned = descent.adam.result()
+        importance += descent.path / ((learned - anchor).square() + self.settings.damping)
         results = zip(layout.unpack(learned), layout.unpack(importance.clamp(min=0)), strict=True)
         return [
             SIState(model[:-2], omega[:-2], state.heads | {task.name: model[-2:]})
@@ -70,10 +66,14 @@ class SI:
         weights = stacked([state.trunk + state.heads[task] for state in states])
         return torch.cat([self.network.logits(weights, part) for part in images.split(256)], dim=2)
 
-    def _batches(self, task: Task) -> Iterator[Tensor]:
+    def _batches(self, task: Task) -> Iterator[tuple[Tensor, Tensor]]:
+        """Images, and one-hot targets by class and image."""
+        classes = torch.arange(task.classes, device=task.labels.device)
+        targets, size = (classes[:, None] == task.labels).to(task.images), self.settings.batch_size
         for epoch in range(self.settings.epochs):
             order = self.stream.at("batches", task.name, epoch).permutation(len(task.labels))
-            yield from order.split(self.settings.batch_size)
+            for rows, own in zip(order.split(size), targets[:, order].split(size, 1), strict=True):
+                yield task.images.index_select(0, rows), own
 
 
 def _glorot(shape: Shape, stream: Stream) -> Tensor:

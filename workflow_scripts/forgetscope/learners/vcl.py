@@ -6,10 +6,12 @@ The prior is the last posterior, or N(0, 1) for the first task and for a new hea
 whole task, so an epoch is one step. Earlier heads sit at their priors, so a fit leaves them out.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from forgetscope.config.learners import VariationalSettings
@@ -20,8 +22,9 @@ from forgetscope.learners.gaussians import (
     sample_activations,
     sample_weights,
 )
-from forgetscope.learners.networks import MLP, summed_cross_entropy
+from forgetscope.learners.networks import MLP
 from forgetscope.learners.protocol import Task
+from forgetscope.learners.shared_inputs import SharedInputs
 from forgetscope.learners.stack import Layout, Shape, Weights, stack_limit, stacked
 from forgetscope.streams import Stream
 
@@ -29,6 +32,10 @@ from forgetscope.streams import Stream
 TRAINING_CHUNK, PREDICTION_CHUNK = 1024, 64
 INITIAL_DEVIATION = 0.1
 WITHIN_TWO_DEVIATIONS = 0.9544997361036416
+
+Chunk = tuple[SharedInputs, Tensor]  # images and labels
+# From tensors, a chunk's images and its number, to logits by model, class, sample and image.
+Logits = Callable[[Weights, SharedInputs, int], Tensor]
 
 
 @dataclass(frozen=True)
@@ -70,34 +77,49 @@ class VCL:
         layout = Layout([start.mean for start in starts])
         posterior, prior = _pack(layout, starts).requires_grad_(), _pack(layout, priors)
         adam = Adam(posterior, self.settings.learning_rate)
-        size = len(task.labels)
+        chunks = _chunks(task, reused=self.settings.sampling == "local")
         for step in range(self.settings.epochs):
-            stream = self.stream.at(purpose, task.name, step)
-            (self.settings.strength * kl_divergence(*posterior, *prior) / size).backward()
-            for chunk, (images, labels) in enumerate(_chunks(task)):
-                logits = self._sample(
-                    Gaussians(*map(layout.views, posterior)), images, stream, chunk
-                )
-                (summed_cross_entropy(logits, labels) / (size * logits.shape[2])).backward()
-            _descend(adam, posterior)
+            mean, log_variance = posterior
+            tensors, logits = self._sampler(
+                layout.views(mean),
+                layout.views(log_variance.exp()),
+                self.stream.at(purpose, task.name, step),
+            )
+            divergence = kl_divergence(mean, log_variance, *prior)
+            roots = [*tensors, self.settings.strength * divergence / len(task.labels)]
+            slopes = [*_gradients(tensors, logits, chunks), torch.ones_like(divergence)]
+            adam.step(*torch.autograd.grad(roots, posterior, slopes))
         return list(map(Gaussians, *map(layout.unpack, adam.result())))
 
     def predict_with(self, posteriors: Sequence[Gaussians], task: str, images: Tensor) -> Tensor:
-        stack = Gaussians(
-            stacked([posterior.mean for posterior in posteriors]),
-            stacked([posterior.log_variance for posterior in posteriors]),
-        )
-        samples, stream = self.settings.prediction_samples, self.stream.at("prediction", task)
-        chances = [
-            sample_activations(stack, part, samples, stream.at(chunk)).softmax(dim=1).mean(dim=2)
-            for chunk, part in enumerate(images.split(PREDICTION_CHUNK))
-        ]
+        mean = stacked([posterior.mean for posterior in posteriors])
+        variance = [t.exp() for t in stacked([posterior.log_variance for posterior in posteriors])]
+        chances = []
+        for chunk, part in enumerate(map(SharedInputs, images.split(PREDICTION_CHUNK))):
+            stream, samples = (
+                self.stream.at("prediction", task, chunk),
+                self.settings.prediction_samples,
+            )
+            logits = sample_activations(mean, variance, part, samples, stream)
+            chances.append(logits.softmax(dim=1).mean(dim=2))
         return torch.cat(chances, dim=2)
 
-    def _sample(self, stack: Gaussians, images: Tensor, stream: Stream, chunk: int) -> Tensor:
+    def _sampler(self, mean: Weights, variance: Weights, stream: Stream) -> tuple[Weights, Logits]:
+        """What all the chunks of a step share, and how a chunk's logits follow from that."""
         if self.settings.sampling == "local":
-            return sample_activations(stack, images, 1, stream.at(chunk))
-        return sample_weights(stack, self.network, images, self.settings.weight_samples, stream)
+            half = len(mean)
+            return mean + variance, lambda both, images, chunk: sample_activations(
+                both[:half], both[half:], images, 1, stream.at(chunk)
+            )
+        samples = self.settings.weight_samples
+        return (
+            sample_weights(mean, variance, samples, stream),
+            lambda weights, images, _: (
+                self.network.logits(weights, images.pixels)
+                .unflatten(0, (-1, samples))
+                .transpose(1, 2)
+            ),
+        )
 
     def _start_and_prior(self, state: VCLState, task: Task) -> tuple[Gaussians, Gaussians]:
         log_variance = self.settings.initial_log_variance
@@ -112,24 +134,31 @@ class VCL:
 
     def _plain_fit(self, start: Weights, task: Task) -> Weights:
         layout = Layout([start])
-        weights = layout.pack([start]).requires_grad_()
-        adam = Adam(weights, self.settings.learning_rate)
+        adam = Adam(layout.pack([start]), self.settings.learning_rate)
+        weights, chunks = layout.views(adam.weights), _chunks(task, reused=False)
+
+        def logits(given: Weights, images: SharedInputs, _: int) -> Tensor:
+            return self.network.logits(given, images.pixels).unsqueeze(2)
+
         for _ in range(self.settings.epochs):
-            for images, labels in _chunks(task):
-                logits = self.network.logits(layout.views(weights), images)
-                (summed_cross_entropy(logits, labels) / len(task.labels)).backward()
-            _descend(adam, weights)
+            adam.step(layout.pack([_gradients(weights, logits, chunks)]))
         return layout.unpack(adam.result())[0]
 
 
-def _descend(adam: Adam, parameters: Tensor) -> None:
-    assert parameters.grad is not None
-    adam.step(parameters.grad)
-    parameters.grad = None
+def _chunks(task: Task, reused: bool) -> list[Chunk]:
+    parts = zip(task.images.split(TRAINING_CHUNK), task.labels.split(TRAINING_CHUNK), strict=True)
+    return [(SharedInputs(images, reused), labels) for images, labels in parts]
 
 
-def _chunks(task: Task) -> Iterator[tuple[Tensor, Tensor]]:
-    return zip(task.images.split(TRAINING_CHUNK), task.labels.split(TRAINING_CHUNK), strict=True)
+def _gradients(tensors: Weights, logits: Logits, chunks: Sequence[Chunk]) -> Weights:
+    """Of each model's cross-entropy, averaged over all images and samples, a chunk at a time."""
+    leaves = [tensor.detach().requires_grad_() for tensor in tensors]
+    size = sum(len(images) for images, _ in chunks)
+    for chunk, (images, labels) in enumerate(chunks):
+        scores = logits(leaves, images, chunk)
+        every = labels.expand(len(scores), *scores.shape[2:])
+        (F.cross_entropy(scores, every, reduction="sum") / (size * scores.shape[2])).backward()
+    return [cast(Tensor, leaf.grad) for leaf in leaves]
 
 
 def _pack(layout: Layout, models: Sequence[Gaussians]) -> Tensor:

@@ -39,12 +39,18 @@ def fit_head(negative: Floats, positive: Floats, penalty: float) -> Floats:
         loss = np.logaddexp(0, -margins).mean() + ridge @ head**2
         return loss, 2 * ridge * head - expit(-margins) @ rows / len(rows)
 
+    def curvature_along(head: Floats, direction: Floats) -> Floats:
+        chances = expit(rows @ head)
+        weights = chances * (1 - chances) / len(rows)
+        return np.asarray(2 * ridge * direction + (weights * (rows @ direction)) @ rows)
+
     solution = minimize(
         loss_and_gradient,
         np.zeros(len(ridge)),
-        method="L-BFGS-B",
+        method="trust-ncg",  # Newton's method, without ever building the Hessian
         jac=True,
-        options={"ftol": 0, "gtol": 1e-10, "maxcor": 30},
+        hessp=curvature_along,
+        options={"gtol": 1e-12},
     )
     return solution.x
 

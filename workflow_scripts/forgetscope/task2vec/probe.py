@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
+from forgetscope.task2vec.small_maps import SmallMapConv2d
+
 FEATURES = 512
 # ImageNet's, so that inputs suit any ResNet-18 whoever trained it.
 CHANNEL_MEAN = (0.485, 0.456, 0.406)
@@ -29,6 +31,10 @@ class Probe(nn.Module):
         self.image_size = image_size
         self.resnet = resnet18()
         self.resnet.fc = nn.Identity()
+        for convolution in self.convolutions:
+            convolution.__class__ = SmallMapConv2d
+        for early in (self.resnet.conv1, self.resnet.layer1, self.resnet.layer2):
+            early.to(memory_format=torch.channels_last)
         self.register_buffer("mean", 255 * torch.tensor(CHANNEL_MEAN).view(3, 1, 1))
         self.register_buffer("deviation", 255 * torch.tensor(CHANNEL_DEVIATION).view(3, 1, 1))
 
