@@ -27,6 +27,10 @@ if not CONFIG.figures_only:
 include: "rules/figures.smk"
 
 
+onstart:
+    warn_without_compiler()
+
+
 onsuccess:
     say("summary")
 

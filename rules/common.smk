@@ -1,6 +1,7 @@
 """Resolves the config, and holds what the rules share."""
 
 import re
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ from forgetscope.config.loading import load
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.section import NAME_PATTERN
 from forgetscope.errors import PREFIX, UserError
+from forgetscope.native import c_compiler
 from forgetscope.plan import Plan, canonical
 
 STARTED = time.time()
@@ -87,6 +89,12 @@ def formats(stem, extensions=("pdf", "png", "csv")):
 
 def figure_files(figure):
     return [path for stem in PLAN.figures[figure] for path in formats(stem).values()]
+
+
+def warn_without_compiler():
+    uses_it = any(cell.recipe.learner.method == "si" for cell in STUDY.cells)
+    if uses_it and not CONFIG.figures_only and not shutil.which(c_compiler()[0]):
+        logger.warning("There is no C compiler: SI will give the same results, more slowly.")
 
 
 def say(report):

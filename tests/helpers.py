@@ -45,6 +45,15 @@ def noise_dataset(classes=4, shape=(1, 6, 6), train=12, test=4):
     return Dataset({number: str(number) for number in range(classes)}, split(train), split(test))
 
 
+def coarse(dataset):
+    """Every other row and column: convolutions in float64 are slow."""
+    train, test = (
+        Split(images[..., ::2, ::2].copy(), labels)
+        for images, labels in (dataset.train, dataset.test)
+    )
+    return Dataset(dataset.classes, train, test)
+
+
 def write_class_folders(dataset, folder, suffix=".png"):
     for kind, split in (("train", dataset.train), ("test", dataset.test)):
         for index, (image, label) in enumerate(zip(*split, strict=True)):

@@ -57,17 +57,16 @@ def plain_si(recipe, sequence, feed, stream, penalised=True):
             else:
                 bound = math.sqrt(6 / (weight[0].numel() + weight[:, 0].numel()))
                 weight.copy_(stream.at("trunk", index).uniform(weight.shape, -bound, bound))
-    weights, heads = list(trunk.parameters()), {}
-    omega = [torch.zeros_like(weight) for weight in weights]
+    shared, heads = list(trunk.parameters()), {}
+    omega = [torch.zeros_like(weight) for weight in shared]
 
     for name in sequence:
         task = feed.train(name)
         head = heads[name] = nn.Linear(recipe.network.dense_layers[-1], task.classes)
         own = [nn.init.zeros_(w) for w in head.to(stream.device, stream.dtype).parameters()]
-        weights, omega = weights + own, omega + [torch.zeros_like(w) for w in own]
-        anchors = [weight.detach().clone() for weight in weights]
-        paths = [torch.zeros_like(weight) for weight in weights]
-        optimiser = torch.optim.Adam(weights, lr=settings.learning_rate, fused=True)
+        anchors = [weight.detach().clone() for weight in shared]
+        paths = [torch.zeros_like(weight) for weight in shared]
+        optimiser = torch.optim.Adam(shared + own, lr=settings.learning_rate, fused=True)
         orders = (
             stream.at("batches", name, epoch).permutation(len(task.labels))
             for epoch in range(settings.epochs)
@@ -80,11 +79,10 @@ def plain_si(recipe, sequence, feed, stream, penalised=True):
             F.cross_entropy(head(trunk(task.images[batch])), task.labels[batch]).backward()
             moving = [
                 (path, weight, weight.grad.clone(), weight.detach().clone())
-                for path, weight in zip(paths, weights, strict=True)
-                if weight.grad is not None
+                for path, weight in zip(paths, shared, strict=True)
             ]
             if penalised and len(heads) > 1:
-                terms = zip(omega, weights, anchors, strict=True)
+                terms = zip(omega, shared, anchors, strict=True)
                 penalty = sum((o * (weight - anchor) ** 2).sum() for o, weight, anchor in terms)
                 (settings.strength * penalty).backward()
             optimiser.step()
@@ -94,7 +92,7 @@ def plain_si(recipe, sequence, feed, stream, penalised=True):
         with torch.no_grad():
             omega = [
                 (o + path / ((weight - anchor) ** 2 + settings.damping)).relu()
-                for o, path, weight, anchor in zip(omega, paths, weights, anchors, strict=True)
+                for o, path, weight, anchor in zip(omega, paths, shared, anchors, strict=True)
             ]
             scores = [
                 torch.cat([head(trunk(part)) for part in feed.test(seen)[0].split(256)])
@@ -111,7 +109,11 @@ def truncated_normal(widths, stream):
 
 def forward(weights, x):
     for depth, (weight, bias) in enumerate(zip(weights[::2], weights[1::2], strict=True)):
-        x = (x.relu() if depth else x) @ weight.mT + bias.unsqueeze(-2)
+        # With sampled weights, einsum makes the first layer one wide product.
+        x = (
+            torch.einsum("...ni,...oi->...no", x.relu() if depth else x, weight)
+            + bias[..., None, :]
+        )
     return x
 
 

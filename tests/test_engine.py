@@ -10,7 +10,7 @@ from forgetscope.training.block import part_of, train_block
 from forgetscope.training.engine import train_sequences
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block, read_record
-from helpers import CPU, noise_dataset, recipe, set_up
+from helpers import CPU, coarse, noise_dataset, recipe, set_up
 from test_learners import RECIPES
 
 BLOCK = Block(setting="small", algorithm="mine", dataset="digits", set="random", seed=4, part=0)
@@ -58,6 +58,7 @@ def test_each_prefix_is_trained_once_in_stacks_within_the_limit(limit):
 
 @pytest.mark.parametrize("name", ["si", "si, cnn", "vcl", "vcl, weight samples", "coreset vcl"])
 def test_errors_are_the_plain_loops_however_they_are_stacked_or_blocked(name, few_digits):
+    few_digits = coarse(few_digits) if "cnn" in name else few_digits
     learner, feed, stream = set_up(RECIPES[name], few_digits)
     together = train_sequences(learner, ORDERS, feed)
     assert train_sequences(learner, ORDERS[::-1], feed) == together[::-1]
@@ -89,10 +90,10 @@ def test_a_run_that_diverges_fails_with_its_name(chosen, few_digits):
         train_block(BLOCK, chosen, few_digits, [("0v1", "3v5")], CPU)
 
 
-def test_parts_cover_a_set_once():
-    parts = [part_of(ORDERS, part, 4) for part in range(3)]
-    assert list(map(len, parts)) == [4, 2, 0]
-    assert sorted(itertools.chain(*parts)) == sorted(ORDERS)
+def test_parts_cover_the_first_sequences_of_a_set_once():
+    parts = [part_of(ORDERS, 5, 4, part) for part in range(3)]
+    assert list(map(len, parts)) == [4, 1, 0]
+    assert sorted(itertools.chain(*parts)) == sorted(ORDERS[:5])
 
 
 def test_a_cell_trains_on_its_own_cap(mnist):
@@ -113,7 +114,7 @@ def test_a_record_holds_whole_matrices_and_reads_back(tmp_path, few_digits):
     assert record.settings["learner"]["epochs"] == 3
 
     path.write_text(path.read_text().replace('"format": 1', '"format": 99'))
-    with pytest.raises(UserError, match="format 99.*Upgrade"):
+    with pytest.raises(UserError, match=r"format 99.*Upgrade"):
         read_record(path)
     path.write_text(path.read_text()[:50])
     with pytest.raises(UserError, match="damaged"):

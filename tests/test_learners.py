@@ -13,7 +13,7 @@ from forgetscope.learners.shared_inputs import SharedInputs
 from forgetscope.learners.vcl import TRAINING_CHUNK
 from forgetscope.streams import Stream
 from forgetscope.training.engine import train_sequences
-from helpers import CPU, needs_cuda, noise_dataset, recipe, set_up
+from helpers import CPU, coarse, needs_cuda, noise_dataset, recipe, set_up
 
 FEW = {"epochs": 4, "prediction_samples": 7}
 RECIPES = {
@@ -47,6 +47,7 @@ def assert_matches_plain_loop(chosen, dataset, orders, device=CPU):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 @pytest.mark.parametrize("name", RECIPES)
 def test_matches_the_plain_loop(name, device, few_digits):
+    few_digits = coarse(few_digits) if "cnn" in name else few_digits
     orders = [("0v1", "3v5", "1v7"), ("4v9", "3v5", "1v7")]
     assert_matches_plain_loop(RECIPES[name], few_digits, orders, torch.device(device))
 

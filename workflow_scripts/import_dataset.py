@@ -4,7 +4,6 @@ from pathlib import Path
 
 from forgetscope.data.sources import read_source
 from forgetscope.data.tasks import task_table
-from forgetscope.errors import UserError
 from forgetscope.script import run
 from forgetscope.tables import write_table
 
@@ -12,10 +11,7 @@ from forgetscope.tables import write_table
 def main(
     images: Path, tasks: Path, source: str, data_dir: Path, key: str, train_per_class: int | None
 ) -> None:
-    try:
-        dataset = read_source(source, data_dir)
-    except UserError as error:
-        raise UserError(f"{key}: {error}") from None
+    dataset = read_source(source, data_dir, key)
     dataset.save(images)
     write_table(task_table(dataset.capped(train_per_class)), tasks)
 

@@ -19,11 +19,11 @@ def main(
     block: Block,
     recipe: Recipe,
     size: int,
-    block_size: int | None,
+    block_size: int,
     device: Device,
 ) -> None:
-    drawn = [tuple(sequence.split()) for sequence in read_table(orders)["sequence"][:size]]
-    sequences = part_of(drawn, block.part, block_size)
+    drawn = [tuple(sequence.split()) for sequence in read_table(orders)["sequence"]]
+    sequences = part_of(drawn, size, block_size, block.part)
     train_block(block, recipe, Dataset.load(images), sequences, use_device(device)).write(errors)
 
 

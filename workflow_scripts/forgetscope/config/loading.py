@@ -20,7 +20,7 @@ WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PAC
 def load(given: Mapping[str, Any], file: Path | None = None) -> tuple[Config, Study]:
     """Lay `file`, if it exists, over the built-in config, and `given` over both."""
     files = [WORKFLOW / "config.yaml", *([file] if file and file.is_file() else [])]
-    config = parse(Config, reduce(merge, [*map(_read_yaml, files), given], {}))
+    config = parse(Config, reduce(merge, [*map(read_yaml, files), given], {}))
     name = config.study
     if name.lower() == "published":
         raise UserError("study: results/published is reserved. Give the study another name.")
@@ -72,10 +72,12 @@ class _UniqueKeyLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _read_yaml(path: Path) -> Mapping[str, Any]:
+def read_yaml(path: Path) -> Mapping[str, Any]:
     try:
         with path.open("rb") as stream:
             content = yaml.load(stream, _UniqueKeyLoader) or {}
+    except OSError as error:
+        raise UserError(f"cannot read {path} ({error.strerror}).") from None
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(content, Mapping):

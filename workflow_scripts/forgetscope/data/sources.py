@@ -41,13 +41,21 @@ def identify(source: str, key: str) -> str:
         raise UserError(f"{key}: cannot read '{error.filename}' ({error.strerror}).") from None
 
 
-def read_source(source: str, data_dir: Path) -> Dataset:
+def read_source(source: str, data_dir: str | Path = "data", key: str = "source") -> Dataset:
+    """`key` is where the source stands in the config."""
+    try:
+        return _read(source, Path(data_dir).expanduser()).shuffled()
+    except UserError as error:
+        raise UserError(f"{key}: {error}") from None
+
+
+def _read(source: str, data_dir: Path) -> Dataset:
     if source in DOWNLOADS:
-        return DOWNLOADS[source](data_dir.expanduser()).shuffled()
+        return DOWNLOADS[source](data_dir)
     with open_files(_path_of(source)) as files:
         for reader in READERS:
             if reader.recognises(files):
-                return reader.read(files).shuffled()
+                return reader.read(files)
     layouts = ", or ".join(reader.LAYOUT for reader in READERS)
     raise UserError(f"found no dataset in '{source}'. It should hold {layouts}.")
 

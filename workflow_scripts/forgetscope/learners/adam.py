@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,7 +25,7 @@ class Adam:
         # No lerp or addcmul: whether they round once or twice depends on the processor.
         self.mean.mul_(BETA1).add_(gradient * (1 - BETA1))
         self.square.mul_(BETA2).add_(gradient.square().mul_(1 - BETA2))
-        fall = (self.mean / self.square.sqrt().add_(epsilon)).mul_(rate)
+        fall = (self.mean / _root(self.square).add_(epsilon)).mul_(rate)
         self.weights -= fall
         return fall
 
@@ -37,3 +38,8 @@ class Adam:
     def result(self) -> Tensor:
         """The weights. Overflow only freezes a weight, so mark it: the run must be seen to fail."""
         return self.weights.where(self.square.isfinite(), torch.nan)
+
+
+def _root(values: Tensor) -> Tensor:
+    """Correctly rounded, as in C. On a CPU, PyTorch's own is often off by one in the last place."""
+    return torch.from_numpy(np.sqrt(values.numpy())) if values.is_cpu else values.sqrt()

@@ -9,12 +9,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from forgetscope.config.learners import NetworkSettings
-from forgetscope.learners.stack import Shape, Weights
+from forgetscope.learners.first_layer import DenseFirstLayer, SparseFirstLayer
+from forgetscope.learners.sparse import is_sparse
+from forgetscope.learners.stack import Layout, Shape, Weights
 from forgetscope.streams import Stream
 
 Layer = tuple[Tensor, Tensor]  # weight and bias
-# Given images, one-hot targets and a stream for dropout, overwrites the gradients that it was made
-# with: those of each model's mean cross-entropy at the current weights.
+# Given a minibatch's rows, its one-hot targets and a stream for dropout, overwrites the gradients
+# that it was made with: those of each model's mean cross-entropy at the current weights.
 Differentiator = Callable[[Tensor, Tensor, Stream], None]
 
 
@@ -31,30 +33,38 @@ def affine(weight: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
 
 class MLP:
     def __init__(self, image_shape: Shape, hidden: Sequence[int]) -> None:
-        self.features = hidden[-1]
+        self.features, self.units = hidden[-1], sum(hidden)
         self.trunk_shapes = _dense_shapes([math.prod(image_shape), *hidden])
 
     def head_shapes(self, classes: int) -> list[Shape]:
         return _dense_shapes([self.features, classes])
 
     def logits(self, weights: Weights, images: Tensor) -> Tensor:
-        return _activations(layers_of(weights), images.flatten(1).T)[-1]
+        first, *rest = layers_of(weights)
+        return _activations(affine(*first, images.flatten(1).T), rest)[-1]
 
-    def differentiator(self, weights: Weights, gradients: Weights) -> Differentiator:
+    def layout(self, models: Sequence[Weights], images: Tensor) -> Layout:
+        """The one that `differentiator` needs for these images."""
+        return Layout(models, by_pixel=is_sparse(images))
+
+    def differentiator(
+        self, images: Tensor, weights: Weights, gradients: Weights
+    ) -> Differentiator:
         """By hand, since autograd's bookkeeping would cost more than these small products."""
-        layers, slopes = layers_of(weights), layers_of(gradients)
+        kind = SparseFirstLayer if is_sparse(images) else DenseFirstLayer
+        first, first_bias = kind(images, weights[0], gradients[0]), weights[1].unsqueeze(2)
+        layers, slopes = layers_of(weights[2:]), layers_of(gradients[2:])
 
-        def differentiate(images: Tensor, targets: Tensor, _: Stream) -> None:
-            *inputs, logits = _activations(layers, images.flatten(1).T)
-            delta = logits.softmax(dim=1).sub_(targets).div_(len(images))
+        @torch.inference_mode()
+        def differentiate(rows: Tensor, targets: Tensor, _: Stream) -> None:
+            *inputs, logits = _activations(first.multiply(rows).add_(first_bias), layers)
+            delta = logits.softmax(dim=1).sub_(targets).div_(len(rows))
             for depth in reversed(range(len(layers))):
-                (weight_slope, bias_slope), given = slopes[depth], inputs[depth]
-                torch.sum(delta, dim=2, out=bias_slope)
-                if depth:
-                    torch.bmm(delta, given.mT, out=weight_slope)
-                    delta = torch.bmm(layers[depth][0].mT, delta).mul_(given.sign_())
-                else:
-                    torch.mm(delta.flatten(0, 1), given.T, out=weight_slope.flatten(0, 1))
+                torch.bmm(delta, inputs[depth].mT, out=slopes[depth][0])
+                torch.sum(delta, dim=2, out=slopes[depth][1])
+                delta = torch.bmm(layers[depth][0].mT, delta).mul_(inputs[depth].sign_())
+            first.differentiate(delta)
+            torch.sum(delta, dim=2, out=gradients[1])
 
         return differentiate
 
@@ -68,6 +78,8 @@ class CNN:
     def __init__(self, image_shape: Shape, hidden: Sequence[int]) -> None:
         channels, *sides = image_shape
         self.features = hidden[-1]
+        first, second = sum(self.CHANNELS[:2]), sum(self.CHANNELS[2:])
+        self.units = (first + second // 4) * math.prod(sides) + sum(hidden)
         self.trunk_shapes: list[Shape] = []
         for inputs, outputs in itertools.pairwise([channels, *self.CHANNELS]):
             self.trunk_shapes += [(outputs, inputs, 3, 3), (outputs,)]
@@ -95,12 +107,18 @@ class CNN:
                 )
         return affine(*layers[-1], units)
 
-    def differentiator(self, weights: Weights, gradients: Weights) -> Differentiator:
+    def layout(self, models: Sequence[Weights], images: Tensor) -> Layout:
+        return Layout(models)
+
+    def differentiator(
+        self, images: Tensor, weights: Weights, gradients: Weights
+    ) -> Differentiator:
         leaves = [tensor.detach().requires_grad_() for tensor in weights]
 
-        def differentiate(images: Tensor, targets: Tensor, dropout: Stream) -> None:
-            loss = -(self.logits(leaves, images, dropout).log_softmax(dim=1) * targets).sum()
-            slopes = torch.autograd.grad(loss / len(images), leaves)
+        def differentiate(rows: Tensor, targets: Tensor, dropout: Stream) -> None:
+            logits = self.logits(leaves, images.index_select(0, rows), dropout)
+            loss = -(logits.log_softmax(dim=1) * targets).sum() / len(rows)
+            slopes = torch.autograd.grad(loss, leaves)
             for gradient, slope in zip(gradients, slopes, strict=True):
                 gradient.copy_(slope)
 
@@ -114,12 +132,12 @@ def build_network(settings: NetworkSettings, image_shape: Shape) -> Network:
     return (CNN if settings.kind == "cnn" else MLP)(image_shape, settings.dense_layers)
 
 
-def _activations(layers: Sequence[Layer], inputs: Tensor) -> list[Tensor]:
-    """What each layer of an MLP is given, and last the logits."""
-    values = [inputs]
-    for layer in layers[:-1]:
-        values.append(affine(*layer, values[-1]).relu_())
-    return [*values, affine(*layers[-1], values[-1])]
+def _activations(first: Tensor, layers: Sequence[Layer]) -> list[Tensor]:
+    """From the output of an MLP's first layer: what each later layer is given, and the logits."""
+    values = [first]
+    for layer in layers:
+        values.append(affine(*layer, values[-1].relu_()))
+    return values
 
 
 def _block(maps: Tensor, first: Layer, second: Layer, groups: int) -> Tensor:

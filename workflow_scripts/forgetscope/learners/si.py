@@ -18,8 +18,10 @@ from forgetscope.config.learners import SISettings
 from forgetscope.learners.anchored import Anchored
 from forgetscope.learners.networks import Network
 from forgetscope.learners.protocol import Task
-from forgetscope.learners.stack import Layout, Shape, Weights, stack_limit, stacked
+from forgetscope.learners.stack import Shape, Weights, stack_limit, stacked
 from forgetscope.streams import Stream
+
+PREDICTION_CHUNK = 256
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class SIState:
 class SI:
     def __init__(self, settings: SISettings, network: Network, stream: Stream) -> None:
         self.settings, self.network, self.stream = settings, network, stream
-        self.stack_limit = stack_limit(network.trunk_shapes, stream.device)
+        # Each unit's value, its gradient, and a temporary.
+        activations = 3 * network.units * max(settings.batch_size, PREDICTION_CHUNK)
+        self.stack_limit = stack_limit(network.trunk_shapes, activations, stream)
 
     def start(self) -> SIState:
         shapes = self.network.trunk_shapes
@@ -42,16 +46,16 @@ class SI:
     def learn(self, states: Sequence[SIState], task: Task) -> list[SIState]:
         head = [task.images.new_zeros(shape) for shape in self.network.head_shapes(task.classes)]
         models = [state.trunk + head for state in states]
-        layout = Layout(models)
+        layout = self.network.layout(models, task.images)
         anchor = layout.pack(models)
         importance = layout.pack([state.importance + head for state in states])
         descent = Anchored(
             anchor, 2 * self.settings.strength * importance, self.settings.learning_rate
         )
         weights, gradients = layout.views(descent.adam.weights), layout.views(descent.gradient)
-        differentiate = self.network.differentiator(weights, gradients)
-        for step, (images, targets) in enumerate(self._batches(task)):
-            differentiate(images, targets, self.stream.at("dropout", task.name, step))
+        differentiate = self.network.differentiator(task.images, weights, gradients)
+        for step, (rows, targets) in enumerate(self._batches(task)):
+            differentiate(rows, targets, self.stream.at("dropout", task.name, step))
             descent.step()
 
         learned = descent.adam.result()
@@ -64,16 +68,17 @@ class SI:
 
     def predict(self, states: Sequence[SIState], task: str, images: Tensor) -> Tensor:
         weights = stacked([state.trunk + state.heads[task] for state in states])
-        return torch.cat([self.network.logits(weights, part) for part in images.split(256)], dim=2)
+        return torch.cat(
+            [self.network.logits(weights, part) for part in images.split(PREDICTION_CHUNK)], dim=2
+        )
 
     def _batches(self, task: Task) -> Iterator[tuple[Tensor, Tensor]]:
-        """Images, and one-hot targets by class and image."""
+        """Rows of the task, and one-hot targets by class and image."""
         classes = torch.arange(task.classes, device=task.labels.device)
         targets, size = (classes[:, None] == task.labels).to(task.images), self.settings.batch_size
         for epoch in range(self.settings.epochs):
             order = self.stream.at("batches", task.name, epoch).permutation(len(task.labels))
-            for rows, own in zip(order.split(size), targets[:, order].split(size, 1), strict=True):
-                yield task.images.index_select(0, rows), own
+            yield from zip(order.split(size), targets[:, order].split(size, dim=1), strict=True)
 
 
 def _glorot(shape: Shape, stream: Stream) -> Tensor:

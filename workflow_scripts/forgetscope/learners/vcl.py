@@ -51,7 +51,10 @@ class VCLState:
 class VCL:
     def __init__(self, settings: VariationalSettings, network: MLP, stream: Stream) -> None:
         self.settings, self.network, self.stream = settings, network, stream
-        self.stack_limit = stack_limit(network.trunk_shapes, stream.device)
+        samples = 1 if settings.sampling == "local" else settings.weight_samples
+        images = max(TRAINING_CHUNK * samples, PREDICTION_CHUNK * settings.prediction_samples)
+        # Each unit's centre, spread, sample and square, and their gradients.
+        self.stack_limit = stack_limit(network.trunk_shapes, 8 * network.units * images, stream)
 
     def start(self) -> VCLState:
         return VCLState(None, {})

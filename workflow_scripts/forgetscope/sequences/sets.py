@@ -43,12 +43,14 @@ def permuted_set(
     return _draw_distinct(tasks, len(tasks), size, first, seed, "permuted")
 
 
-def extremes_set(classes: Classes, length: int, complexity: Mapping[str, float]) -> Orders:
+def extremes_set(
+    classes: Classes, length: int, complexity: Mapping[str, float] | None = None
+) -> Orders:
+    """Before the tasks are embedded, their own order stands in for that of `complexity`."""
     first, *rest = _enough_tasks(classes, length)
-    named = {
-        "high": [first, *sorted(rest, key=lambda task: -complexity[task])[: length - 1]],
-        "low": [first, *sorted(rest, key=lambda task: complexity[task])[: length - 1]],
-    }
+    if complexity:
+        rest.sort(key=complexity.__getitem__)
+    named = {"high": [first, *rest[::-1][: length - 1]], "low": [first, *rest[: length - 1]]}
     numbers = sorted(classes)
     if len(numbers) >= 2 * length:
         named["standard"] = [task_name(numbers[2 * i : 2 * i + 2]) for i in range(length)]

@@ -74,13 +74,13 @@ def fisher(probe: Probe, data: Split, tasks: Sequence[str], penalty: float, labe
     for number, own in images.items():
         rows = [row for row, pair in enumerate(pairs) if number in pair]
         for batch in own.split(BATCH_SIZE):
-            sums[rows] += _summed_information(probe, batch, heads[rows])
+            sums[rows] += summed_information(probe, batch, heads[rows])
             progress.advance(len(batch))
     sizes = np.array([[len(images[a]) + len(images[b])] for a, b in pairs])
     return np.asarray(sums.cpu().numpy() / sizes)
 
 
-def _summed_information(probe: Probe, images: Tensor, heads: Tensor) -> Tensor:
+def summed_information(probe: Probe, images: Tensor, heads: Tensor) -> Tensor:
     """One forward pass serves all the heads; each needs only its own backward pass."""
     grams: dict[int, Tensor] = {}
     outputs: dict[int, Tensor] = {}

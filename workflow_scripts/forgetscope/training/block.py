@@ -19,10 +19,10 @@ from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block, Record, Run
 
 
-def part_of(sequences: Sequence[Order], part: int, block_size: int | None) -> list[Order]:
+def part_of(drawn: Sequence[Order], size: int, block_size: int, part: int) -> list[Order]:
+    """One block of a set's first `size` sequences."""
     # Sorting keeps sequences that begin alike in one block, where they share their fits.
-    size = block_size or len(sequences)
-    return sorted(sequences)[part * size : (part + 1) * size]
+    return sorted(drawn[:size])[part * block_size : (part + 1) * block_size]
 
 
 def train_block(

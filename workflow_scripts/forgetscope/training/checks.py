@@ -1,7 +1,5 @@
 """Mistakes in a config that only the data can reveal."""
 
-from collections import defaultdict
-from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
@@ -25,12 +23,8 @@ class Demands(BaseModel):
 
 def check(name: str, dataset: Dataset, demands: Demands) -> None:
     for set_name, arguments in demands.draws.items():
-        # Whether `extremes` can be drawn does not depend on the complexities.
-        unknown: Mapping[str, Any] = {"complexity": defaultdict(float)}
         try:
-            DRAWS[set_name](
-                dataset.classes, **arguments, **(unknown if set_name == "extremes" else {})
-            )
+            DRAWS[set_name](dataset.classes, **arguments)
         except UserError as error:
             raise UserError(f"{error} (Dataset '{name}'.)") from None
     for key, recipe in demands.recipes.items():

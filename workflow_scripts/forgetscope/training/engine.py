@@ -4,9 +4,15 @@ Sequences that begin alike are the same computation, so each prefix is trained o
 that are ready and end in the same task, whatever their lengths, are trained as one stack.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
 
 from forgetscope.learners.protocol import Learner, State
 from forgetscope.progress import Progress
@@ -48,54 +54,72 @@ class _Walk(Generic[State]):
         self.untested: dict[Order, State] = {}
         self.backlog = len(sequences)
         self.errors: dict[tuple[Order, str], float] = {}
+        self.fits_left = Counter(node[-1] for node in nodes)
+        self.longest = max(map(len, nodes), default=0)
+        self.stack_limit = learner.stack_limit
         self.progress = Progress(label, len(nodes), "fits")
 
     def run(self) -> dict[tuple[Order, str], float]:
         self._release((), self.learner.start())
         while self.ready:
-            self._learn(max(self.ready, key=lambda task: len(self.ready[task])))
+            self._learn(max(self.ready, key=self._urgency))
             if len(self.untested) >= self.backlog or not self.ready:
                 self._test()
         return self.errors
+
+    def _urgency(self, task: str) -> float:
+        """High if little would be gained by waiting for a larger stack, and much waits on it."""
+        return sum(self.longest + 1 - len(node) for node in self.ready[task]) / self.fits_left[task]
 
     def _release(self, parent: Order, state: State) -> None:
         for child in self.children[parent]:
             self.ready[child[-1]][child] = state
 
     def _learn(self, task: str) -> None:
-        data = self.feed.train(task)
-        for nodes, parents in _stacks(self.ready.pop(task), self.learner.stack_limit):
-            for node, state in zip(nodes, self.learner.learn(parents, data), strict=True):
-                self.untested[node] = state
-                self._release(node, state)
-            self.progress.advance(len(nodes))
+        learn = partial(self.learner.learn, task=self.feed.train(task))
+        for node, state in self._in_stacks(learn, self.ready.pop(task)):
+            self.untested[node] = state
+            self._release(node, state)
+            self.fits_left[task] -= 1
+            self.progress.advance()
 
     def _test(self) -> None:
-        diverged = []
         for task in sorted({task for node in self.untested for task in node}):
-            images, labels = self.feed.test(task)
+            test = partial(self._error_rates, task, *self.feed.test(task))
             knowing = {node: state for node, state in self.untested.items() if task in node}
-            for nodes, states in _stacks(knowing, self.learner.stack_limit):
-                scores = self.learner.predict(states, task, images)
-                mistakes = (scores.argmax(dim=1) != labels).sum(dim=1).tolist()
-                finite = scores.isfinite().flatten(1).all(dim=1).tolist()
-                for node, wrong, sound in zip(nodes, mistakes, finite, strict=True):
-                    self.errors[node, task] = wrong / len(labels)
-                    if not sound:
-                        diverged.append(node)
-        if diverged:
-            raise DivergedError(min(diverged, key=len))
+            for node, error in self._in_stacks(test, knowing):
+                self.errors[node, task] = error
+        for node in sorted(self.untested, key=len):
+            if any(math.isnan(self.errors[node, task]) for task in node):
+                raise DivergedError(node)
         self.untested.clear()
+
+    def _error_rates(
+        self, task: str, images: Tensor, labels: Tensor, states: Sequence[State]
+    ) -> list[float]:
+        scores = self.learner.predict(states, task, images)
+        mistakes = (scores.argmax(dim=1) != labels).sum(dim=1).double()
+        sound = scores.isfinite().flatten(1).all(dim=1)
+        return [count / len(labels) for count in mistakes.where(sound, math.nan).tolist()]
+
+    def _in_stacks(
+        self, work: Callable[[list[State]], list[T]], states: dict[Order, State]
+    ) -> Iterator[tuple[Order, T]]:
+        """Empties `states` through `work`, in the fewest stacks of even size that fit."""
+        while states:
+            size = math.ceil(len(states) / math.ceil(len(states) / self.stack_limit))
+            nodes = list(itertools.islice(states, size))
+            try:
+                results = work([states[node] for node in nodes])
+            except torch.OutOfMemoryError:  # the limit is an estimate, and GPUs get shared
+                if size == 1:
+                    raise
+                self.stack_limit = size // 2
+                continue
+            for node, result in zip(nodes, results, strict=True):
+                del states[node]
+                yield node, result
 
 
 def _prefixes(sequence: Order) -> list[Order]:
     return [sequence[:length] for length in range(1, len(sequence) + 1)]
-
-
-def _stacks(states: Mapping[Order, T], limit: int) -> Iterator[tuple[list[Order], list[T]]]:
-    """The fewest stacks within the limit, of even size."""
-    nodes = list(states)
-    count = -(-len(nodes) // limit)
-    for first in range(count):
-        chosen = nodes[first::count]
-        yield chosen, [states[node] for node in chosen]

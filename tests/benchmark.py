@@ -1,0 +1,199 @@
+"""How much faster is a sweep than the other ways to run it? docs/performance.md has the method.
+
+python tests/benchmark.py [CASE ...] [--mnist SOURCE] [--cifar10 SOURCE]
+"""
+
+import argparse
+import functools
+import importlib.util
+import time
+from dataclasses import dataclass, replace
+
+import torch
+
+import oracles
+import task2vec_oracles
+from forgetscope.config.loading import load
+from forgetscope.config.schema import ExactFit, VariationalFit
+from forgetscope.cost.cells import blocks_of
+from forgetscope.data.sources import read_source
+from forgetscope.data.tasks import rows_of, unit_tasks
+from forgetscope.devices import device_name, use_device
+from forgetscope.plan import Plan
+from forgetscope.streams import Stream
+from forgetscope.task2vec import exact, variational
+from forgetscope.task2vec.probe import Probe
+from forgetscope.training.block import train_block
+from forgetscope.training.feed import Feed
+from forgetscope.training.records import Block
+
+
+@dataclass(frozen=True)
+class Part:
+    """How much of a cell is timed, on every side. None is all of it."""
+
+    sequences: int | None = None  # of each set: the first in sorted order, as a block takes them
+    epochs: int | None = None
+    per_class: tuple[int, int] | None = None  # training and test images
+
+
+CELLS = {
+    "mnist-20/si": Part(),
+    "mnist-50/si": Part(epochs=2),
+    "mnist-256x2/si": Part(sequences=12, epochs=2),
+    "mnist-20/vcl": Part(),
+    "mnist-20/coreset_vcl": Part(),
+    "mnist-50/vcl": Part(sequences=6),
+    "mnist-256x2/vcl": Part(sequences=1, epochs=12, per_class=(7000, 100)),
+    "cifar10/si": Part(sequences=10, epochs=1, per_class=(256, 4)),
+}
+
+
+def timed(work, *arguments):
+    started = time.perf_counter()
+    work(*arguments)
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter() - started
+
+
+def large_product_rate(device):
+    a, b = torch.randn(2, 2048, 2048, device=device)
+    return 2 * 2048**3 / min(timed(torch.mm, a, b.T) for _ in range(5))
+
+
+def needed_operations(recipe, blocks, dataset):
+    """Of the dense products in fitting each distinct prefix once, and in testing it."""
+    learner = recipe.learner
+    trunk = oracles.plain_trunk(recipe.network, dataset.image_shape).eval()
+    x, layers = torch.zeros(1, *dataset.image_shape), []
+    for module in trunk:
+        x = module(x)
+        if hasattr(module, "weight"):
+            layers.append(2 * x.numel() * module.weight[0].numel())
+    first, rest = layers[0], sum(layers[1:]) + 2 * 2 * x.numel()
+    step = 2 * first + 3 * rest  # no gradient is needed for the pixels
+    bayesian, held = learner.method != "si", getattr(learner, "coreset_size", 0)
+    train = 2 * step if bayesian else step  # means and variances
+    test = 2 * (first + learner.prediction_samples * rest) if bayesian else first + rest
+
+    size = functools.cache(lambda task, kind: len(rows_of(task, getattr(dataset, kind))[0]))
+    total = 0
+    for block in blocks:
+        for prefix in {order[:end] for order in block for end in range(1, len(order) + 1)}:
+            images = size(prefix[-1], "train")
+            total += learner.epochs * train * (images - held + held * len(prefix))
+            total += learner.epochs * step * images * (bayesian and len(prefix) == 1)
+            total += test * sum(size(task, "test") for task in prefix)
+    return total
+
+
+def with_settings(recipe, **changes):
+    return recipe.model_copy(update={"learner": recipe.learner.model_copy(update=changes)})
+
+
+def baselines(name, recipe, device):
+    if recipe.learner.method != "si":
+        loops = {"plain loop, local": (oracles.plain_errors, recipe)}
+        if name.startswith("mnist-20"):
+            original = with_settings(recipe, sampling="weights")
+            loops["plain loop, 10 weight samples"] = oracles.plain_errors, original
+        return loops
+    loops = {"plain loop": (oracles.plain_errors, recipe)}
+    if name == "mnist-20/si" and device.type == "cpu":
+        if importlib.util.find_spec("avalanche"):
+            from avalanche_baseline import avalanche_errors
+
+            loops["Avalanche"] = avalanche_errors, recipe
+        else:
+            print('(Avalanche is left out: pip install ".[benchmark]")')
+    return loops
+
+
+def time_cell(name, plan, dataset, device):
+    part, cell = CELLS[name], plan.cells[tuple(name.split("/"))]
+    recipe = with_settings(cell.recipe, epochs=part.epochs or cell.recipe.learner.epochs)
+    if part.per_class:
+        train, test = part.per_class
+        dataset = replace(dataset.capped(train), test=dataset.test.capped(test))
+    sizes = {kind: cell.sizes[kind] for kind in ("random", "permuted")}
+    whole_sets = cell.model_copy(update={"sizes": sizes, "block_size": None})
+    blocks = [block[: part.sequences] for block in blocks_of(plan, whole_sets, dataset)]
+    label = Block(
+        setting=cell.setting, algorithm=cell.algorithm, dataset="", set="", seed=0, part=0
+    )
+    loops, others = baselines(name, recipe, device), (Feed(dataset, device), Stream((0,), device))
+    for loop, own in loops.values():  # lazy imports and first calls are not the baselines' fault
+        loop(with_settings(own, epochs=1, prediction_samples=1), blocks[0][0][:1], *others)
+
+    # The sides take turns, so that a machine whose speed drifts treats them alike.
+    ours, theirs, rates = 0, dict.fromkeys(loops, 0), []
+    for block in blocks:
+        rates.append(large_product_rate(device))
+        ours += timed(train_block, label, recipe, dataset, block, device)
+        rates.append(large_product_rate(device))
+        for title, (loop, own) in loops.items():
+            count = 2 if name == "mnist-20/si" else 1
+            theirs[title] += sum(timed(loop, own, o, *others) for o in block[:count]) / count
+    count, rate = sum(map(len, blocks)), sum(rates) / len(rates)
+    limit = needed_operations(recipe, blocks, dataset) / rate
+    print(f"{name}: {count} sequences, {recipe.learner.epochs} epochs, {ours / count:.3g} s each")
+    for title, spent in theirs.items():
+        each = spent / len(blocks)
+        print(f"    {each / (ours / count):5.1f}× {title} ({each:.3g} s)")
+    print(f"    {limit / ours:6.0%} of the limit ({rate / 1e9:.0f} GFLOP/s)")
+
+
+def untrained_probe(device):
+    """The time does not depend on the weights."""
+    torch.manual_seed(0)
+    return Probe(32).to(device).eval().requires_grad_(False)
+
+
+def time_variational(mnist, device):
+    # A tenth of the steps, of the head's steps and of the images.
+    probe, fit = untrained_probe(device), VariationalFit(steps=31, head_steps=156)
+    data = mnist.train.capped(600)
+    rows, labels = rows_of("3v5", data)
+    direct = probe.framed(data.images[rows]), torch.tensor(labels, device=device)
+    variational.embed(probe, data.capped(4), ["3v5"], VariationalFit(steps=1), 1e-7, "")
+    ours = theirs = 0
+    for _ in range(2):
+        ours += timed(variational.embed, probe, data, ["3v5"], fit, 1e-7, "")
+        stream = Stream((0,), device)
+        theirs += timed(task2vec_oracles.direct_variational, probe, *direct, fit, 1e-7, stream)
+    print(f"variational: a tenth of one task, {ours / 2:.3g} s")
+    print(f"    {theirs / ours:5.1f}× direct, with a second convolution ({theirs / 2:.3g} s)")
+
+
+def time_exact(mnist, device):
+    data, tasks = mnist.train.capped(400), unit_tasks(mnist.classes)
+    spent = timed(exact.embed, untrained_probe(device), data, tasks, ExactFit(), 1e-7, "")
+    print(f"exact: {len(tasks)} tasks at 400 images a class, {spent:.3g} s")
+
+
+def main():
+    embeddings = {"variational": time_variational, "exact": time_exact}
+    cases = [*CELLS, *embeddings]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(cases)}")
+    parser.add_argument("--mnist", default="mnist", help="a source, as in a config")
+    parser.add_argument("--cifar10", default="cifar10", help="a source, as in a config")
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(cases):
+        parser.error(f"there is no case {unknown.pop()}")
+
+    torch.set_num_threads(1)
+    device, plan = use_device(options.device), Plan(*load({"study": "paper"}))
+    dataset = functools.cache(lambda name: read_source(getattr(options, name)))
+    print(f"One thread, {device_name(device)}, torch {torch.__version__}")
+    for name in options.cases or cases:
+        if name in embeddings:
+            embeddings[name](dataset("mnist"), device)
+        else:
+            time_cell(name, plan, dataset(plan.dataset_of[name.split("/")[0]]), device)
+
+
+if __name__ == "__main__":
+    main()

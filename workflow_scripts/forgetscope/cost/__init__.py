@@ -1,0 +1,1 @@
+"""What a study will cost on this machine, from a few timed steps of each of its jobs."""

@@ -1,0 +1,65 @@
+"""What `forgetscope estimate` prints."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+
+import torch
+
+from forgetscope.cost.cells import blocks_of, training_seconds
+from forgetscope.cost.task2vec import embedding_seconds, probe_seconds
+from forgetscope.cost.timing import seconds
+from forgetscope.data.sources import read_source
+from forgetscope.devices import device_name, use_device
+from forgetscope.plan import Plan
+from forgetscope.training.checks import Demands, check
+
+
+def report(plan: Plan, cores: int) -> Iterator[str]:
+    torch.set_num_threads(1)  # as in every job
+    device = use_device(plan.config.device)
+    yield f"Timing a few steps of the study '{plan.study.name}' on: {device_name(device)}\n"
+    width = max(30, *(len(cell.setting + cell.algorithm) + 1 for cell in plan.study.cells))
+    yield f"{'':{width}} {'jobs':>6} {'each':>10} {'in all':>10}"
+    total = longest = 0.0
+    for name, jobs, cost in _costs(plan, device):
+        total, longest = total + cost, max(longest, cost / jobs)
+        yield f"{name:{width}} {jobs:>6} {duration(cost / jobs):>10} {duration(cost):>10}"
+    if device.type == "cpu":
+        wall = duration(max(longest, total / cores))
+        yield f"\nTotal: {duration(total)} on one core, or about {wall} with --cores {cores}."
+    else:
+        yield f"\nTotal: {duration(total)} on this GPU, one job at a time."
+
+
+def duration(count: float) -> str:
+    for unit, size in (("days", 86_400), ("h", 3_600), ("min", 60)):
+        if count >= 2 * size:
+            return f"{count / size:.1f} {unit}"
+    return f"{count:.0f} s"
+
+
+def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]:
+    """Each costly stage's name, number of jobs, and seconds in all."""
+    study = plan.study
+    datasets = {name: read_source(**plan.location(name)) for name in study.datasets}
+    for name, demands in plan.demands.items():
+        check(name, datasets[name], Demands.model_validate(demands))
+    capped = {
+        name: dataset.capped(study.datasets[name].train_per_class)
+        for name, dataset in datasets.items()
+    }
+    start_up = seconds(lambda: subprocess.run([sys.executable, "-c", "import pandas, torch"]))
+
+    yield "probe", 1, start_up + probe_seconds(list(capped.values()), study.probe, device)
+    for name in plan.used_datasets:
+        for variant in plan.variants:
+            estimator = plan.embedding(name, variant)["estimator"]
+            size = study.probe.image_size
+            cost = embedding_seconds(capped[name], estimator, study.embedding, size, device)
+            yield f"{name}: {estimator} embeddings", 1, start_up + cost
+    for cell in study.cells:
+        blocks = blocks_of(plan, cell, datasets[cell.dataset])
+        cost = training_seconds(cell.recipe, blocks, datasets[cell.dataset], device)
+        jobs = cell.seeds * len(blocks)
+        yield f"{cell.setting}/{cell.algorithm}", jobs, jobs * start_up + cell.seeds * cost
