@@ -1,4 +1,4 @@
-"""forgetscope: which properties of a task sequence make continual learning hard?"""
+# forgetscope: which properties of a task sequence make continual learning hard?
 
 from snakemake.utils import min_version
 
@@ -28,7 +28,7 @@ include: "rules/figures.smk"
 
 
 onstart:
-    warn_without_compiler()
+    before_the_first_job()
 
 
 onsuccess:

@@ -1,4 +1,4 @@
-"""From the runs to the tables."""
+# From the runs to the tables.
 
 
 rule collect_errors:

@@ -1,4 +1,4 @@
-"""Resolves the config, and holds what the rules share."""
+# Resolves the config, and holds what the rules share.
 
 import re
 import shutil
@@ -9,6 +9,7 @@ from pathlib import Path
 HOME = Path(str(workflow.current_basedir)).parent
 sys.path.insert(0, str(HOME / "workflow_scripts"))
 
+from forgetscope.checks import check_study
 from forgetscope.config.loading import load
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.section import NAME_PATTERN
@@ -28,10 +29,8 @@ except UserError as error:
 OUT = f"results/{STUDY.name}"
 ENVIRONMENT = str(HOME / "envs" / "environment.yaml")
 GPUS = int(CONFIG.device != "cpu")
-# Costly rules wait for this file, but do not run again when it does.
-CHECKED = ancient(f"{OUT}/checks/passed")
 
-# Every rule runs its script this way. `script:` would rerun on a mere checkout or reinstall.
+# How every script is run. Snakemake's `script` would rerun on a mere checkout or reinstall.
 RUN = "printf '%s\\n' {params.files:q} {params.settings:q} | {params.script:q} 2> {log:q}"
 
 
@@ -53,9 +52,7 @@ def job(script, stage, settings=lambda wildcards: {}, context=lambda wildcards: 
     """
 
     def files(wildcards, input, output):
-        named = dict([*input.items(), *output.items()])
-        named.pop("checked", None)
-        return canonical(named | context(wildcards))
+        return canonical(dict([*input.items(), *output.items()]) | context(wildcards))
 
     def command(wildcards, output):
         in_conda = any(m.name == "CONDA" for m in workflow.deployment_settings.deployment_method)
@@ -91,7 +88,13 @@ def figure_files(figure):
     return [path for stem in PLAN.figures[figure] for path in formats(stem).values()]
 
 
-def warn_without_compiler():
+def before_the_first_job():
+    # Not a job itself: training would have to wait for its output without rerunning when it does,
+    # and Snakemake overlooks changed params below an `ancient` file that is being remade.
+    try:
+        check_study(PLAN, cache=Path(".snakemake", "forgetscope"))
+    except UserError as error:
+        sys.exit(f"{PREFIX}{error}")
     uses_it = any(cell.recipe.learner.method == "si" for cell in STUDY.cells)
     if uses_it and not CONFIG.figures_only and not shutil.which(c_compiler()[0]):
         logger.warning("There is no C compiler: SI will give the same results, more slowly.")

@@ -1,4 +1,4 @@
-"""From each source to arrays and unit tasks; then the config is checked against them."""
+# From each source to arrays and unit tasks.
 
 
 rule import_dataset:
@@ -27,38 +27,3 @@ rule import_dataset:
         "Reading {wildcards.dataset}"
     shell:
         RUN
-
-
-rule check_study:
-    input:
-        images=each_dataset("images.npz", STUDY.datasets),
-    output:
-        passed=f"{OUT}/checks/{PLAN.check_digest}",
-    log:
-        f"{OUT}/logs/check_study.log",
-    benchmark:
-        f"{OUT}/benchmarks/check_study.tsv"
-    localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1000,
-    params:
-        **job("check_study.py", "data", lambda w: {"demands": PLAN.demands}),
-    message:
-        "Checking the config against the data"
-    shell:
-        RUN
-
-
-# A rule of its own, because a job that fails loses its output, and if a mistake in the config
-# could remove this file then mending the mistake would retrain everything.
-rule pass_checks:
-    input:
-        rules.check_study.output,
-    output:
-        touch(f"{OUT}/checks/passed"),
-    localrule: True
-    message:
-        "The config fits the data"

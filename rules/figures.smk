@@ -1,4 +1,4 @@
-"""Table 1 and the figures. They read the tables and nothing else."""
+# Table 1 and the figures. They read the tables and nothing else.
 
 
 rule write_table1:

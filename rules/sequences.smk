@@ -1,11 +1,10 @@
-"""The orders, which training depends on, and their properties, which it does not."""
+# The orders, which training depends on, and their properties, which it does not.
 
 
 rule draw_orders:
     input:
         unpack(embeddings_for_extremes),
         tasks=rules.import_dataset.output.tasks,
-        checked=CHECKED,
     output:
         orders=f"{OUT}/{{dataset}}/orders/{{set}}.csv",
     log:

@@ -1,4 +1,4 @@
-"""What can be asked for by name."""
+# What can be asked for by name.
 
 TABLE1 = formats("table1", ("md", "tex", "csv"))
 

@@ -1,10 +1,9 @@
-"""The probe, and each task's embedding."""
+# The probe, and each task's embedding.
 
 
 rule train_probe:
     input:
         images=each_dataset("images.npz", STUDY.datasets),
-        checked=CHECKED,
     output:
         probe=f"{OUT}/probe.pt",
         accuracy=f"{OUT}/probe.csv",
@@ -47,7 +46,10 @@ rule embed_tasks:
         mem_mb=2000,
     params:
         **job(
-            "embed_tasks.py", "embedding", lambda w: PLAN.embedding(w.dataset, w.variant), on_device
+            "embed_tasks.py",
+            "embedding",
+            lambda w: PLAN.embedding(w.dataset, w.variant),
+            on_device,
         ),
     message:
         "Embedding the tasks: {output.embeddings}"

@@ -1,4 +1,4 @@
-"""One job trains one cell with one seed on one block of sequences."""
+# One job trains one cell with one seed on one block of sequences.
 
 BLOCK = "{setting}/{algorithm}/{set}/seed-{seed}/part-{part}"
 
@@ -7,7 +7,6 @@ rule train_block:
     input:
         images=lambda w: f"{OUT}/{PLAN.dataset_of[w.setting]}/images.npz",
         orders=lambda w: f"{OUT}/{PLAN.dataset_of[w.setting]}/orders/{w.set}.csv",
-        checked=CHECKED,
     output:
         errors=f"{OUT}/runs/{BLOCK}/errors.json",
     log:

@@ -6,16 +6,21 @@ python tests/benchmark.py [CASE ...] [--mnist SOURCE] [--cifar10 SOURCE]
 import argparse
 import functools
 import importlib.util
+import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import torch
 
 import oracles
 import task2vec_oracles
-from forgetscope.config.loading import load
+from forgetscope.config.loading import load, merge
 from forgetscope.config.schema import ExactFit, VariationalFit
-from forgetscope.cost.cells import blocks_of
+from forgetscope.cost.cells import blocks_of, training_seconds
 from forgetscope.data.sources import read_source
 from forgetscope.data.tasks import rows_of, unit_tasks
 from forgetscope.devices import device_name, use_device
@@ -26,6 +31,7 @@ from forgetscope.task2vec.probe import Probe
 from forgetscope.training.block import train_block
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block
+from helpers import ROOT, write_study
 
 
 @dataclass(frozen=True)
@@ -126,6 +132,8 @@ def time_cell(name, plan, dataset, device):
     for loop, own in loops.values():  # lazy imports and first calls are not the baselines' fault
         loop(with_settings(own, epochs=1, prediction_samples=1), blocks[0][0][:1], *others)
 
+    estimate = training_seconds(recipe, blocks, dataset, device)
+
     # The sides take turns, so that a machine whose speed drifts treats them alike.
     ours, theirs, rates = 0, dict.fromkeys(loops, 0), []
     for block in blocks:
@@ -142,6 +150,7 @@ def time_cell(name, plan, dataset, device):
         each = spent / len(blocks)
         print(f"    {each / (ours / count):5.1f}× {title} ({each:.3g} s)")
     print(f"    {limit / ours:6.0%} of the limit ({rate / 1e9:.0f} GFLOP/s)")
+    print(f"    {estimate / ours:6.0%} of this time is what `forgetscope estimate` expected")
 
 
 def untrained_probe(device):
@@ -172,9 +181,44 @@ def time_exact(mnist, device):
     print(f"exact: {len(tasks)} tasks at 400 images a class, {spent:.3g} s")
 
 
+def time_workflow(source, device):
+    """mnist-20/si for two seeds through Snakemake: two cores against one, and the start-up."""
+    source = str(Path(source).resolve()) if Path(source).exists() else source
+    paper = {"datasets": {"cifar10": None, "mnist": {"source": source}}, "seeds": 2}
+    settings = dict.fromkeys(["cifar10", "mnist-50", "mnist-256x2"])
+    settings["mnist-20"] = {"algorithms": {"vcl": None, "coreset_vcl": None}}
+    study = paper | {"extends": "paper", "sequences": {"extremes": 0}, "settings": settings}
+
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(cores, *arguments):
+            command = [sys.executable, "-m", "snakemake", *arguments, "--cores", str(cores)]
+            options = ["--directory", folder, "--config", f"data_dir={Path('data').resolve()}"]
+            subprocess.run([*command, *options], cwd=ROOT, check=True, capture_output=True)
+
+        def job_seconds():
+            files = Path(folder).glob("results/mine/benchmarks/train_block/**/*.tsv")
+            return [float(path.read_text().splitlines()[1].split()[0]) for path in files]
+
+        # Jobs of one step cost their start-up, and leave the data imported.
+        idle = {"train_per_class": 1, "sequences": {"random": 1, "permuted": 1}}
+        write_study(
+            Path(folder), merge(study, {"settings": {"mnist-20": idle}}), device=device.type
+        )
+        run(1, "collect_errors")
+        start_up = statistics.mean(job_seconds())
+        write_study(Path(folder), study, device=device.type)
+        run(1, "results/mine/mnist/orders/random.csv", "results/mine/mnist/orders/permuted.csv")
+        one, jobs = timed(run, 1, "collect_errors"), job_seconds()
+        two = timed(run, 2, "collect_errors", "--forcerun", "train_block")
+    print(f"workflow: {len(jobs)} jobs of mnist-20/si, {one:.3g} s with --cores 1")
+    print(f"    {one / two:5.2f}× as fast with --cores 2 ({two:.3g} s)")
+    print(f"    {start_up:5.1f} s of a job's {statistics.mean(jobs):.3g} s are start-up")
+
+
 def main():
     embeddings = {"variational": time_variational, "exact": time_exact}
-    cases = [*CELLS, *embeddings]
+    cases = [*CELLS, *embeddings, "workflow"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(cases)}")
     parser.add_argument("--mnist", default="mnist", help="a source, as in a config")
@@ -189,7 +233,9 @@ def main():
     dataset = functools.cache(lambda name: read_source(getattr(options, name)))
     print(f"One thread, {device_name(device)}, torch {torch.__version__}")
     for name in options.cases or cases:
-        if name in embeddings:
+        if name == "workflow":
+            time_workflow(options.mnist, device)
+        elif name in embeddings:
             embeddings[name](dataset("mnist"), device)
         else:
             time_cell(name, plan, dataset(plan.dataset_of[name.split("/")[0]]), device)

@@ -130,3 +130,10 @@ def test_distance_is_equation_3(pair):
     assert distance(a, b) == pytest.approx(cosine(a / (a + b), b / (a + b)), abs=1e-12)
     assert distance(a, b) == distance(b, a)
     assert distance(a, a) == 0
+
+
+def test_look_alike_digits_are_more_complex_variationally(probe, mnist):
+    tasks = ["0v1", "3v5", "4v9"]
+    embedded = variational.embed(probe, mnist.train, tasks, VariationalFit(batch_size=16), BETA, "")
+    easy, *hard = embedded.complexities()
+    assert easy < min(hard)

@@ -3,7 +3,6 @@
 A job runs again when its slice changes, so each is as narrow as it can be.
 """
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -49,26 +48,6 @@ class Plan:
             "data_dir": self.config.data_dir,
             "key": f"studies.{self.study.name}.datasets.{dataset}.source",
         }
-
-    @property
-    def demands(self) -> Slice:
-        """What each dataset must be fit for."""
-        return {
-            name: {
-                "draws": self.draws(name),
-                "recipes": {
-                    f"settings.{cell.setting}.algorithms.{cell.algorithm}": cell.recipe
-                    for cell in self.study.cells
-                    if cell.dataset == name
-                },
-            }
-            for name in self.study.datasets
-        }
-
-    @property
-    def check_digest(self) -> str:
-        checked = canonical([self.demands, self.fingerprints])
-        return hashlib.sha256(checked.encode()).hexdigest()[:16]
 
     def probe(self) -> Slice:
         caps = {name: dataset.train_per_class for name, dataset in self.study.datasets.items()}

@@ -14,7 +14,6 @@ def read_table(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(TEXT_COLUMNS, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     return table.fillna(dict.fromkeys(TEXT_COLUMNS, ""))
 

@@ -1,7 +1,6 @@
 """From the built-in studies, the user's file and the command line to one resolved study."""
 
 from collections.abc import Mapping
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,10 @@ WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PAC
 def load(given: Mapping[str, Any], file: Path | None = None) -> tuple[Config, Study]:
     """Lay `file`, if it exists, over the built-in config, and `given` over both."""
     files = [WORKFLOW / "config.yaml", *([file] if file and file.is_file() else [])]
-    config = parse(Config, reduce(merge, [*map(read_yaml, files), given], {}))
+    layered: dict[str, Any] = {}
+    for layer in (*map(read_yaml, files), given):
+        layered = merge(layered, layer)
+    config = parse(Config, layered)
     name = config.study
     if name.lower() == "published":
         raise UserError("study: results/published is reserved. Give the study another name.")

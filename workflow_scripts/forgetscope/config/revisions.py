@@ -2,7 +2,7 @@
 
 Snakemake cannot see edits to imported code, so each rule has one of these among its params. Raise
 it with any change that alters that stage's results by more than rounding: the stage then runs
-again for every user. tests/test_golden.py fails until you do.
+again for every user. For the costly stages, tests/test_golden.py fails until you do.
 """
 
 REVISIONS = {

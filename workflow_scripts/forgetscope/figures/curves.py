@@ -1,6 +1,7 @@
 """Figures 2 and 3: errors as the tasks of a sequence are learned."""
 
 import textwrap
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -44,7 +45,7 @@ def two_orders(tables: Tables, setting: str) -> Drawing:
         bottom.set_xlabel("Tasks learned")
         bottom.set_xlim(0.6, length + 0.4)
         bottom.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    legend_below(figure, handles, columns=1)
+    legend_below(figure, [*handles, *_bar_key(data)], columns=1)
     return Drawing(figure, data)
 
 
@@ -86,6 +87,7 @@ def extremes(tables: Tables, setting: str) -> Drawing:
         Line2D([], [], label=algorithm_title(algorithm), **series_style(index))
         for index, algorithm in enumerate(algorithms)
     ]
+    handles += _bar_key(data)
     legend_below(figure, handles, columns=min(len(handles), 4))
     return Drawing(figure, data)
 
@@ -100,8 +102,21 @@ def _of_set(tables: Tables, setting: str, set_name: str) -> tuple[pd.DataFrame, 
     )
 
 
+def _bar_key(data: pd.DataFrame) -> list[Line2D]:
+    """With a single seed there are no bars."""
+    if data["average_error_se"].isna().all():
+        return []
+    bar: dict[str, Any] = {
+        "color": "black",
+        "marker": "|",
+        "markersize": 8,
+        "markeredgewidth": 0.6,
+        "linestyle": "",
+    }
+    return [Line2D([], [], label="±1 standard error over seeds", **bar)]
+
+
 def _plot(ax: Axes, curve: pd.DataFrame, measure: str, index: int) -> None:
-    """The mean over seeds, with bars of one standard error."""
     percent = 100 * curve[[measure, f"{measure}_se"]].fillna(0)
     style = series_style(index)
     ax.errorbar(curve["step"], *percent.to_numpy().T, elinewidth=0.6, **style)

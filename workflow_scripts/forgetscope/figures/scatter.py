@@ -14,6 +14,7 @@ from forgetscope.analysis.table1 import PANELS, Panel, algorithm_title, format_p
 from forgetscope.figures.style import Drawing, Tables, grid, legend_below
 
 PANEL_SIZE = (2.33, 1.75)
+SET_TITLES = {"random": "Random sequences", "permuted": "Orders of one task set"}
 POINT_COLUMNS = [*CELL, "set", "sequence", "final_error"]
 
 
@@ -49,7 +50,10 @@ def one_setting(tables: Tables, setting: str) -> Drawing:
     panels = [panel for panel in PANELS if len(panel.rows_of(own))]
     algorithms = own[own["set"].isin([panel.set for panel in panels])]["algorithm"].unique()
     spots = [[Spot(setting, algorithm, panel) for panel in panels] for algorithm in algorithms]
-    return _draw(tables, spots, [f"({'abc'[i]}) {setting}" for i in range(len(panels))])
+    titles = [f"({'abc'[i]}) {SET_TITLES[panel.set]}" for i, panel in enumerate(panels)]
+    drawing = _draw(tables, spots, titles)
+    drawing.figure.suptitle(setting, fontweight="bold")
+    return drawing
 
 
 def one_property(tables: Tables, panel: Panel) -> Drawing:
@@ -114,4 +118,4 @@ def _plot(ax: Axes, data: pd.DataFrame) -> None:
     text = f"no r: {note}" if note else f"r = {format_r(r)}, {format_p(p)}"
     ax.text(0.04, 0.98, text, color=color, transform=ax.transAxes, va="top", in_layout=False)
     ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))

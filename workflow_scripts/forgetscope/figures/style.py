@@ -16,6 +16,7 @@ PAGE_WIDTH = 7.0  # inches: both columns of a two-column paper
 
 STYLE: Any = {
     "font.size": 7.5,
+    "figure.titlesize": 9.5,
     "axes.titlesize": 8.5,
     "axes.labelsize": 8,
     "axes.linewidth": 0.6,

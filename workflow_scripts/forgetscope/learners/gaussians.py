@@ -50,7 +50,7 @@ def sample_activations(
 
     def first_layer(weight: Tensor, bias: Tensor, squared: bool) -> Tensor:
         product = images.times(weight.flatten(0, 1), squared)
-        return product.unflatten(0, bias.shape) + bias.unsqueeze(2)
+        return product.view(*bias.shape, -1) + bias.unsqueeze(2)
 
     def sample(centre: Tensor, squared_spread: Tensor, depth: int) -> Tensor:
         centre = centre.unflatten(2, (-1, len(images)))

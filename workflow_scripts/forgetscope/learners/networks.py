@@ -55,7 +55,6 @@ class MLP:
         first, first_bias = kind(images, weights[0], gradients[0]), weights[1].unsqueeze(2)
         layers, slopes = layers_of(weights[2:]), layers_of(gradients[2:])
 
-        @torch.inference_mode()
         def differentiate(rows: Tensor, targets: Tensor, _: Stream) -> None:
             *inputs, logits = _activations(first.multiply(rows).add_(first_bias), layers)
             delta = logits.softmax(dim=1).sub_(targets).div_(len(rows))
@@ -93,7 +92,7 @@ class CNN:
         models, layers = len(weights[0]), layers_of(weights)
         maps = images.contiguous(memory_format=torch.channels_last)  # channels of all models
         for depth in (0, 2):
-            maps = _block(maps, *layers[depth : depth + 2], groups=models if depth else 1)
+            maps = _block(maps, layers[depth], layers[depth + 1], groups=models if depth else 1)
             if dropout:
                 shape = len(images), maps.shape[1] // models, *maps.shape[2:]
                 mask = _dropout_mask(shape, self.BLOCK_DROPOUT, dropout.at(depth + 1))

@@ -5,7 +5,7 @@ each filter and λ² for each layer. Then e = 1/σ² and e₀ = 1/λ².
 """
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import torch
@@ -53,11 +53,11 @@ def noise_deviation(convolution: nn.Conv2d, given: Tensor, log_variance: Tensor)
     return box.sqrt() * (log_variance / 2).exp().view(-1, 1, 1)
 
 
-def _balanced_draws(labels: Tensor, steps: int, size: int, stream: Stream) -> Iterator[Tensor]:
-    """Batches drawn with replacement, in which each class is as likely as any other."""
+def _balanced_draws(labels: Tensor, steps: int, size: int, stream: Stream) -> Tensor:
+    """One batch a row, drawn with replacement, in which each class is as likely as any other."""
     chances = (1 / labels.bincount().double())[labels].cpu().cumsum(0).to(labels.device)
     points = stream.at("draws").uniform((steps, size)) * chances[-1]
-    return iter(torch.searchsorted(chances, points.double()).clamp(max=len(labels) - 1))
+    return torch.searchsorted(chances, points.double()).clamp(max=len(labels) - 1)
 
 
 def _fit_head(
@@ -96,11 +96,8 @@ def _fit_variances(
     spreads = torch.cat([layer.var(dim=1) for layer in filters])
     log_sigma2 = (INITIAL_SHARE * spreads + VARIANCE_FLOOR).log().requires_grad_()
     log_lambda2 = (probe.prior_variances() + VARIANCE_FLOOR).log().requires_grad_()
-    optimiser = torch.optim.Adam(
-        [{"params": [log_sigma2, log_lambda2]}, {"params": head, "lr": NOISY_HEAD_RATE}],
-        lr=VARIANCE_RATE,
-        fused=True,
-    )
+    optimiser = torch.optim.Adam([log_sigma2, log_lambda2], lr=VARIANCE_RATE, fused=True)
+    optimiser.add_param_group({"params": head, "lr": NOISY_HEAD_RATE})
 
     def add_noise(step: int, index: int, given: Tensor, output: Tensor) -> Tensor:
         deviation = noise_deviation(convolutions[index], given, log_sigma2.split(widths)[index])
