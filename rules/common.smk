@@ -95,8 +95,8 @@ def before_the_first_job():
         check_study(PLAN, cache=Path(".snakemake", "forgetscope"))
     except UserError as error:
         sys.exit(f"{PREFIX}{error}")
-    uses_it = any(cell.recipe.learner.method == "si" for cell in STUDY.cells)
-    if uses_it and not CONFIG.figures_only and not shutil.which(c_compiler()[0]):
+    has_si = any(cell.recipe.learner.method == "si" for cell in STUDY.cells)
+    if has_si and not CONFIG.figures_only and not shutil.which(c_compiler()[0]):
         logger.warning("There is no C compiler: SI will give the same results, more slowly.")
 
 
