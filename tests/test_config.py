@@ -182,6 +182,12 @@ def test_files_saved_on_windows(tmp_path, encoding):
     assert loaded.datasets["digits"].sequences.custom == [["0v1", "3/5"], ["2v3"]]
 
 
+def test_a_custom_file_with_its_columns_out_of_order_is_refused(tmp_path):
+    (tmp_path / "orders.csv").write_text("task2,task1\n0v1,2v3\n")
+    with pytest.raises(UserError, match="columns in order"):
+        study_with({"sequences.custom": str(tmp_path / "orders.csv")})
+
+
 def test_planning_analysing_and_plotting_never_import_torch():
     modules = "checks, reporting, cli, analysis.hardness, figures.scatter, figures.curves"
     imports = ", ".join(f"forgetscope.{name}" for name in modules.split(", "))

@@ -1,4 +1,5 @@
 import itertools
+import weakref
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import torch
 
 import oracles
 from forgetscope.errors import UserError
+from forgetscope.sequences.sets import random_set
 from forgetscope.training.block import part_of, train_block
 from forgetscope.training.engine import train_sequences
 from forgetscope.training.feed import Feed
@@ -88,6 +90,26 @@ def test_a_seed_repeats_itself_and_differs_from_the_next(name, few_digits):
 def test_a_run_that_diverges_fails_with_its_name(chosen, few_digits):
     with pytest.raises(UserError, match=r"small/mine/random/seed-4/part-0: .*finite.*'0v1"):
         train_block(BLOCK, chosen, few_digits, [("0v1", "3v5")], CPU)
+
+
+def test_large_models_do_not_pile_up_waiting_for_their_tests():
+    class State:
+        pass
+
+    class Census(Bookkeeper):
+        alive, most = weakref.WeakSet(), 0
+
+        def learn(self, states, task):
+            self.alive.add(state := State())
+            self.most = max(self.most, len(self.alive))
+            return [state]
+
+        def predict(self, states, task, images):
+            return torch.zeros(1, 2, len(images))
+
+    dataset, learner = noise_dataset(classes=10), Census(stack_limit=1)
+    train_sequences(learner, list(random_set(dataset.classes, 120, 5, 0)), Feed(dataset, CPU))
+    assert 45 < learner.most <= 120 + 20
 
 
 def test_parts_cover_the_first_sequences_of_a_set_once():

@@ -5,7 +5,7 @@ import csv
 import re
 from pathlib import Path
 
-HEADING = re.compile(r"task[ _]?\d*", re.IGNORECASE)
+HEADING = re.compile(r"task[ _]?(\d*)", re.IGNORECASE)
 
 
 def read_custom(given: object) -> object:
@@ -25,8 +25,16 @@ def read_custom(given: object) -> object:
     except UnicodeError:
         raise ValueError(f"'{given}' is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     lines = csv.reader(text.splitlines(), delimiter=max(",;\t", key=text.count))
-    rows = ([cell.strip() for cell in line if cell.strip()] for line in lines)
-    sequences = [row for row in rows if not all(map(HEADING.fullmatch, row))]
+    sequences = []
+    for line in lines:
+        row = [cell.strip() for cell in line if cell.strip()]
+        places = [int(match[1] or 0) for match in map(HEADING.fullmatch, row) if match]
+        if len(places) < len(row):
+            sequences.append(row)
+        elif places != sorted(places):
+            raise ValueError(
+                f"'{given}' has the header {', '.join(row)}. Put its columns in order."
+            )
     if not sequences:
         raise ValueError(f"'{given}' holds no sequences. Write one a row, as in 0v1,2v3,4v5.")
     return sequences

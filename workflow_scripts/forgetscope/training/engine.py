@@ -21,6 +21,8 @@ from forgetscope.training.feed import Feed
 
 ErrorMatrix = list[list[float]]  # row i: the test errors on the tasks up to i, after task i
 
+STACKS_AWAITING_TESTS = 8
+
 T = TypeVar("T")
 
 
@@ -52,7 +54,7 @@ class _Walk(Generic[State]):
         self.ready: dict[str, dict[Order, State]] = defaultdict(dict)
         # Tests wait so that they too run in large stacks; this many at most, to bound memory.
         self.untested: dict[Order, State] = {}
-        self.backlog = len(sequences)
+        self.backlog = min(len(sequences), STACKS_AWAITING_TESTS * learner.stack_limit)
         self.errors: dict[tuple[Order, str], float] = {}
         self.fits_left = Counter(node[-1] for node in nodes)
         self.longest = max(map(len, nodes), default=0)
