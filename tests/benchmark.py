@@ -148,7 +148,7 @@ def time_cell(name, plan, dataset, device):
     print(f"{name}: {count} sequences, {recipe.learner.epochs} epochs, {ours / count:.3g} s each")
     for title, spent in theirs.items():
         each = spent / len(blocks)
-        print(f"    {each / (ours / count):5.1f}× {title} ({each:.3g} s)")
+        print(f"    {each / (ours / count):5.2f}× {title} ({each:.3g} s)")
     print(f"    {limit / ours:6.0%} of the limit ({rate / 1e9:.0f} GFLOP/s)")
     print(f"    {estimate / ours:6.0%} of this time is what `forgetscope estimate` expected")
 

@@ -1,4 +1,5 @@
 import itertools
+import json
 import weakref
 
 import numpy as np
@@ -12,7 +13,7 @@ from forgetscope.training.block import part_of, train_block
 from forgetscope.training.engine import train_sequences
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block, read_record
-from helpers import CPU, coarse, noise_dataset, recipe, set_up
+from helpers import CPU, ROOT, coarse, noise_dataset, recipe, set_up
 from test_learners import RECIPES
 
 BLOCK = Block(setting="small", algorithm="mine", dataset="digits", set="random", seed=4, part=0)
@@ -141,3 +142,8 @@ def test_a_record_holds_whole_matrices_and_reads_back(tmp_path, few_digits):
     path.write_text(path.read_text()[:50])
     with pytest.raises(UserError, match="damaged"):
         read_record(path)
+
+
+def test_a_stored_record_of_format_1_opens_whole():
+    path = ROOT / "tests/stored/errors-format-1.json"
+    assert read_record(path).model_dump() == json.loads(path.read_text())

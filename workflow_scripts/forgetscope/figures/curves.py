@@ -36,7 +36,7 @@ def two_orders(tables: Tables, setting: str) -> Drawing:
             row[0].set_ylabel(f"{algorithm_title(algorithm)}\nError (%)")
         label = (
             f"Sequence {index + 1}: {slashed(order['sequence'])}"
-            f"  (sequential heterogeneity {order['sequential_heterogeneity']:.3g})"
+            f"  (sequential heterogeneity {order['sequential_heterogeneity']:#.3g})"
         )
         handles.append(Line2D([], [], label=label, **series_style(index)))
     titles = [*(f"Task {position + 1}" for position in range(length)), "Average"]
@@ -76,13 +76,13 @@ def extremes(tables: Tables, setting: str) -> Drawing:
             _plot(ax, own[own["algorithm"] == algorithm], "average_error", index)
         kinds = ", ".join(EXTREME_TITLES[label] for label in order["label"].split(" and "))
         ax.set_title(f"{textwrap.fill(kinds.capitalize(), 24)}\n", fontweight="bold")
-        total = f"total complexity {order['total_complexity']:.3g}"
+        total = f"total complexity {order['total_complexity']:#.3g}"
         ax.annotate(total, (0.5, 1), (0, 5), "axes fraction", "offset points", ha="center")
         tasks = [slashed(task) for task in order["sequence"].split()]
         ax.set_xticks(range(1, len(tasks) + 1), tasks, rotation=90 if len(tasks) > 7 else 0)
         ax.set_xlabel("Task just learned")
     axes[0, 0].set_ylabel("Average error so far (%)")
-    axes[0, 0].set_ylim(bottom=0)
+    axes[0, 0].set_ylim(0, 1.05 * axes[0, 0].get_ylim()[1])
     handles = [
         Line2D([], [], label=algorithm_title(algorithm), **series_style(index))
         for index, algorithm in enumerate(algorithms)

@@ -79,7 +79,7 @@ def grid(
 ) -> tuple[Figure, NDArray[Any]]:
     """Panels of this size in inches, narrowed by up to a third to fit the page."""
     width = max(min(panel[0] * columns, PAGE_WIDTH), panel[0] * columns * 2 / 3)
-    figure = Figure(figsize=(width, panel[1] * rows + 0.5), layout="constrained")
+    figure = Figure(figsize=(width, panel[1] * rows + 0.8), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
 
 
