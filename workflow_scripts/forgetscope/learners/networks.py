@@ -101,9 +101,8 @@ class CNN:
         for depth, layer in enumerate(layers[4:-1], start=4):
             units = affine(*layer, units).relu_()
             if dropout:
-                units = units * _dropout_mask(
-                    units.shape[1:], self.DENSE_DROPOUT, dropout.at(depth)
-                )
+                mask = _dropout_mask(units.shape[1:], self.DENSE_DROPOUT, dropout.at(depth))
+                units = units * mask
         return affine(*layers[-1], units)
 
     def layout(self, models: Sequence[Weights], images: Tensor) -> Layout:

@@ -68,9 +68,8 @@ class SI:
 
     def predict(self, states: Sequence[SIState], task: str, images: Tensor) -> Tensor:
         weights = stacked([state.trunk + state.heads[task] for state in states])
-        return torch.cat(
-            [self.network.logits(weights, part) for part in images.split(PREDICTION_CHUNK)], dim=2
-        )
+        parts = images.split(PREDICTION_CHUNK)
+        return torch.cat([self.network.logits(weights, part) for part in parts], dim=2)
 
     def _batches(self, task: Task) -> Iterator[tuple[Tensor, Tensor]]:
         """Rows of the task, and one-hot targets by class and image."""

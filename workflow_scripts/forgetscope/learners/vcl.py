@@ -97,32 +97,27 @@ class VCL:
     def predict_with(self, posteriors: Sequence[Gaussians], task: str, images: Tensor) -> Tensor:
         mean = stacked([posterior.mean for posterior in posteriors])
         variance = [t.exp() for t in stacked([posterior.log_variance for posterior in posteriors])]
+        samples, stream = self.settings.prediction_samples, self.stream.at("prediction", task)
         chances = []
         for chunk, part in enumerate(map(SharedInputs, images.split(PREDICTION_CHUNK))):
-            stream, samples = (
-                self.stream.at("prediction", task, chunk),
-                self.settings.prediction_samples,
-            )
-            logits = sample_activations(mean, variance, part, samples, stream)
+            logits = sample_activations(mean, variance, part, samples, stream.at(chunk))
             chances.append(logits.softmax(dim=1).mean(dim=2))
         return torch.cat(chances, dim=2)
 
     def _sampler(self, mean: Weights, variance: Weights, stream: Stream) -> tuple[Weights, Logits]:
         """What all the chunks of a step share, and how a chunk's logits follow from that."""
+        samples, half = self.settings.weight_samples, len(mean)
+
+        def local(both: Weights, images: SharedInputs, chunk: int) -> Tensor:
+            return sample_activations(both[:half], both[half:], images, 1, stream.at(chunk))
+
+        def of_sampled(weights: Weights, images: SharedInputs, _: int) -> Tensor:
+            logits = self.network.logits(weights, images.pixels)
+            return logits.unflatten(0, (-1, samples)).transpose(1, 2)
+
         if self.settings.sampling == "local":
-            half = len(mean)
-            return mean + variance, lambda both, images, chunk: sample_activations(
-                both[:half], both[half:], images, 1, stream.at(chunk)
-            )
-        samples = self.settings.weight_samples
-        return (
-            sample_weights(mean, variance, samples, stream),
-            lambda weights, images, _: (
-                self.network.logits(weights, images.pixels)
-                .unflatten(0, (-1, samples))
-                .transpose(1, 2)
-            ),
-        )
+            return mean + variance, local
+        return sample_weights(mean, variance, samples, stream), of_sampled
 
     def _start_and_prior(self, state: VCLState, task: Task) -> tuple[Gaussians, Gaussians]:
         log_variance = self.settings.initial_log_variance
