@@ -113,7 +113,7 @@ class VCL:
 
         def of_sampled(weights: Weights, images: SharedInputs, _: int) -> Tensor:
             logits = self.network.logits(weights, images.pixels)
-            return logits.unflatten(0, (-1, samples)).transpose(1, 2)
+            return logits.view(-1, samples, *logits.shape[1:]).transpose(1, 2)
 
         if self.settings.sampling == "local":
             return mean + variance, local
