@@ -83,12 +83,11 @@ class Plan:
 
     def training(self, block: Mapping[str, Any]) -> Slice:
         cell = self.cells[block["setting"], block["algorithm"]]
-        size = cell.sizes[block["set"]]
         return {
             "block": dict(block.items(), dataset=cell.dataset),
             "recipe": cell.recipe,
-            "size": size,
-            "block_size": min(cell.block_size or size, size),
+            "size": cell.sizes[block["set"]],
+            "block_size": cell.per_block(block["set"]),
         }
 
     def tables_for(self, stem: str) -> list[str]:

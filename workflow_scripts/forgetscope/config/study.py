@@ -47,9 +47,12 @@ class Cell(Section):
     sizes: dict[SetName, int]
     block_size: int | None = None
 
-    def blocks(self, set_name: SetName) -> int:
+    def per_block(self, set_name: SetName) -> int:
         size = self.sizes[set_name]
-        return math.ceil(size / (self.block_size or size))
+        return min(self.block_size or size, size)
+
+    def blocks(self, set_name: SetName) -> int:
+        return math.ceil(self.sizes[set_name] / self.per_block(set_name))
 
 
 class Study(Section):

@@ -53,7 +53,7 @@ def blocks_of(plan: Plan, cell: Cell, dataset: Dataset) -> list[list[Order]]:
     for name, size in cell.sizes.items():
         drawn = list(DRAWS[name](dataset.classes, **plan.draws(cell.dataset)[name]))
         parts = range(cell.blocks(name))
-        blocks += [part_of(drawn, size, cell.block_size or size, part) for part in parts]
+        blocks += [part_of(drawn, size, cell.per_block(name), part) for part in parts]
     return blocks
 
 
