@@ -6,6 +6,7 @@ min_version("9.27")
 
 
 include: "rules/common.smk"
+include: "rules/jobs.smk"
 include: "rules/targets.smk"
 
 
@@ -15,7 +16,7 @@ rule all:
         rules.figures.input,
 
 
-if not CONFIG.figures_only:
+if PLAN:
 
     include: "rules/data.smk"
     include: "rules/task2vec.smk"
@@ -32,8 +33,8 @@ onstart:
 
 
 onsuccess:
-    say("summary")
+    after_the_last_job(succeeded=True)
 
 
 onerror:
-    say("failure")
+    after_the_last_job(succeeded=False)

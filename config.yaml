@@ -6,6 +6,8 @@
 study: quick  # what plain `snakemake` builds; or --config study=paper
 device: auto  # auto, cpu or cuda
 data_dir: data  # where `mnist` and `cifar10` are looked for, and else downloaded to
+checkpoint_seconds: 120  # how often a long job saves its progress
+max_job_minutes: 1440  # the most that a job asks a cluster for
 
 studies:
   # Every stage, algorithm and figure in a few minutes, on 6,000 real digits and with no network.

@@ -1,37 +1,61 @@
 # Resolves the config, and holds what the rules share.
 
+import os
 import re
 import shutil
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 HOME = Path(str(workflow.current_basedir)).parent
 sys.path.insert(0, str(HOME / "workflow_scripts"))
 
-from forgetscope.checks import check_study
+from forgetscope.checkpoints import remove_finished
 from forgetscope.config.loading import load
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.section import NAME_PATTERN
 from forgetscope.errors import PREFIX, UserError
 from forgetscope.native import c_compiler
-from forgetscope.plan import Plan, canonical
+from forgetscope.planning.checks import check_study
+from forgetscope.planning.gallery import Gallery
+from forgetscope.planning.plan import Plan
+from forgetscope.provenance import Provenance
 
 STARTED = time.time()
-
-try:
-    # When this workflow is a module, ./config.yaml belongs to the one that uses it.
-    CONFIG, STUDY = load(config, Path("config.yaml") if HOME.samefile(workflow.basedir) else None)
-    PLAN = Plan(CONFIG, STUDY)
-except UserError as error:
-    sys.exit(f"{PREFIX}{error}")
-
-OUT = f"results/{STUDY.name}"
+CACHE = Path(".snakemake", "forgetscope")
 ENVIRONMENT = str(HOME / "envs" / "environment.yaml")
-GPUS = int(CONFIG.device != "cpu")
+# A variable for each time that a workflow uses this one as a module.
+FROZEN_PLAN = f"FORGETSCOPE_PLAN_{len(workflow.rules)}"
+PATHS = workflow.modifier.path_modifier
 
-# How every script is run. Snakemake's `script` would rerun on a mere checkout or reinstall.
-RUN = "printf '%s\\n' {params.files:q} {params.settings:q} | {params.script:q} 2> {log:q}"
+
+@contextmanager
+def plain_errors():
+    try:
+        yield
+    except UserError as error:
+        sys.exit(f"{PREFIX}{error}")
+
+
+def on_disk(path):
+    """A module's `prefix` moves the files that rules name."""
+    return Path(PATHS.modify(path))
+
+
+with plain_errors():
+    if workflow.is_main_process or FROZEN_PLAN not in os.environ:
+        # When this workflow is a module, ./config.yaml belongs to the one that uses it.
+        CONFIG = load(config, Path("config.yaml") if HOME.samefile(workflow.basedir) else None)
+        PLAN = None if CONFIG.figures_only else Plan.of(CONFIG, CACHE)
+        if PLAN:
+            os.environ[FROZEN_PLAN] = str(PLAN.freeze(CACHE))
+    else:  # a job on a cluster, where the config may have been edited since
+        PLAN = Plan.thaw(Path(os.environ[FROZEN_PLAN]))
+        CONFIG = PLAN.config
+    OUT = f"results/{CONFIG.study}"
+    Provenance.read(on_disk(f"{OUT}/study.json"))  # refuses the results of a newer version
+    GALLERY = Gallery.of_study(PLAN.study) if PLAN else Gallery.of_tables(on_disk(OUT))
 
 
 wildcard_constraints:
@@ -39,39 +63,24 @@ wildcard_constraints:
     setting=NAME_PATTERN,
     algorithm=NAME_PATTERN,
     set="[a-z]+",
+    size=r"\d+",
     seed=r"\d+",
     part=r"\d+",
     variant="(-exact|-variational)?",
 
 
-def job(script, stage, settings=lambda wildcards: {}, context=lambda wildcards: {}):
-    """The params for RUN. The script's arguments are the named files, `settings` and `context`.
-
-    A change of `settings` or of the stage's revision reruns the job. A change of `context` does
-    not, nor does a new interpreter: Snakemake ignores params whose function takes the files.
-    """
-
-    def files(wildcards, input, output):
-        return canonical(dict([*input.items(), *output.items()]) | context(wildcards))
-
-    def command(wildcards, output):
-        in_conda = any(m.name == "CONDA" for m in workflow.deployment_settings.deployment_method)
-        return ["python" if in_conda else sys.executable, str(HOME / "workflow_scripts" / script)]
-
-    return {
-        "script": command,
-        "files": files,
-        "settings": lambda wildcards: canonical(settings(wildcards)),
-        "revision": REVISIONS[stage],
-    }
-
-
-def on_device(wildcards):
-    return {"device": CONFIG.device}
-
-
-def each_dataset(name, datasets=PLAN.used_datasets):
+def each_dataset(name, datasets=GALLERY.datasets):
     return [f"{OUT}/{dataset}/{name}" for dataset in datasets]
+
+
+def orders_file(dataset, set_name, size):
+    """Each size has a file, so that a cell which takes more of a set retrains no other."""
+    return f"{OUT}/{dataset}/orders/{set_name}-{size}.csv"
+
+
+def orders_of_block(wildcards):
+    cell = PLAN.cell_of(wildcards)
+    return orders_file(cell.dataset, wildcards.set, cell.sizes[wildcards.set])
 
 
 def embeddings_for_extremes(wildcards):
@@ -85,22 +94,26 @@ def formats(stem, extensions=("pdf", "png", "csv")):
 
 
 def figure_files(figure):
-    return [path for stem in PLAN.figures[figure] for path in formats(stem).values()]
+    return [path for stem in GALLERY.figures[figure] for path in formats(stem).values()]
 
 
 def before_the_first_job():
     # Not a job itself: training would have to wait for its output without rerunning when it does,
     # and Snakemake overlooks changed params below an `ancient` file that is being remade.
-    try:
-        check_study(PLAN, cache=Path(".snakemake", "forgetscope"))
-    except UserError as error:
-        sys.exit(f"{PREFIX}{error}")
-    has_si = any(cell.recipe.learner.method == "si" for cell in STUDY.cells)
-    if has_si and not CONFIG.figures_only and not shutil.which(c_compiler()[0]):
+    if not PLAN:
+        return
+    with plain_errors():
+        check_study(PLAN, CACHE)
+    has_si = any(cell.recipe.learner.method == "si" for cell in PLAN.study.cells)
+    if has_si and not shutil.which(c_compiler()[0]):
         logger.warning("There is no C compiler: SI will give the same results, more slowly.")
 
 
-def say(report):
-    from forgetscope import reporting  # not at the top: planning needs no scipy
+def after_the_last_job(succeeded):
+    from forgetscope.reporting import failure, summary  # not at the top: planning needs no scipy
 
-    print(getattr(reporting, report)(Path(OUT), STARTED), file=sys.stderr)
+    folder = Path(OUT)
+    if succeeded:
+        remove_finished(folder)
+    said = summary(folder, STARTED, GALLERY.stems) if succeeded else failure(folder, STARTED)
+    print(said, file=sys.stderr)

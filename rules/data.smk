@@ -1,7 +1,14 @@
 # From each source to arrays and unit tasks.
 
 
+IMPORT = Job(
+    "import_dataset", "data", lambda w: PLAN.reading(w.dataset), lambda w: PLAN.location(w.dataset)
+)
+
+
 rule import_dataset:
+    input:
+        IMPORT.stamp,
     output:
         images=f"{OUT}/{{dataset}}/images.npz",
         tasks=f"{OUT}/{{dataset}}/tasks.csv",
@@ -16,13 +23,7 @@ rule import_dataset:
     resources:
         mem_mb=2000,
     params:
-        **job(
-            "import_dataset.py",
-            "data",
-            lambda w: {"train_per_class": STUDY.datasets[w.dataset].train_per_class},
-            lambda w: PLAN.location(w.dataset),
-        ),
-        contents=lambda w: PLAN.fingerprints[w.dataset],
+        **IMPORT.params,
     message:
         "Reading {wildcards.dataset}"
     shell:

@@ -1,8 +1,12 @@
 # Table 1 and the figures. They read the tables and nothing else.
 
 
+TABULATE = Job("write_table1", "figures")
+
+
 rule write_table1:
     input:
+        TABULATE.stamp,
         correlations=f"{OUT}/correlations.csv",
     output:
         **TABLE1,
@@ -17,16 +21,20 @@ rule write_table1:
     resources:
         mem_mb=500,
     params:
-        **job("write_table1.py", "figures"),
+        **TABULATE.params,
     message:
         "Writing Table 1"
     shell:
         RUN
 
 
+PLOT = Job("draw_figure", "figures", lambda w: {"stem": w.stem, "style": CONFIG.figure_style})
+
+
 rule draw_figure:
     input:
-        tables=lambda w: [f"{OUT}/{table}" for table in PLAN.tables_for(w.stem)],
+        PLOT.stamp,
+        tables=lambda w: [f"{OUT}/{table}" for table in GALLERY.tables_for(w.stem)],
     output:
         **formats("{stem}"),
     log:
@@ -34,7 +42,7 @@ rule draw_figure:
     benchmark:
         f"{OUT}/benchmarks/draw_figure/{{stem}}.tsv"
     wildcard_constraints:
-        stem="|".join(re.escape(stem) for stems in PLAN.figures.values() for stem in stems),
+        stem="|".join(map(re.escape, GALLERY.stems)),
     localrule: True
     conda:
         ENVIRONMENT
@@ -42,7 +50,7 @@ rule draw_figure:
     resources:
         mem_mb=1000,
     params:
-        **job("draw_figure.py", "figures", lambda w: {"stem": w.stem}),
+        **PLOT.params,
     message:
         "Drawing {wildcards.stem}"
     shell:

@@ -1,16 +1,24 @@
 # The orders, which training depends on, and their properties, which it does not.
 
 
+DRAW = Job(
+    "draw_orders",
+    "orders",
+    lambda w: {"set_name": w.set, "arguments": PLAN.draw(w.dataset, w.set, int(w.size))},
+)
+
+
 rule draw_orders:
     input:
+        DRAW.stamp,
         unpack(embeddings_for_extremes),
         tasks=rules.import_dataset.output.tasks,
     output:
-        orders=f"{OUT}/{{dataset}}/orders/{{set}}.csv",
+        orders=f"{OUT}/{{dataset}}/orders/{{set}}-{{size}}.csv",
     log:
-        f"{OUT}/logs/draw_orders/{{dataset}}/{{set}}.log",
+        f"{OUT}/logs/draw_orders/{{dataset}}/{{set}}-{{size}}.log",
     benchmark:
-        f"{OUT}/benchmarks/draw_orders/{{dataset}}/{{set}}.tsv"
+        f"{OUT}/benchmarks/draw_orders/{{dataset}}/{{set}}-{{size}}.tsv"
     localrule: True
     conda:
         ENVIRONMENT
@@ -18,23 +26,23 @@ rule draw_orders:
     resources:
         mem_mb=500,
     params:
-        **job(
-            "draw_orders.py",
-            "orders",
-            lambda w: {"set_name": w.set, "arguments": PLAN.draws(w.dataset)[w.set]},
-        ),
+        **DRAW.params,
     message:
         "Drawing the {wildcards.set} sequences of {wildcards.dataset}"
     shell:
         RUN
 
 
+DESCRIBE = Job("describe_sequences", "analysis", lambda w: PLAN.description(w.dataset))
+
+
 rule describe_sequences:
     input:
+        DESCRIBE.stamp,
         tasks=rules.import_dataset.output.tasks,
-        orders=lambda w: expand(
-            rules.draw_orders.output.orders, dataset=w.dataset, set=PLAN.draws(w.dataset)
-        ),
+        orders=lambda w: [
+            orders_file(w.dataset, *s) for s in PLAN.study.set_sizes(w.dataset).items()
+        ],
         embeddings=[f"{OUT}/{{dataset}}/embeddings{variant}.npy" for variant in PLAN.variants],
         priors=[f"{OUT}/{{dataset}}/priors{variant}.npy" for variant in PLAN.variants],
     output:
@@ -51,11 +59,7 @@ rule describe_sequences:
     resources:
         mem_mb=1000,
     params:
-        **job(
-            "describe_sequences.py",
-            "analysis",
-            lambda w: {"suffixes": [variant.replace("-", "_") for variant in PLAN.variants]},
-        ),
+        **DESCRIBE.params,
     message:
         "Measuring the properties of the sequences of {wildcards.dataset}"
     shell:

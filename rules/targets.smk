@@ -6,7 +6,7 @@ TABLE1 = formats("table1", ("md", "tex", "csv"))
 rule figures:
     input:
         TABLE1.values(),
-        [figure_files(figure) for figure in PLAN.figures],
+        [figure_files(figure) for figure in GALLERY.figures],
 
 
 rule tables:
@@ -25,7 +25,7 @@ rule table1:
 
 
 # figure1 to figure6, and distances
-for figure in PLAN.figures:
+for figure in GALLERY.figures:
 
     rule:
         name:

@@ -1,9 +1,13 @@
 # The probe, and each task's embedding.
 
 
+PROBE = Job("train_probe", "probe", lambda w: PLAN.probe())
+
+
 rule train_probe:
     input:
-        images=each_dataset("images.npz", STUDY.datasets),
+        PROBE.stamp,
+        images=each_dataset("images.npz", PLAN.study.datasets),
     output:
         probe=f"{OUT}/probe.pt",
         accuracy=f"{OUT}/probe.csv",
@@ -16,18 +20,21 @@ rule train_probe:
         ENVIRONMENT
     threads: 1
     resources:
-        gpu=GPUS,
-        mem_mb=3000,
+        **resources_for(probe_demand),
     params:
-        **job("train_probe.py", "probe", lambda w: PLAN.probe(), on_device),
+        **PROBE.params,
     message:
         "Training the probe"
     shell:
         RUN
 
 
+EMBED = Job("embed_tasks", "embedding", lambda w: PLAN.embedding(w.dataset, w.variant))
+
+
 rule embed_tasks:
     input:
+        EMBED.stamp,
         images=rules.import_dataset.output.images,
         probe=rules.train_probe.output.probe,
     output:
@@ -42,15 +49,9 @@ rule embed_tasks:
         ENVIRONMENT
     threads: 1
     resources:
-        gpu=GPUS,
-        mem_mb=2000,
+        **resources_for(embedding_demand),
     params:
-        **job(
-            "embed_tasks.py",
-            "embedding",
-            lambda w: PLAN.embedding(w.dataset, w.variant),
-            on_device,
-        ),
+        **EMBED.params,
     message:
         "Embedding the tasks: {output.embeddings}"
     shell:

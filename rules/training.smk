@@ -3,10 +3,14 @@
 BLOCK = "{setting}/{algorithm}/{set}/seed-{seed}/part-{part}"
 
 
+TRAIN = Job("train_block", "training", PLAN.training)
+
+
 rule train_block:
     input:
-        images=lambda w: f"{OUT}/{PLAN.dataset_of[w.setting]}/images.npz",
-        orders=lambda w: f"{OUT}/{PLAN.dataset_of[w.setting]}/orders/{w.set}.csv",
+        TRAIN.stamp,
+        images=lambda w: f"{OUT}/{PLAN.cell_of(w).dataset}/images.npz",
+        orders=orders_of_block,
     output:
         errors=f"{OUT}/runs/{BLOCK}/errors.json",
     log:
@@ -17,10 +21,9 @@ rule train_block:
         ENVIRONMENT
     threads: 1
     resources:
-        gpu=GPUS,
-        mem_mb=3000,
+        **resources_for(training_demand),
     params:
-        **job("train_block.py", "training", lambda w: PLAN.training(w), on_device),
+        **TRAIN.params,
     message:
         f"Training {BLOCK.replace('{', '{wildcards.')}"
     shell:

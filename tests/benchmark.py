@@ -24,7 +24,7 @@ from forgetscope.cost.cells import blocks_of, training_seconds
 from forgetscope.data.sources import read_source
 from forgetscope.data.tasks import rows_of, unit_tasks
 from forgetscope.devices import device_name, use_device
-from forgetscope.plan import Plan
+from forgetscope.planning.plan import Plan
 from forgetscope.streams import Stream
 from forgetscope.task2vec import exact, variational
 from forgetscope.task2vec.probe import Probe
@@ -208,7 +208,7 @@ def time_workflow(source, device):
         run(1, "collect_errors")
         start_up = statistics.mean(job_seconds())
         write_study(Path(folder), study, device=device.type)
-        run(1, "results/mine/mnist/orders/random.csv", "results/mine/mnist/orders/permuted.csv")
+        run(1, *(f"results/mine/mnist/orders/{name}-120.csv" for name in ("random", "permuted")))
         one, jobs = timed(run, 1, "collect_errors"), job_seconds()
         two = timed(run, 2, "collect_errors", "--forcerun", "train_block")
     print(f"workflow: {len(jobs)} jobs of mnist-20/si, {one:.3g} s with --cores 1")
@@ -229,7 +229,7 @@ def main():
         parser.error(f"there is no case {unknown.pop()}")
 
     torch.set_num_threads(1)
-    device, plan = use_device(options.device), Plan(*load({"study": "paper"}))
+    device, plan = use_device(options.device), Plan.of(load({"study": "paper"}))
     dataset = functools.cache(lambda name: read_source(getattr(options, name)))
     print(f"One thread, {device_name(device)}, torch {torch.__version__}")
     for name in options.cases or cases:
@@ -238,7 +238,7 @@ def main():
         elif name in embeddings:
             embeddings[name](dataset("mnist"), device)
         else:
-            time_cell(name, plan, dataset(plan.dataset_of[name.split("/")[0]]), device)
+            time_cell(name, plan, dataset(plan.cells[tuple(name.split("/"))].dataset), device)
 
 
 if __name__ == "__main__":

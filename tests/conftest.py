@@ -1,11 +1,17 @@
+import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
 
+from forgetscope.data.dataset import Dataset
 from forgetscope.data.sources import read_source
 from forgetscope.devices import use_device
+from helpers import write_class_folders, write_study
+from workflows import STUDY, snakemake
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -22,3 +28,36 @@ def mnist():
 @pytest.fixture(scope="session")
 def few_digits(mnist):
     return replace(mnist, train=mnist.train.capped(45), test=mnist.test.capped(40))
+
+
+@pytest.fixture(scope="session")
+def fresh(tmp_path_factory, mnist):
+    """Makes a working folder with a small dataset and a study."""
+
+    def make(study=STUDY, parent=None, **top):
+        folder = (parent or tmp_path_factory.mktemp("run")) / "a folder"
+        train, test = (s.take(np.flatnonzero(s.labels < 4)) for s in (mnist.train, mnist.test))
+        names = {0: "zero", 1: "NA", 2: "$two_$", 3: "três"}
+        digits = Dataset(names, train.capped(24), test.capped(30))
+        write_class_folders(digits, folder / "my digits")
+        write_study(folder, study, **top)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def finished(fresh, tmp_path_factory, worker_id):
+    """A folder in which the study has run, once for all of pytest's workers, and its output."""
+    base = tmp_path_factory.getbasetemp()
+    shared = (base if worker_id == "master" else base.parent) / "finished"
+    with FileLock(shared.with_suffix(".lock")):
+        if not (shared / "output").exists():
+            (shared / "output").write_text(snakemake(fresh(parent=shared)))
+    return shared / "a folder", (shared / "output").read_text()
+
+
+@pytest.fixture
+def folder(finished, tmp_path):
+    """A copy of the finished study, to do with as a test likes."""
+    return shutil.copytree(finished[0], tmp_path / "a copy")

@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -133,12 +131,3 @@ def write_study(folder, study, **top):
     folder.mkdir(parents=True, exist_ok=True)
     config = {"study": "mine", "studies": {"mine": study}} | top
     (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
-
-
-def snakemake(folder, *arguments, succeeds=True):
-    command = [sys.executable, "-m", "snakemake", *arguments, "--directory", folder, "--cores", "2"]
-    done = subprocess.run(
-        command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    )
-    assert (done.returncode == 0) == succeeds, done.stdout
-    return done.stdout

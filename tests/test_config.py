@@ -5,10 +5,11 @@ import sys
 import pytest
 import yaml
 
-from forgetscope.config.loading import load
+from forgetscope.config.loading import load, study_of
 from forgetscope.config.section import Section
 from forgetscope.errors import UserError
-from forgetscope.plan import Plan, canonical
+from forgetscope.planning.plan import Plan
+from forgetscope.storage import canonical
 from helpers import ROOT
 
 MINIMAL = {
@@ -26,11 +27,11 @@ def study_with(changes=(), base=MINIMAL):
         for parent in parents:
             node = node.setdefault(parent, {})
         node[last] = value
-    return Plan(*load({"study": "mine", "studies": {"mine": study}})).study
+    return Plan.of(load({"study": "mine", "studies": {"mine": study}})).study
 
 
 def test_the_paper_study_has_the_papers_settings():
-    _, study = load({"study": "paper"})
+    study = study_of(load({"study": "paper"}))
     found = {
         (cell.setting, cell.algorithm): (
             cell.recipe.network.hidden,
@@ -178,7 +179,7 @@ def test_files_saved_on_windows(tmp_path, encoding):
     study = MINIMAL | {"sequences": {"custom": str(orders)}}
     text = yaml.safe_dump({"study": "mine", "studies": {"mine": study}})
     (tmp_path / "config.yaml").write_text(text, encoding, newline="\r\n")
-    _, loaded = load({}, tmp_path / "config.yaml")
+    loaded = study_of(load({}, tmp_path / "config.yaml"))
     assert loaded.datasets["digits"].sequences.custom == [["0v1", "3/5"], ["2v3"]]
 
 
@@ -189,7 +190,8 @@ def test_a_custom_file_with_its_columns_out_of_order_is_refused(tmp_path):
 
 
 def test_planning_analysing_and_plotting_never_import_torch():
-    modules = "checks, reporting, cli, analysis.hardness, figures.scatter, figures.curves"
+    modules = "planning.checks, planning.demands, planning.stamps, script, reporting, cli"
+    modules += ", analysis.hardness, figures.scatter, figures.curves"
     imports = ", ".join(f"forgetscope.{name}" for name in modules.split(", "))
     code = f"import sys, {imports}; sys.exit('torch' in sys.modules)"
     assert (

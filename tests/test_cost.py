@@ -7,7 +7,7 @@ from forgetscope.config.loading import load
 from forgetscope.cost import timing
 from forgetscope.cost.cells import blocks_of, rehearse
 from forgetscope.cost.report import duration
-from forgetscope.plan import Plan
+from forgetscope.planning.plan import Plan
 from helpers import noise_dataset, recipe
 
 
@@ -24,7 +24,7 @@ def test_extrapolation_counts_a_fixed_cost_once(monkeypatch, amount):
 
 
 def test_a_rehearsal_counts_the_fits_and_tests_of_the_real_jobs(few_digits):
-    plan = Plan(*load({"study": "paper"}))
+    plan = Plan.of(load({"study": "paper"}))
     _, permuted, _ = blocks_of(plan, plan.cells["mnist-20", "si"], few_digits)
     stacks = rehearse([permuted], few_digits, stack_limit=10)
     assert (sum(stacks.learned), stacks.first_fits, max(stacks.learned)) == (325, 5, 10)

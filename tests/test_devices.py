@@ -1,4 +1,8 @@
 import dataclasses
+import multiprocessing
+import os
+import tempfile
+import time
 
 import pytest
 import torch
@@ -104,3 +108,35 @@ def test_task2vec_on_cuda(few_digits):
     on_gpu = exact.embed(probe.double(), *given, ExactFit(), 1e-7, "")
     on_cpu = exact.embed(probe.cpu(), *given, ExactFit(), 1e-7, "")
     torch.testing.assert_close(on_gpu.tasks, on_cpu.tasks, rtol=1e-6, atol=0)
+
+
+def test_jobs_spread_over_the_visible_gpus_and_free_their_seats(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+
+    def job(visible, taken):
+        os.environ["CUDA_VISIBLE_DEVICES"] = visible
+        torch.cuda.is_available = lambda: True
+        torch.cuda.device_count = lambda: visible.count(",") + 1
+        torch.cuda.set_device = lambda index: taken.put(visible.split(",")[index])
+        torch.use_deterministic_algorithms = lambda *_, **__: None
+        use_device("auto")
+        time.sleep(60)
+
+    context, jobs = multiprocessing.get_context("fork"), []
+
+    def start(visible):
+        taken = context.Queue()
+        jobs.append(context.Process(target=job, args=(visible, taken), daemon=True))
+        jobs[-1].start()
+        return taken.get(timeout=30)
+
+    try:
+        assert [start("5,2,7") for _ in range(4)] == ["5", "2", "7", "5"]
+        assert start("5,7") == "7"
+        jobs[1].kill()
+        jobs[1].join()
+        assert start("5,2,7") == "2"
+    finally:
+        for process in jobs:
+            process.kill()

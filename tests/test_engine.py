@@ -1,5 +1,4 @@
 import itertools
-import json
 import weakref
 
 import numpy as np
@@ -13,7 +12,7 @@ from forgetscope.training.block import part_of, train_block
 from forgetscope.training.engine import train_sequences
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block, read_record
-from helpers import CPU, ROOT, coarse, noise_dataset, recipe, set_up
+from helpers import CPU, coarse, noise_dataset, recipe, set_up
 from test_learners import RECIPES
 
 BLOCK = Block(setting="small", algorithm="mine", dataset="digits", set="random", seed=4, part=0)
@@ -113,8 +112,8 @@ def test_large_models_do_not_pile_up_waiting_for_their_tests():
     assert 45 < learner.most <= 120 + 20
 
 
-def test_parts_cover_the_first_sequences_of_a_set_once():
-    parts = [part_of(ORDERS, 5, 4, part) for part in range(3)]
+def test_parts_cover_a_set_once():
+    parts = [part_of(ORDERS[:5], 4, part) for part in range(3)]
     assert list(map(len, parts)) == [4, 1, 0]
     assert sorted(itertools.chain(*parts)) == sorted(ORDERS[:5])
 
@@ -142,8 +141,3 @@ def test_a_record_holds_whole_matrices_and_reads_back(tmp_path, few_digits):
     path.write_text(path.read_text()[:50])
     with pytest.raises(UserError, match="damaged"):
         read_record(path)
-
-
-def test_a_stored_record_of_format_1_opens_whole():
-    path = ROOT / "tests/stored/errors-format-1.json"
-    assert read_record(path).model_dump() == json.loads(path.read_text())

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgetscope.checks import Outline, check
 from forgetscope.config.loading import load
 from forgetscope.data.tasks import unit_tasks
 from forgetscope.errors import UserError
-from forgetscope.plan import Plan
+from forgetscope.planning.checks import check
+from forgetscope.planning.plan import Plan
 from forgetscope.sequences.description import sequence_table
 from forgetscope.sequences.properties import TaskSpace
 from forgetscope.sequences.sets import (
@@ -105,6 +105,6 @@ def test_mistakes_that_only_the_data_reveals(sequences, cell, message):
         "sequences": sequences,
         "settings": {"a": {"dataset": "noise", "algorithms": {"mine": {"method": "si"} | cell}}},
     }
-    plan = Plan(*load({"study": "a", "studies": {"a": study}}))
+    plan = Plan.of(load({"study": "a", "studies": {"a": study}}))
     with pytest.raises(UserError, match=message):
-        check(plan, "noise", Outline.of(noise_dataset()))
+        check(plan, "noise", noise_dataset().outline())

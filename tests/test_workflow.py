@@ -1,100 +1,20 @@
 """The workflow as a user runs it, on a study small enough to take a minute."""
 
 import json
-import os
 import re
-import shutil
 import subprocess
 import sys
 import zipfile
 
 import numpy as np
 import pytest
+import torch
 from scipy import stats
 
-from forgetscope.config.loading import merge
 from forgetscope.data.dataset import Dataset
 from forgetscope.tables import read_table
-from helpers import (
-    FULL_DATA,
-    ROOT,
-    needs_full_data,
-    snakemake,
-    write_class_folders,
-    write_study,
-)
-
-STUDY = {
-    "datasets": {"digits": {"source": "my digits"}},
-    "probe": {"epochs": 1, "batch_size": 32},
-    "embedding": {
-        "samples_per_class": 8,
-        "compare": ["variational"],
-        "variational": {"batch_size": 8, "head_steps": 5, "steps": 2},
-    },
-    "sequences": {"length": 3, "random": 8, "permuted": 0, "extremes": 0},
-    "seeds": 1,
-    "settings": {
-        "tiny": {
-            "dataset": "digits",
-            "network": {"hidden": [8]},
-            "algorithms": {
-                "si": {
-                    "epochs": 3,
-                    "batch_size": 8,
-                    "sequences": {"permuted": 6, "extremes": True},
-                },
-                "vcl": {"epochs": 3, "seeds": 2, "sequences": {"random": 4}},
-                "coreset_vcl": {"epochs": 3, "coreset_size": 4, "block_size": 5},
-            },
-        }
-    },
-}
-ANALYSIS = {"collect_errors": 1, "correlate": 1, "write_table1": 1, "draw_figure": 6}
-
-
-def changed(changes):
-    return merge(STUDY, changes)
-
-
-def planned(folder, *arguments):
-    """How many jobs of each rule would run, leaving out the targets."""
-    stats = snakemake(folder, *arguments, "--dry-run").partition("Job stats:")[2]
-    counts = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", stats, re.M)}
-    idle = re.compile(r"all|total|figure\d")
-    return {rule: count for rule, count in counts.items() if not idle.fullmatch(rule)}
-
-
-def assert_one_message(output, *parts):
-    [message] = [line for line in output.splitlines() if "forgetscope: error" in line]
-    assert all(part in message for part in parts), message
-    assert "Traceback" not in output
-
-
-@pytest.fixture(scope="module")
-def fresh(tmp_path_factory, mnist):
-    def make(study=STUDY):
-        folder = tmp_path_factory.mktemp("run") / "a folder"
-        train, test = (s.take(np.flatnonzero(s.labels < 4)) for s in (mnist.train, mnist.test))
-        names = {0: "zero", 1: "NA", 2: "$two_$", 3: "três"}
-        digits = Dataset(names, train.capped(24), test.capped(30))
-        write_class_folders(digits, folder / "my digits")
-        write_study(folder, study)
-        return folder
-
-    return make
-
-
-@pytest.fixture(scope="module")
-def finished(fresh):
-    folder = fresh()
-    return folder, snakemake(folder)
-
-
-@pytest.fixture
-def folder(finished, tmp_path):
-    """A copy of the finished study, to do with as a test likes."""
-    return shutil.copytree(finished[0], tmp_path / "copy")
+from helpers import FULL_DATA, ROOT, needs_full_data, write_study
+from workflows import STUDY, assert_one_message, changed, differing, forgetscope, planned, snakemake
 
 
 def test_every_result_is_there_and_they_agree(finished):
@@ -130,52 +50,6 @@ def test_every_result_is_there_and_they_agree(finished):
     assert "Figures: results/mine/figures" in finished[1]
 
 
-def test_a_second_run_does_nothing_even_when_moved_and_respelled(folder):
-    respelled = changed({"probe": {"learning_rate": "5e-2"}})
-    (folder / "my digits").rename(folder / "moved")
-    respelled = merge(respelled, {"datasets": {"digits": {"source": "moved"}}})
-    write_study(folder, dict(reversed(respelled.items())), device="cpu")
-    assert "Nothing to be done" in snakemake(folder)
-
-
-@pytest.mark.parametrize(
-    ("changes", "expected"),
-    [
-        ({"seeds": 2}, {"train_block": 5}),
-        ({"settings": {"tiny": {"algorithms": {"vcl": {"epochs": 4}}}}}, {"train_block": 2}),
-        (
-            {"settings": {"tiny": {"algorithms": {"new": {"method": "si"}}}}},
-            {"train_block": 1},
-        ),
-        (
-            {"probe": {"epochs": 2}},
-            {"train_probe": 1, "embed_tasks": 2, "draw_orders": 1, "describe_sequences": 1}
-            | {"train_block": 1, "draw_figure": 7},
-        ),
-    ],
-    ids=["more seeds", "one algorithm", "a new algorithm", "the probe"],
-)
-def test_a_change_reruns_only_what_depends_on_it(folder, changes, expected):
-    write_study(folder, changed(changes))
-    assert planned(folder) == ANALYSIS | expected
-
-
-def test_an_edited_image_reruns_everything(folder):
-    shutil.copy(*sorted(folder.glob("my digits/test/zero/*"))[:2])
-    assert planned(folder).items() >= {"train_probe": 1, "train_block": 7}.items()
-
-
-def test_one_figure_is_redrawn_from_the_tables_alone(finished, tmp_path):
-    ignore = shutil.ignore_patterns("runs", "figures", "orders", "*.np[yz]", "*.pt")
-    shutil.copytree(finished[0] / "results", tmp_path / "results", ignore=ignore)
-    write_study(tmp_path, STUDY)
-    snakemake(tmp_path, "figure2", "--config", "figures_only=true")
-    redrawn = sorted((tmp_path / "results/mine/figures").iterdir())
-    assert [path.stem for path in redrawn] == ["figure2-tiny"] * 3
-    for path in redrawn:
-        assert path.read_bytes() == (finished[0] / path.relative_to(tmp_path)).read_bytes()
-
-
 def test_a_mistake_in_the_config_stops_before_any_job(fresh):
     folder = fresh(changed({"probe": {"epoch": 1}}))
     assert_one_message(snakemake(folder, succeeds=False), "studies.mine.probe.epoch", "'epochs'")
@@ -207,6 +81,23 @@ def test_a_diverged_run_is_named_and_enters_no_table(folder):
     assert "wild" not in (folder / "results/mine/hardness.csv").read_text()
 
 
+def test_cuda_where_there_is_none_is_one_message(fresh, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    output = snakemake(fresh(), "embeddings", "--config", "device=cuda", succeeds=False)
+    assert_one_message(output, "device:", "no CUDA")
+
+
+def test_every_job_records_what_made_it(finished):
+    results = finished[0] / "results/mine"
+    records = {p: json.loads(p.read_text()) for p in results.glob("provenance/**/*.json")}
+    assert len(records) == len(list(results.glob("logs/**/*.log")))
+    probe = records[results / "provenance/train_probe.json"]
+    assert probe["versions"]["torch"] == torch.__version__
+    assert (probe["device"], probe["settings"]["settings"]["learning_rate"]) == ("cpu", 0.05)
+    study = json.loads((results / "study.json").read_text())
+    assert [cell["seeds"] for cell in study["settings"]["cells"]] == [1, 2, 1]
+
+
 def test_the_paper_is_planned_with_no_data(tmp_path):
     output = snakemake(tmp_path, "--dry-run", "--config", "study=paper")
     assert len(set(re.findall(r"Training ([\w-]+/\w+)/", output))) == 11
@@ -219,10 +110,10 @@ def test_it_can_be_a_module_of_another_workflow(tmp_path):
     (tmp_path / "config.yaml").write_text("unrelated: true")
     (tmp_path / "Snakefile").write_text(
         f"module scope:\n    snakefile: {str(ROOT / 'Snakefile')!r}\n"
-        "    config: {'study': 'quick'}\n"
+        "    config: {'study': 'quick'}\n    prefix: 'inner'\n"
         "use rule * from scope as scope_*\n"
     )
-    target = "results/quick/mnist/orders/random.csv"
+    target = "inner/results/quick/mnist/orders/random-60.csv"
     snakemake(tmp_path, target, "--snakefile", tmp_path / "Snakefile")
     assert len(read_table(tmp_path / target)) == 60
 
@@ -247,25 +138,7 @@ def test_the_wheel_gives_the_same_results_with_no_compiler(finished, fresh, tmp_
     log = next(folder.glob(".snakemake/log/*.log")).read_text()
     assert str(tmp_path / "site/forgetscope/_workflow/Snakefile") in log
     assert log.count("no C compiler") == 1
-    results = [
-        path.relative_to(folder)
-        for path in (folder / "results").rglob("*.*")
-        if path.suffix not in (".log", ".tsv", ".npz")
-    ]
-    assert len(results) > 40
-    assert [p for p in results if (folder / p).read_bytes() != (finished[0] / p).read_bytes()] == []
-
-
-def forgetscope(folder, *arguments, **environment):
-    done = subprocess.run(
-        [sys.executable, "-c", "from forgetscope.cli import main; main()", *arguments],
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(ROOT / "workflow_scripts")} | environment,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    assert differing(folder, finished[0], at_least=40) == []
 
 
 def test_the_estimate_lists_every_costly_job_and_writes_nothing(fresh):

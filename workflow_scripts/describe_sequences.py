@@ -18,6 +18,7 @@ def main(
     priors: list[Path],
     sequences: Path,
     distances: Path,
+    sets: list[tuple[str, int]],
     suffixes: list[str],
 ) -> None:
     table = read_table(tasks)
@@ -25,7 +26,8 @@ def main(
         suffix: TaskSpace(list(table["task"]), Embeddings(*map(np.load, files)))
         for suffix, *files in zip(suffixes, embeddings, priors, strict=True)
     }
-    write_table(sequence_table({path.stem: read_table(path) for path in orders}, spaces), sequences)
+    drawn = {name: read_table(path) for (name, _), path in zip(sets, orders, strict=True)}
+    write_table(sequence_table(drawn, spaces), sequences)
     names = dict(zip(table["task"], table["class_0"] + "/" + table["class_1"], strict=True))
     write_table(distance_table(spaces[""], names), distances)
 

@@ -1,6 +1,7 @@
 """Draw one figure, and write the numbers behind it."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 
@@ -19,8 +20,10 @@ OF_A_SETTING = {
 OF_A_PROPERTY = dict(zip(["figure4", "figure5", "figure6"], PANELS, strict=True))
 
 
-def main(tables: list[Path], pdf: Path, png: Path, csv: Path, stem: str) -> None:
-    matplotlib.style.use(["default", STYLE])
+def main(
+    tables: list[Path], pdf: Path, png: Path, csv: Path, stem: str, style: dict[str, Any]
+) -> None:
+    matplotlib.style.use(["default", STYLE, style])
     figure, _, setting = stem.partition("-")
     if figure in OF_A_SETTING:
         drawing = OF_A_SETTING[figure](Tables.read(*tables), setting)

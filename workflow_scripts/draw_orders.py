@@ -28,7 +28,7 @@ def main(
         arguments["complexity"] = dict(zip(table["task"], complexities, strict=True))
     drawn = DRAWS[set_name](class_names(table), **arguments)
     if len(drawn) < arguments.get("size", 0):
-        log.warning(f"{orders}: only {len(drawn)} different sequences exist, so all are taken")
+        log.warning(f"{set_name}: only {len(drawn)} different sequences exist, so all are taken")
     write_table(orders_table(drawn), orders)
 
 

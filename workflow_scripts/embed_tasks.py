@@ -3,11 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from forgetscope.config.schema import Device, Estimator, ExactFit, VariationalFit
+from forgetscope.checkpoints import Checkpoint
+from forgetscope.config.schema import Estimator, ExactFit, VariationalFit
 from forgetscope.data.dataset import Dataset
 from forgetscope.data.tasks import unit_tasks
-from forgetscope.devices import use_device
 from forgetscope.errors import UserError
 from forgetscope.script import run
 from forgetscope.task2vec import exact, variational
@@ -23,15 +24,18 @@ def main(
     fit: dict[str, float],
     beta: float,
     samples_per_class: int,
-    device: Device,
+    device: torch.device,
+    checkpoint: Checkpoint,
 ) -> None:
     dataset = Dataset.load(images).capped(samples_per_class)
-    given = Probe.load(probe, use_device(device)), dataset.train, unit_tasks(dataset.classes)
+    given = Probe.load(probe, device), dataset.train, unit_tasks(dataset.classes)
     label = f"{estimator} embeddings of {images.parent.name}"
     if estimator == "exact":
-        result = exact.embed(*given, ExactFit.model_validate(fit), beta, label)
+        result = exact.embed(*given, ExactFit.model_validate(fit), beta, label, checkpoint)
     else:
-        result = variational.embed(*given, VariationalFit.model_validate(fit), beta, label)
+        result = variational.embed(
+            *given, VariationalFit.model_validate(fit), beta, label, checkpoint
+        )
     if not np.isfinite(result).all():
         raise UserError(
             f"the {label} are not finite. Check embedding.beta and the probe's settings."

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from forgetscope.config.schema import Device
+import torch
+
+from forgetscope.checkpoints import Checkpoint
 from forgetscope.config.study import Recipe
 from forgetscope.data.dataset import Dataset
-from forgetscope.devices import use_device
 from forgetscope.script import run
 from forgetscope.tables import read_table
 from forgetscope.training.block import part_of, train_block
@@ -18,13 +19,13 @@ def main(
     errors: Path,
     block: Block,
     recipe: Recipe,
-    size: int,
     block_size: int,
-    device: Device,
+    device: torch.device,
+    checkpoint: Checkpoint,
 ) -> None:
     drawn = [tuple(sequence.split()) for sequence in read_table(orders)["sequence"]]
-    sequences = part_of(drawn, size, block_size, block.part)
-    train_block(block, recipe, Dataset.load(images), sequences, use_device(device)).write(errors)
+    sequences = part_of(drawn, block_size, block.part)
+    train_block(block, recipe, Dataset.load(images), sequences, device, checkpoint).write(errors)
 
 
 run(main)

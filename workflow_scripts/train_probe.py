@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import pandas as pd
+import torch
 
-from forgetscope.config.schema import Device, ProbeSettings
+from forgetscope.checkpoints import Checkpoint
+from forgetscope.config.schema import ProbeSettings
 from forgetscope.data.dataset import Dataset
-from forgetscope.devices import use_device
 from forgetscope.progress import log
 from forgetscope.script import run
 from forgetscope.tables import write_table
@@ -19,11 +20,12 @@ def main(
     accuracy: Path,
     settings: ProbeSettings,
     train_per_class: dict[str, int | None],
-    device: Device,
+    device: torch.device,
+    checkpoint: Checkpoint,
 ) -> None:
     names = [path.parent.name for path in images]
     datasets = [Dataset.load(path).capped(train_per_class[path.parent.name]) for path in images]
-    network, scores = train_probe(datasets, settings, use_device(device))
+    network, scores = train_probe(datasets, settings, device, checkpoint)
     network.save(probe)
     write_table(pd.DataFrame({"dataset": names, "test_accuracy": scores}), accuracy)
     for name, score in zip(names, scores, strict=True):

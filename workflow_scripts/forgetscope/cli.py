@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
@@ -10,7 +11,7 @@ import yaml
 from forgetscope import __version__
 from forgetscope.config.loading import WORKFLOW, load, merge, read_yaml
 from forgetscope.errors import PREFIX, UserError
-from forgetscope.plan import Plan
+from forgetscope.planning.plan import Plan
 
 
 def main() -> None:
@@ -37,11 +38,22 @@ def main() -> None:
 
     if sys.argv[1:2] == ["run"]:
         snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
-        os.execv(sys.executable, [*snakemake, *sys.argv[2:]])
+        os.execv(sys.executable, [*snakemake, *_with_bundled_profile(sys.argv[2:])])
     try:
         _estimate(parser.parse_args())
     except UserError as error:
         sys.exit(f"{PREFIX}{error}")
+
+
+def _with_bundled_profile(arguments: list[str]) -> list[str]:
+    """`--profile slurm` means ours. A user's folder of that name is `./slurm`."""
+    ours = str(WORKFLOW / "envs" / "slurm")
+    return [
+        word.removesuffix("slurm") + ours
+        if "--profile=slurm" in (word, f"{before}={word}")
+        else word
+        for before, word in pairwise(["", *arguments])
+    ]
 
 
 def _estimate(options: argparse.Namespace) -> None:
@@ -56,7 +68,7 @@ def _estimate(options: argparse.Namespace) -> None:
             raise UserError(
                 f"--config {assignment}: write KEY=VALUE, with the value in YAML."
             ) from None
-    plan = Plan(*load(given, Path("config.yaml")))
+    plan = Plan.of(load(given, Path("config.yaml")))
 
     from forgetscope.cost.report import report  # last, since importing torch takes seconds
 

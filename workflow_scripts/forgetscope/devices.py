@@ -1,13 +1,19 @@
 """Choosing where a job computes."""
 
 import ctypes
+import fcntl
+import itertools
 import os
 import platform
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 
 from forgetscope.config.schema import Device
 from forgetscope.errors import UserError
+from forgetscope.storage import digest
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -22,7 +28,31 @@ def use_device(choice: Device) -> torch.device:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.backends.cudnn.allow_tf32 = False
+    torch.cuda.set_device(least_busy(_visible_gpus()))
     return torch.device("cuda")
+
+
+def least_busy(gpus: Sequence[str]) -> int:
+    """Take a seat on the GPU that has fewest jobs. The seat is a lock, freed as this job ends."""
+    seats = Path(tempfile.gettempdir(), f"forgetscope-gpus-{os.getuid()}")
+    for seat in itertools.count() if len(gpus) > 1 else ():
+        seats.mkdir(mode=0o700, exist_ok=True)
+        for index, gpu in enumerate(gpus):
+            lock = os.open(seats / f"{digest(gpu)[:16]}-{seat}", os.O_CREAT | os.O_RDWR, 0o600)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return index
+            except BlockingIOError:
+                os.close(lock)
+    return 0
+
+
+def _visible_gpus() -> list[str]:
+    """By the names that other processes know them by."""
+    count, named = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (
+        [name.strip() for name in named.split(",")][:count] if named else [*map(str, range(count))]
+    )
 
 
 def _tune_for_cpu() -> None:

@@ -11,9 +11,9 @@ SECONDS_BETWEEN_LINES = 20
 
 
 class Progress:
-    def __init__(self, label: str, total: int, unit: str) -> None:
+    def __init__(self, label: str, total: int, unit: str, done: int = 0) -> None:
         self.label, self.total, self.unit = label, total, unit
-        self.done = 0
+        self.done = self.resumed_at = done
         self.started = self.last_line = time.monotonic()
 
     def advance(self, count: int = 1) -> None:
@@ -28,6 +28,7 @@ class Progress:
                     now - self.started,
                     prefix=self.label,
                     unit=self.unit,
+                    initial=self.resumed_at,
                     bar_format="{desc}: {n} of {total} {unit} in {elapsed}, {remaining} to go",
                 )
             )

@@ -1,5 +1,6 @@
 """The last lines that a run of the workflow prints."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from forgetscope.analysis import table1
@@ -8,7 +9,7 @@ from forgetscope.errors import PREFIX
 from forgetscope.tables import read_table
 
 
-def summary(folder: Path, since: float) -> str:
+def summary(folder: Path, since: float, stems: Collection[str]) -> str:
     """The correlations are shown only if this run made them: older ones may be stale."""
     lines = [""]
     correlations = folder / "correlations.csv"
@@ -20,6 +21,8 @@ def summary(folder: Path, since: float) -> str:
     lines.append(f"Tables:  {folder}")
     if (folder / "figures").is_dir():
         lines.append(f"Figures: {folder / 'figures'}")
+    if left := sorted(p.stem for p in folder.glob("figures/*.pdf") if p.stem not in stems):
+        lines.append(f"No longer part of this study, and not updated: {', '.join(left)}")
     return "\n".join(lines)
 
 

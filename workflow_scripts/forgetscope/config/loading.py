@@ -16,18 +16,21 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PACKAGE.parents[1]
 
 
-def load(given: Mapping[str, Any], file: Path | None = None) -> tuple[Config, Study]:
+def load(given: Mapping[str, Any], file: Path | None = None) -> Config:
     """Lay `file`, if it exists, over the built-in config, and `given` over both."""
     files = [WORKFLOW / "config.yaml", *([file] if file and file.is_file() else [])]
     layered: dict[str, Any] = {}
     for layer in (*map(read_yaml, files), given):
         layered = merge(layered, layer)
-    config = parse(Config, layered)
+    return parse(Config, layered)
+
+
+def study_of(config: Config) -> Study:
     name = config.study
     if name.lower() == "published":
         raise UserError("study: results/published is reserved. Give the study another name.")
     entry = parse(StudyEntry, _inherit(config.studies, name, "study"), f"studies.{name}")
-    return config, resolve(name, entry)
+    return resolve(name, entry)
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[Any, Any]) -> dict[str, Any]:

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from forgetscope.config.custom import read_custom
 from forgetscope.config.learners import NetworkSettings
 from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Whole
+from forgetscope.errors import suggest
 
 Device = Literal["auto", "cpu", "cuda"]
 Estimator = Literal["exact", "variational"]
@@ -99,9 +100,26 @@ class StudyEntry(Section):
     settings: Annotated[dict[Name, SettingEntry], Field(min_length=1)]
 
 
+def _known_to_matplotlib(style: dict[str, Any]) -> dict[str, Any]:
+    if style:
+        import matplotlib
+
+        for key, value in style.items():
+            if key not in matplotlib.rcParams:
+                near = [name for name in matplotlib.rcParams if name[0] == key[:1]]
+                raise ValueError(f"'{key}' is none of Matplotlib's rcParams. {suggest(key, near)}")
+            matplotlib.RcParams({key: value})
+    return style
+
+
 class Config(Section):
     study: Name = "quick"
     device: Device = "auto"
     data_dir: str = "data"
+    checkpoint_seconds: NonNegative = 120
+    max_job_minutes: Count = 24 * 60
     figures_only: bool = False
-    studies: dict[str, dict[str, Any]]
+    figure_style: Annotated[dict[str, Any], AfterValidator(_known_to_matplotlib)] = Field(
+        default_factory=dict
+    )
+    studies: dict[str, dict[str, Any]] = Field(default_factory=dict, exclude=True)

@@ -24,7 +24,7 @@ from forgetscope.errors import UserError, suggest
 SETS: tuple[SetName, ...] = get_args(SetName)
 EXTREMES = ("high", "low", "standard")
 CNN_BLOCK_SIZE = 10
-RESULT_FOLDERS = {"benchmarks", "figures", "logs", "published", "runs"}
+RESULT_FOLDERS = {"benchmarks", "figures", "logs", "provenance", "published", "runs"}
 RESULT_FILE = re.compile(r".*\.(csv|html|json|md|pt|yaml)")
 
 T = TypeVar("T")

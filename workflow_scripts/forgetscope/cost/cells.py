@@ -14,7 +14,7 @@ from forgetscope.cost.timing import extrapolated, seconds
 from forgetscope.data.dataset import Dataset
 from forgetscope.learners.protocol import Learner, Task
 from forgetscope.learners.registry import build_learner
-from forgetscope.plan import Plan
+from forgetscope.planning.plan import Plan
 from forgetscope.sequences.sets import DRAWS, Order
 from forgetscope.streams import Stream
 from forgetscope.training.block import part_of
@@ -51,9 +51,9 @@ def blocks_of(plan: Plan, cell: Cell, dataset: Dataset) -> list[list[Order]]:
     """The sequences of each job of one seed."""
     blocks = []
     for name, size in cell.sizes.items():
-        drawn = list(DRAWS[name](dataset.classes, **plan.draws(cell.dataset)[name]))
+        drawn = list(DRAWS[name](dataset.classes, **plan.draw(cell.dataset, name, size)))
         parts = range(cell.blocks(name))
-        blocks += [part_of(drawn, size, cell.per_block(name), part) for part in parts]
+        blocks += [part_of(drawn, cell.per_block(name), part) for part in parts]
     return blocks
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import torch
 
-from forgetscope.checks import Outline, check
 from forgetscope.cost.cells import blocks_of, training_seconds
 from forgetscope.cost.task2vec import embedding_seconds, probe_seconds
 from forgetscope.cost.timing import seconds
 from forgetscope.data.sources import read_source
 from forgetscope.devices import device_name, use_device
-from forgetscope.plan import Plan
+from forgetscope.planning.checks import check
+from forgetscope.planning.plan import Plan
 
 
 def report(plan: Plan, cores: int) -> Iterator[str]:
@@ -44,7 +44,7 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
     study = plan.study
     datasets = {name: read_source(**plan.location(name)) for name in study.datasets}
     for name, dataset in datasets.items():
-        check(plan, name, Outline.of(dataset))
+        check(plan, name, dataset.outline())
     capped = {
         name: dataset.capped(study.datasets[name].train_per_class)
         for name, dataset in datasets.items()

@@ -6,9 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from forgetscope.errors import UserError
 from forgetscope.seeding import numpy_stream
+from forgetscope.storage import FORMATS, check_format
 
 
 class Split(NamedTuple):
@@ -26,6 +28,24 @@ class Split(NamedTuple):
 
     def size_of(self, number: int) -> int:
         return int(np.count_nonzero(self.labels == number))
+
+
+class Outline(BaseModel):
+    """All that planning needs to know of a dataset."""
+
+    classes: dict[int, str]
+    train_sizes: list[int]
+    test_size: int
+    image_shape: tuple[int, ...]
+
+    def sizes_under(self, cap: int | None) -> list[int]:
+        return sorted(min(size, cap or size) for size in self.train_sizes)
+
+    @classmethod
+    def load(cls, images: Path) -> Self:
+        with np.load(images) as stored:
+            check_format("images", int(stored["format"]), images)
+            return cls.model_validate_json(str(stored["outline"]))
 
 
 @dataclass(frozen=True)
@@ -63,11 +83,19 @@ class Dataset:
             return self
         return replace(self, train=self.train.capped(train_per_class))
 
+    def outline(self) -> Outline:
+        return Outline(
+            classes=self.classes,
+            train_sizes=list(map(self.train.size_of, self.classes)),
+            test_size=len(self.test.labels),
+            image_shape=self.image_shape,
+        )
+
     def save(self, path: Path) -> None:
         np.savez(
             path,
-            class_numbers=list(self.classes),
-            class_names=list(self.classes.values()),
+            format=FORMATS["images"],
+            outline=self.outline().model_dump_json(),
             train_images=self.train.images,
             train_labels=self.train.labels,
             test_images=self.test.images,
@@ -76,10 +104,10 @@ class Dataset:
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        outline = Outline.load(path)
         with np.load(path) as stored:
-            numbers, names = stored["class_numbers"].tolist(), stored["class_names"].tolist()
             return cls(
-                dict(zip(numbers, names, strict=True)),
+                outline.classes,
                 Split(stored["train_images"], stored["train_labels"]),
                 Split(stored["test_images"], stored["test_labels"]),
             )

@@ -1,9 +1,9 @@
 """One view of the files in a folder or an archive. Nothing is ever unpacked to disk."""
 
-import hashlib
 import lzma
 import os
 import tarfile
+import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -12,12 +12,14 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from forgetscope.errors import UserError
+from forgetscope.storage import digest, file_digest, write_text
 
 # Each file's path within the source, and how to get its bytes. Read them in this order: a
 # compressed archive starts again from its beginning for every step back.
 Files = dict[PurePosixPath, Callable[[], bytes]]
 
 DAMAGED = (EOFError, OSError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+SETTLED_NS = 2 * 10**9
 
 
 @contextmanager
@@ -42,13 +44,22 @@ def open_files(path: Path) -> Iterator[Files]:
         raise UserError(f"cannot read '{path}': {error}. Is the copy complete?") from None
 
 
-def fingerprint(path: Path) -> str:
-    """A digest of the contents: it survives a copy, a move or a touch, but no edit."""
-    digest = hashlib.sha256()
-    for name in _walk(path) if path.is_dir() else [PurePosixPath()]:
-        with (path / name).open("rb") as stream:
-            digest.update(os.fsencode(name) + hashlib.file_digest(stream, "sha256").digest())
-    return digest.hexdigest()
+def fingerprint(path: Path, cache: Path | None = None) -> str:
+    """A digest of the contents: it survives a copy, a move or a touch, but no edit.
+
+    It is remembered in `cache` for as long as no file is changed or replaced.
+    """
+    names = list(_walk(path)) if path.is_dir() else [PurePosixPath()]
+    spelled = [os.fsencode(name).hex() for name in names]
+    stats = [(s.st_ino, s.st_size, s.st_ctime_ns) for s in ((path / name).stat() for name in names)]
+    remembered = cache / digest([spelled, stats]) if cache else None
+    if remembered and remembered.exists():
+        return remembered.read_text()
+    result = digest([spelled, [file_digest(path / name) for name in names]])
+    # A file written within the clock's last tick could change again unseen.
+    if remembered and all(time.time_ns() - changed > SETTLED_NS for _, _, changed in stats):
+        write_text(remembered, result)
+    return result
 
 
 def _is_clutter(part: str) -> bool:

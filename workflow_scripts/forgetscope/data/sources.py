@@ -24,7 +24,7 @@ READERS: tuple[Reader, ...] = (idx, class_folders)
 BUNDLED = {"mnist-sample": Path(__file__).parent / "mnist_sample"}
 
 
-def identify(source: str, key: str) -> str:
+def identify(source: str, key: str, cache: Path | None = None) -> str:
     """What stands for a source in a rule's params. It changes when the data does, and only then."""
     if source in DOWNLOADS or source in BUNDLED:
         return source
@@ -36,7 +36,7 @@ def identify(source: str, key: str) -> str:
             f"dataset. Correct the path, or name one. {fix}"
         )
     try:
-        return fingerprint(path)
+        return fingerprint(path, cache)
     except OSError as error:
         raise UserError(f"{key}: cannot read '{error.filename}' ({error.strerror}).") from None
 

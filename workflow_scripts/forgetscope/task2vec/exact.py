@@ -1,6 +1,7 @@
 """The `exact` estimator: e = 1/λ² + F/(2β), where the variational objective is stationary."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from torch import Tensor, nn
 
+from forgetscope.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.config.schema import ExactFit
 from forgetscope.data.dataset import Split
 from forgetscope.data.tasks import classes_of
@@ -20,10 +22,16 @@ BATCH_SIZE = 64
 
 
 def embed(
-    probe: Probe, data: Split, tasks: Sequence[str], fit: ExactFit, beta: float, label: str
+    probe: Probe,
+    data: Split,
+    tasks: Sequence[str],
+    fit: ExactFit,
+    beta: float,
+    label: str,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Embeddings:
     prior = probe.per_filter(1 / probe.prior_variances().double()).cpu().numpy()
-    information = fisher(probe, data, tasks, fit.head_penalty, label)
+    information = fisher(probe, data, tasks, fit.head_penalty, label, checkpoint)
     return Embeddings(prior + information / (2 * beta), np.tile(prior, (len(tasks), 1)))
 
 
@@ -55,29 +63,52 @@ def fit_head(negative: Floats, positive: Floats, penalty: float) -> Floats:
     return solution.x
 
 
-def fisher(probe: Probe, data: Split, tasks: Sequence[str], penalty: float, label: str) -> Floats:
-    """For each task and filter, the mean of p(1−p)(∂z/∂w)² over images and the filter's weights."""
-    numbers = sorted({number for task in tasks for number in classes_of(task)})
-    images = {number: probe.framed(data.images[data.labels == number]) for number in numbers}
-    with torch.no_grad():
-        features = {
-            number: torch.cat([probe(batch) for batch in own.split(BATCH_SIZE)]).double().cpu()
-            for number, own in images.items()
-        }
-    pairs = [classes_of(task) for task in tasks]
-    fitted = [fit_head(features[a].numpy(), features[b].numpy(), penalty) for a, b in pairs]
-    heads = torch.tensor(np.stack(fitted)).to(probe.mean)
+@dataclass
+class _Done:
+    """The three passes, as far as they have got."""
 
+    sums: Tensor
+    features: dict[int, Floats] = field(default_factory=dict)
+    heads: list[Floats] = field(default_factory=list)
+    batches: int = 0
+
+
+def fisher(
+    probe: Probe,
+    data: Split,
+    tasks: Sequence[str],
+    penalty: float,
+    label: str,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+) -> Floats:
+    """For each task and filter, the mean of p(1−p)(∂z/∂w)² over images and the filter's weights."""
+    pairs = [classes_of(task) for task in tasks]
+    numbers = sorted({number for pair in pairs for number in pair})
+    images = {number: probe.framed(data.images[data.labels == number]) for number in numbers}
     filters = sum(convolution.out_channels for convolution in probe.convolutions)
-    sums = torch.zeros(len(tasks), filters, dtype=torch.float64, device=probe.device)
-    progress = Progress(label, sum(map(len, images.values())), "images")
-    for number, own in images.items():
+    done = checkpoint.restore(_Done(probe.mean.new_zeros(len(tasks), filters, dtype=torch.float64)))
+
+    for number in numbers[len(done.features) :]:
+        with torch.no_grad():
+            pooled = torch.cat([probe(batch) for batch in images[number].split(BATCH_SIZE)])
+        done.features[number] = pooled.double().cpu().numpy()
+        checkpoint.offer(done)
+    for a, b in pairs[len(done.heads) :]:
+        done.heads.append(fit_head(done.features[a], done.features[b], penalty))
+        checkpoint.offer(done)
+
+    heads = torch.tensor(np.stack(done.heads)).to(probe.mean)
+    batches = [(number, batch) for number in numbers for batch in images[number].split(BATCH_SIZE)]
+    progress = Progress(label, len(batches), "batches", done.batches)
+    for number, batch in batches[done.batches :]:
         rows = [row for row, pair in enumerate(pairs) if number in pair]
-        for batch in own.split(BATCH_SIZE):
-            sums[rows] += summed_information(probe, batch, heads[rows])
-            progress.advance(len(batch))
+        done.sums[rows] += summed_information(probe, batch, heads[rows])
+        done.batches += 1
+        progress.advance()
+        checkpoint.offer(done)
+    checkpoint.save(done)
     sizes = np.array([[len(images[a]) + len(images[b])] for a, b in pairs])
-    return np.asarray(sums.cpu().numpy() / sizes)
+    return np.asarray(done.sums.cpu().numpy() / sizes)
 
 
 def summed_information(probe: Probe, images: Tensor, heads: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The probe: torchvision's ResNet-18, and the form in which it sees images."""
 
+import io
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
+from forgetscope.storage import FORMATS, check_format
 from forgetscope.task2vec.small_maps import SmallMapConv2d
 
 FEATURES = 512
@@ -86,11 +88,15 @@ class Probe(nn.Module):
 
     def save(self, path: Path) -> None:
         weights = {name: value.cpu() for name, value in self.resnet.state_dict().items()}
-        torch.save({"format": 1, "image_size": self.image_size, "weights": weights}, path)
+        stored = {"format": FORMATS["probe"], "image_size": self.image_size, "weights": weights}
+        # PyTorch's own writer would not tell a full disk from another fault.
+        torch.save(stored, buffer := io.BytesIO())
+        path.write_bytes(buffer.getbuffer())
 
     @classmethod
     def load(cls, path: Path, device: torch.device) -> "Probe":
         stored = torch.load(path, weights_only=True)
+        check_format("probe", stored["format"], path)
         probe = cls(stored["image_size"])
         probe.resnet.load_state_dict(stored["weights"])
         return probe.to(device).eval().requires_grad_(False)

@@ -1,12 +1,14 @@
 """Training the probe on all of a study's datasets, with their classes kept apart."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from forgetscope.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.config.schema import ProbeSettings
 from forgetscope.data.dataset import Dataset, Split
 from forgetscope.errors import UserError
@@ -20,7 +22,10 @@ WARM_UP = 0.2
 
 
 def train_probe(
-    datasets: Sequence[Dataset], settings: ProbeSettings, device: torch.device
+    datasets: Sequence[Dataset],
+    settings: ProbeSettings,
+    device: torch.device,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> tuple[Probe, list[float]]:
     """The probe, and its test accuracy on each dataset when choosing among all the classes."""
     with torch.random.fork_rng(devices=[]):
@@ -34,7 +39,7 @@ def train_probe(
         return probe.framed(split.images), torch.tensor(labels, device=device)
 
     images, labels = zip(*(examples(i, data.train) for i, data in enumerate(datasets)), strict=True)
-    _fit(classifier, torch.cat(images), torch.cat(labels), settings)
+    _fit(classifier, torch.cat(images), torch.cat(labels), settings, checkpoint)
     classifier.eval().requires_grad_(False)
     if not all(tensor.isfinite().all() for tensor in classifier.state_dict().values()):
         raise UserError("the probe's loss stopped being finite. Lower probe.learning_rate.")
@@ -43,31 +48,45 @@ def train_probe(
     ]
 
 
-def _fit(classifier: nn.Module, images: Tensor, labels: Tensor, settings: ProbeSettings) -> None:
+def _fit(
+    classifier: nn.Module,
+    images: Tensor,
+    labels: Tensor,
+    settings: ProbeSettings,
+    checkpoint: Checkpoint,
+) -> None:
     stream = Stream((settings.seed, "probe"), images.device)
-    steps = settings.epochs * len(batches_of(labels, settings.batch_size))
+    per_epoch = len(batches_of(labels, settings.batch_size))
+    steps = settings.epochs * per_epoch
     optimiser = torch.optim.SGD(
         classifier.parameters(),
-        lr=settings.learning_rate,
         momentum=MOMENTUM,
         weight_decay=settings.weight_decay,
         nesterov=True,
         fused=True,
     )
-    peak = WARM_UP * steps
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min(1, (step + 1) / peak, (steps - step) / (steps - peak))
-    )
-    progress = Progress("probe", steps, "steps")
-    for epoch in range(settings.epochs):
-        order = stream.at("order", epoch).permutation(len(labels))
-        for step, batch in enumerate(batches_of(order, settings.batch_size)):
-            shifted = _shifted(images[batch], stream.at("shift", epoch, step))
-            optimiser.zero_grad()
-            F.cross_entropy(classifier(shifted), labels[batch]).backward()
-            optimiser.step()
-            schedule.step()
-            progress.advance()
+
+    def snapshot(done: int) -> tuple[int, dict[str, Any], dict[str, Any]]:
+        return done, classifier.state_dict(), optimiser.state_dict()
+
+    done, weights, momenta = checkpoint.restore(snapshot(0))
+    classifier.load_state_dict(weights)
+    optimiser.load_state_dict(momenta)
+    peak, progress = WARM_UP * steps, Progress("probe", steps, "steps", done)
+    for step in range(done, steps):
+        epoch, within = divmod(step, per_epoch)
+        if step == done or not within:
+            order = stream.at("order", epoch).permutation(len(labels))
+            batches = batches_of(order, settings.batch_size)
+        share = min(1, (step + 1) / peak, (steps - step) / (steps - peak))
+        optimiser.param_groups[0]["lr"] = settings.learning_rate * share
+        shifted = _shifted(images[batches[within]], stream.at("shift", epoch, within))
+        optimiser.zero_grad()
+        F.cross_entropy(classifier(shifted), labels[batches[within]]).backward()
+        optimiser.step()
+        progress.advance()
+        checkpoint.offer(snapshot(step + 1))
+    checkpoint.save(snapshot(steps))
 
 
 def _shifted(images: Tensor, stream: Stream) -> Tensor:

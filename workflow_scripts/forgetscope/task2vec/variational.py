@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from forgetscope.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.config.schema import VariationalFit
 from forgetscope.data.dataset import Split
 from forgetscope.data.tasks import rows_of
@@ -27,19 +28,27 @@ INITIAL_SHARE, INPUT_FLOOR, VARIANCE_FLOOR = 0.05, 0.01, 1e-8
 
 
 def embed(
-    probe: Probe, data: Split, tasks: Sequence[str], fit: VariationalFit, beta: float, label: str
+    probe: Probe,
+    data: Split,
+    tasks: Sequence[str],
+    fit: VariationalFit,
+    beta: float,
+    label: str,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Embeddings:
     # Batch norm uses batch statistics here, which would overwrite the probe's running ones.
     probe = copy.deepcopy(probe).train()
-    progress = Progress(label, len(tasks) * fit.steps, "steps")
-    fitted = []
-    for task in tasks:
+    fitted: list[tuple[Tensor, Tensor]] = checkpoint.restore([])
+    progress = Progress(label, len(tasks) * fit.steps, "steps", len(fitted) * fit.steps)
+    for task in tasks[len(fitted) :]:
         rows, own_labels = rows_of(task, data)
         images = probe.framed(data.images[rows])
         labels = torch.tensor(own_labels, device=probe.device)
         stream = Stream((fit.seed, "embedding", task), probe.device, probe.mean.dtype)
         head = _fit_head(probe, images, labels, fit, stream.at("head"))
         fitted.append(_fit_variances(probe, head, images, labels, fit, beta, stream, progress))
+        checkpoint.offer(fitted)
+    checkpoint.save(fitted)
     columns = zip(*fitted, strict=True)
     return Embeddings(*(torch.stack(column).double().cpu().numpy() for column in columns))
 

@@ -8,12 +8,14 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
+from forgetscope.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.learners.protocol import Learner, State
 from forgetscope.progress import Progress
 from forgetscope.sequences.sets import Order
@@ -32,69 +34,99 @@ class DivergedError(Exception):
 
 
 def train_sequences(
-    learner: Learner[State], sequences: Sequence[Order], feed: Feed, label: str = "training"
+    learner: Learner[State],
+    sequences: Sequence[Order],
+    feed: Feed,
+    label: str = "training",
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> list[ErrorMatrix]:
-    errors = _Walk(learner, sequences, feed, label).run()
+    errors = _Walk(learner, sequences, feed, label, checkpoint).run()
     return [
         [[errors[prefix, task] for task in prefix] for prefix in _prefixes(sequence)]
         for sequence in sequences
     ]
 
 
+@dataclass
+class _Front(Generic[State]):
+    """How far a walk has got. It decides all later stacks, so a resumed walk rounds alike."""
+
+    fits_left: Counter[str]
+    stack_limit: int
+    # By last task: the prefixes whose parents are trained, each with its parent's state.
+    ready: dict[str, dict[Order, State]] = field(default_factory=dict)
+    learning: dict[Order, State] = field(default_factory=dict)  # those of the task at hand
+    untested: dict[Order, State] = field(default_factory=dict)
+    errors: dict[tuple[Order, str], float] = field(default_factory=dict)
+
+
 class _Walk(Generic[State]):
     def __init__(
-        self, learner: Learner[State], sequences: Sequence[Order], feed: Feed, label: str
+        self,
+        learner: Learner[State],
+        sequences: Sequence[Order],
+        feed: Feed,
+        label: str,
+        checkpoint: Checkpoint,
     ) -> None:
-        self.learner, self.feed = learner, feed
+        self.learner, self.feed, self.checkpoint = learner, feed, checkpoint
         self.children: dict[Order, list[Order]] = defaultdict(list)
         nodes = sorted({prefix for sequence in sequences for prefix in _prefixes(sequence)})
         for node in nodes:
             self.children[node[:-1]].append(node)
-        # By last task: the prefixes whose parents are trained, each with its parent's state.
-        self.ready: dict[str, dict[Order, State]] = defaultdict(dict)
         # Tests wait so that they too run in large stacks; this many at most, to bound memory.
-        self.untested: dict[Order, State] = {}
         self.backlog = min(len(sequences), STACKS_AWAITING_TESTS * learner.stack_limit)
-        self.errors: dict[tuple[Order, str], float] = {}
-        self.fits_left = Counter(node[-1] for node in nodes)
         self.longest = max(map(len, nodes), default=0)
-        self.stack_limit = learner.stack_limit
-        self.progress = Progress(label, len(nodes), "fits")
+
+        self.front: _Front[State] = _Front(Counter(node[-1] for node in nodes), learner.stack_limit)
+        self._release((), learner.start())
+        self.front = checkpoint.restore(self.front)
+        fits_done = len(nodes) - self.front.fits_left.total()
+        self.progress = Progress(label, len(nodes), "fits", fits_done)
 
     def run(self) -> dict[tuple[Order, str], float]:
-        self._release((), self.learner.start())
-        while self.ready:
-            self._learn(max(self.ready, key=self._urgency))
-            if len(self.untested) >= self.backlog or not self.ready:
+        front = self.front
+        while front.learning or front.ready or front.untested:
+            if front.learning:
+                self._learn()
+            elif front.ready and len(front.untested) < self.backlog:
+                front.learning = front.ready.pop(max(front.ready, key=self._urgency))
+            else:
                 self._test()
-        return self.errors
+        self.checkpoint.save(front)
+        return front.errors
 
     def _urgency(self, task: str) -> float:
         """High if little would be gained by waiting for a larger stack, and much waits on it."""
-        return sum(self.longest + 1 - len(node) for node in self.ready[task]) / self.fits_left[task]
+        waiting = sum(self.longest + 1 - len(node) for node in self.front.ready[task])
+        return waiting / self.front.fits_left[task]
 
     def _release(self, parent: Order, state: State) -> None:
         for child in self.children[parent]:
-            self.ready[child[-1]][child] = state
+            self.front.ready.setdefault(child[-1], {})[child] = state
 
-    def _learn(self, task: str) -> None:
+    def _learn(self) -> None:
+        task = next(iter(self.front.learning))[-1]
         learn = partial(self.learner.learn, task=self.feed.train(task))
-        for node, state in self._in_stacks(learn, self.ready.pop(task)):
-            self.untested[node] = state
+        for node, state in self._in_stacks(learn, self.front.learning):
+            self.front.untested[node] = state
             self._release(node, state)
-            self.fits_left[task] -= 1
+            self.front.fits_left[task] -= 1
             self.progress.advance()
 
     def _test(self) -> None:
-        for task in sorted({task for node in self.untested for task in node}):
+        untested, errors = self.front.untested, self.front.errors
+        for task in sorted({task for node in untested for task in node}):
             test = partial(self._error_rates, task, *self.feed.test(task))
-            knowing = {node: state for node, state in self.untested.items() if task in node}
-            for node, error in self._in_stacks(test, knowing):
-                self.errors[node, task] = error
-        for node in sorted(self.untested, key=len):
-            if any(math.isnan(self.errors[node, task]) for task in node):
+            due = {
+                n: state for n, state in untested.items() if task in n and (n, task) not in errors
+            }
+            for node, error in self._in_stacks(test, due):
+                errors[node, task] = error
+        for node in sorted(untested, key=len):
+            if any(math.isnan(errors[node, task]) for task in node):
                 raise DivergedError(node)
-        self.untested.clear()
+        untested.clear()
 
     def _error_rates(
         self, task: str, images: Tensor, labels: Tensor, states: Sequence[State]
@@ -109,18 +141,19 @@ class _Walk(Generic[State]):
     ) -> Iterator[tuple[Order, T]]:
         """Empties `states` through `work`, in the fewest stacks of even size that fit."""
         while states:
-            size = math.ceil(len(states) / math.ceil(len(states) / self.stack_limit))
+            size = math.ceil(len(states) / math.ceil(len(states) / self.front.stack_limit))
             nodes = list(itertools.islice(states, size))
             try:
                 results = work([states[node] for node in nodes])
             except torch.OutOfMemoryError:  # the limit is an estimate, and GPUs get shared
                 if size == 1:
                     raise
-                self.stack_limit = size // 2
+                self.front.stack_limit = size // 2
                 continue
             for node, result in zip(nodes, results, strict=True):
                 del states[node]
                 yield node, result
+            self.checkpoint.offer(self.front)
 
 
 def _prefixes(sequence: Order) -> list[Order]:

@@ -7,8 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from forgetscope.errors import UserError
-
-FORMAT = 1
+from forgetscope.storage import FORMATS, check_format
 
 
 class Block(BaseModel):
@@ -34,7 +33,7 @@ class Run(BaseModel):
 
 
 class Record(Block):
-    format: int = FORMAT
+    format: int = FORMATS["errors"]
     settings: dict[str, Any]
     versions: dict[str, str]
     device: str
@@ -47,11 +46,7 @@ class Record(Block):
 def read_record(path: Path) -> Record:
     try:
         stored = json.loads(path.read_bytes())
-        if stored["format"] > FORMAT:
-            raise UserError(
-                f"{path} has format {stored['format']}, but this version reads up to {FORMAT}. "
-                "Upgrade forgetscope."
-            )
+        check_format("errors", stored["format"], path)
         return Record.model_validate(stored)
     except (KeyError, TypeError, ValidationError, ValueError):
         raise UserError(f"{path} is damaged. Delete it, and its job will run again.") from None

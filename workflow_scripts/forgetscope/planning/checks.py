@@ -2,32 +2,17 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
-
-from pydantic import BaseModel
 
 from forgetscope.config.learners import CoresetVCLSettings
 from forgetscope.config.study import Recipe
-from forgetscope.data.dataset import Dataset
+from forgetscope.data.dataset import Outline
 from forgetscope.data.sources import read_source
 from forgetscope.errors import UserError
-from forgetscope.plan import Plan
+from forgetscope.planning.plan import Plan
 from forgetscope.sequences.sets import DRAWS
+from forgetscope.storage import write_text
 
 CNN_SMALLEST_SIDE = 10
-
-
-class Outline(BaseModel):
-    """All that the checks need to know of a dataset."""
-
-    classes: dict[int, str]
-    train_sizes: list[int]
-    image_shape: tuple[int, ...]
-
-    @classmethod
-    def of(cls, dataset: Dataset) -> Self:
-        sizes = list(map(dataset.train.size_of, dataset.classes))
-        return cls(classes=dataset.classes, train_sizes=sizes, image_shape=dataset.image_shape)
 
 
 def check_study(plan: Plan, cache: Path) -> None:
@@ -51,9 +36,8 @@ def _outline(plan: Plan, name: str, cached: Path) -> Outline:
     with suppress(OSError, ValueError):
         return Outline.model_validate_json(cached.read_bytes())
     print(f"Looking at the dataset '{name}', to check the config against it", flush=True)
-    outline = Outline.of(read_source(**plan.location(name)))
-    cached.parent.mkdir(parents=True, exist_ok=True)
-    cached.write_text(outline.model_dump_json(), encoding="utf-8")
+    outline = read_source(**plan.location(name)).outline()
+    write_text(cached, outline.model_dump_json())
     return outline
 
 
@@ -65,8 +49,7 @@ def _check_recipe(key: str, recipe: Recipe, outline: Outline) -> None:
             f"but these are {width}×{height}. Use kind: mlp."
         )
     if isinstance(recipe.learner, CoresetVCLSettings):
-        sizes = sorted(outline.train_sizes)[:2]
-        smallest = sum(min(size, recipe.train_per_class or size) for size in sizes)
+        smallest = sum(outline.sizes_under(recipe.train_per_class)[:2])
         if recipe.learner.coreset_size >= smallest:
             raise UserError(
                 f"{key}.coreset_size: {recipe.learner.coreset_size} would leave nothing to train "

@@ -1,0 +1,77 @@
+"""Every format that a release has written stays readable. Never edit a file in tests/stored."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from forgetscope.data.dataset import Dataset
+from forgetscope.errors import UserError
+from forgetscope.provenance import Provenance
+from forgetscope.storage import FORMATS
+from forgetscope.tables import read_table
+from forgetscope.task2vec.probe import Probe
+from forgetscope.training.records import read_record
+from helpers import CPU, ROOT, assert_same_dataset, noise_dataset
+from workflows import assert_one_message, snakemake
+
+STORED = ROOT / "tests/stored"
+
+
+def every(kind):
+    def path(version):
+        return next(STORED.glob(f"{kind}-format-{version}*"))
+
+    return pytest.mark.parametrize(
+        "path", [path(n + 1) for n in range(FORMATS[kind])], ids=lambda p: p.name
+    )
+
+
+@every("errors")
+def test_errors_open_whole(path):
+    assert read_record(path).model_dump() == json.loads(path.read_text())
+
+
+@every("images")
+def test_images_open_whole(path):
+    assert_same_dataset(Dataset.load(path), noise_dataset())
+
+
+@every("probe")
+def test_a_probe_opens_whole(path):
+    """To stay small, its tensors are constant: each holds its place in the state dict."""
+    weights = Probe.load(path, CPU).resnet.state_dict().values()
+    assert [tensor.unique().item() for tensor in weights] == list(range(120))
+
+
+@every("tables")
+def test_tables_open_whole_and_give_their_figures(path, tmp_path):
+    results = shutil.copytree(path, tmp_path / "results/mine")
+    study = results / "study.json"
+    assert Provenance.read(study).model_dump() == json.loads(study.read_text())
+    snakemake(tmp_path, "table1", "figure1", "figure2", "--config", "study=mine", "figures_only=1")
+    shown = read_table(results / "figures/figure1-tiny.csv")
+    assert set(shown["final_error"]) <= set(read_table(results / "hardness.csv")["final_error"])
+    assert set(shown["algorithm"]) == {"si", "vcl", "coreset_vcl"}
+
+
+def test_newer_files_are_refused(tmp_path):
+    (tmp_path / "errors.json").write_text('{"format": 99}')
+    np.savez(tmp_path / "images.npz", format=99)
+    torch.save({"format": 99}, tmp_path / "probe.pt")
+    readers = {
+        "errors.json": read_record,
+        "images.npz": Dataset.load,
+        "probe.pt": lambda path: Probe.load(path, CPU),
+    }
+    for name, read in readers.items():
+        with pytest.raises(UserError, match=rf"{name} has format 99.*Upgrade"):
+            read(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["study.json", "provenance/train_probe.json"])
+def test_newer_results_are_refused_before_anything_is_overwritten(folder, name):
+    (folder / "results/mine" / name).write_text('{"format": 99}')
+    assert_one_message(snakemake(folder, succeeds=False), name, "format 99", "Upgrade")

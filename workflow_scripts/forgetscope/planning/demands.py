@@ -1,0 +1,98 @@
+"""The memory and time that a job asks a cluster for.
+
+They follow from counts of values and multiplications, at rates well below those of a recent core.
+A job that outgrows them is retried with more, and goes on from its checkpoint.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from forgetscope.config.learners import NetworkSettings, VariationalSettings
+from forgetscope.config.schema import Config, ProbeSettings
+from forgetscope.config.study import Recipe
+from forgetscope.data.dataset import Outline
+
+START_MB, CUDA_MB, START_MINUTES = 1500, 3000, 10
+CORE_RATE, GPU_RATE = 5e9, 2e11  # multiplications a second
+STEP_SECONDS = 1e-3
+# ResNet-18's, for each pixel of an image
+PROBE_MULTIPLICATIONS, PROBE_ACTIVATIONS = 36_000, 150
+CNN_MULTIPLICATIONS, CNN_ACTIVATIONS = 20_000, 500  # likewise
+UNKNOWN_DATASET = Outline(
+    classes={}, train_sizes=[5000] * 10, test_size=10_000, image_shape=(3, 32, 32)
+)
+
+
+@dataclass(frozen=True)
+class Demand:
+    bytes: float
+    multiplications: float
+    steps: float = 0
+
+    def megabytes(self, config: Config, attempt: int) -> int:
+        first = START_MB + CUDA_MB * (config.device != "cpu") + self.bytes / 1e6
+        return math.ceil(first * (attempt + 1) / 2)
+
+    def minutes(self, config: Config, attempt: int) -> int:
+        rate = CORE_RATE if config.device == "cpu" else GPU_RATE
+        first = START_MINUTES + (self.multiplications / rate + self.steps * STEP_SECONDS) / 60
+        return min(math.ceil(first * 2 ** (attempt - 1)), config.max_job_minutes)
+
+
+def of_probe(
+    data: Mapping[str, Outline], settings: ProbeSettings, train_per_class: Mapping[str, int | None]
+) -> Demand:
+    images = sum(sum(data[name].sizes_under(cap)) for name, cap in train_per_class.items())
+    pixels = settings.image_size**2
+    working = 6 * images + 4 * PROBE_ACTIVATIONS * max(settings.batch_size, 256)
+    return Demand(
+        sum(map(_stored, data.values())) + working * pixels,
+        3 * PROBE_MULTIPLICATIONS * pixels * images * settings.epochs,
+    )
+
+
+def of_embedding(data: Outline, image_size: int, settings: Mapping[str, Any]) -> Demand:
+    sizes, pixels = data.sizes_under(settings["samples_per_class"]), image_size**2
+    tasks, fit = math.comb(len(sizes), 2), settings["fit"]
+    passes = tasks * sum(sizes[-2:])
+    if settings["estimator"] == "variational":
+        passes += tasks * fit.steps * fit.batch_size
+    # The exact estimator holds, for each image, a product of every two positions.
+    working = 3 * sum(sizes) * pixels + 256 * (PROBE_ACTIVATIONS * pixels + pixels**2 / 8)
+    return Demand(_stored(data) + 2 * working, 3 * PROBE_MULTIPLICATIONS * pixels * passes)
+
+
+def of_training(data: Outline, recipe: Recipe, sequences: int, length: int) -> Demand:
+    learner, images = recipe.learner, sum(data.sizes_under(recipe.train_per_class)[-2:])
+    weights, multiplications = _size_of(recipe.network, data.image_shape)
+    batch, activations = images, 0
+    if isinstance(learner, VariationalSettings):
+        multiplications *= 2 if learner.sampling == "local" else learner.weight_samples
+    else:
+        batch = learner.batch_size
+    if recipe.network.kind == "cnn":
+        activations = CNN_ACTIVATIONS * math.prod(data.image_shape[1:]) * max(batch, 256)
+    # Each sequence has a waiting state, of two values a weight, and a fit takes some more.
+    values = 2 * weights * (sequences + 32) + 4 * images * math.prod(data.image_shape) + activations
+    passes = sequences * length * learner.epochs
+    return Demand(
+        _stored(data) + 6 * values,  # four bytes each, and room to fragment
+        3 * multiplications * images * passes,
+        passes * math.ceil(images / batch),
+    )
+
+
+def _stored(data: Outline) -> int:
+    """The images, and a copy of them."""
+    return 2 * (sum(data.train_sizes) + data.test_size) * math.prod(data.image_shape)
+
+
+def _size_of(network: NetworkSettings, image_shape: tuple[int, ...]) -> tuple[int, int]:
+    """Its weights, and its multiplications for one image."""
+    area, is_cnn = math.prod(image_shape[1:]), network.kind == "cnn"
+    inputs = 4 * area if is_cnn else math.prod(image_shape)
+    weights = sum(a * b for a, b in itertools.pairwise([inputs, *network.dense_layers]))
+    return weights, weights + is_cnn * CNN_MULTIPLICATIONS * area

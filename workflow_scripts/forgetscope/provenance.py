@@ -1,0 +1,46 @@
+"""What made each result: a record for every job, kept with the results."""
+
+import platform
+import sys
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from forgetscope import __version__
+from forgetscope.storage import FORMATS, check_format, write_text
+
+LIBRARIES = ("matplotlib", "numpy", "pandas", "PIL", "scipy", "torch", "torchvision")
+
+
+def versions() -> dict[str, str]:
+    """Of what this process has loaded."""
+    loaded = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
+    return {"forgetscope": __version__, "python": platform.python_version(), **loaded}
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+class Provenance(BaseModel):
+    """It also gives the format of tables and arrays, which have no room for one."""
+
+    format: int = FORMATS["tables"]
+    revision: int
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    device: str = "cpu"
+
+    def write(self, path: Path) -> None:
+        write_text(path, self.model_dump_json(indent=1) + "\n")
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        """None if it is missing or damaged."""
+        try:
+            text = path.read_bytes()
+            check_format("tables", _Versioned.model_validate_json(text).format, path)
+            return cls.model_validate_json(text)
+        except (OSError, ValueError):
+            return None
