@@ -6,6 +6,7 @@ min_version("9.27")
 
 
 include: "rules/common.smk"
+include: "rules/files.smk"
 include: "rules/jobs.smk"
 include: "rules/targets.smk"
 
@@ -14,15 +15,18 @@ rule all:
     default_target: True
     input:
         rules.figures.input,
+        rules.html.input if PLAN else [],
 
 
 if PLAN:
 
     include: "rules/data.smk"
+    include: "rules/pretrained_probe.smk" if PLAN.probe_weights else "rules/probe.smk"
     include: "rules/task2vec.smk"
     include: "rules/sequences.smk"
     include: "rules/training.smk"
     include: "rules/analysis.smk"
+    include: "rules/design.smk"
 
 
 include: "rules/figures.smk"

@@ -3,6 +3,8 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11
+  - huggingface_hub >=0.23
+  - jinja2 >=3.1
   - matplotlib-base >=3.8
   - numpy >=1.26
   - pandas >=2.2
@@ -10,6 +12,7 @@ dependencies:
   - pydantic >=2.7,<3
   - pytorch >=2.5
   - pyyaml >=6
+  - safetensors >=0.4
   - scipy >=1.13
   - torchvision >=0.20
   - tqdm >=4.66

@@ -17,7 +17,6 @@ from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.section import NAME_PATTERN
 from forgetscope.errors import PREFIX, UserError
 from forgetscope.native import c_compiler
-from forgetscope.planning.checks import check_study
 from forgetscope.planning.gallery import Gallery
 from forgetscope.planning.plan import Plan
 from forgetscope.provenance import Provenance
@@ -62,44 +61,18 @@ wildcard_constraints:
     dataset=NAME_PATTERN,
     setting=NAME_PATTERN,
     algorithm=NAME_PATTERN,
-    set="[a-z]+",
-    size=r"\d+",
+    set="[a-z_]+",
+    size=r"\d+|all",
     seed=r"\d+",
     part=r"\d+",
     variant="(-exact|-variational)?",
 
 
-def each_dataset(name, datasets=GALLERY.datasets):
-    return [f"{OUT}/{dataset}/{name}" for dataset in datasets]
-
-
-def orders_file(dataset, set_name, size):
-    """Each size has a file, so that a cell which takes more of a set retrains no other."""
-    return f"{OUT}/{dataset}/orders/{set_name}-{size}.csv"
-
-
-def orders_of_block(wildcards):
-    cell = PLAN.cell_of(wildcards)
-    return orders_file(cell.dataset, wildcards.set, cell.sizes[wildcards.set])
-
-
-def embeddings_for_extremes(wildcards):
-    """Only this set depends on the probe, so a new probe retrains no other."""
-    names = ["embeddings", "priors"] if wildcards.set == "extremes" else []
-    return {name: f"{OUT}/{wildcards.dataset}/{name}.npy" for name in names}
-
-
-def formats(stem, extensions=("pdf", "png", "csv")):
-    return {extension: f"{OUT}/figures/{stem}.{extension}" for extension in extensions}
-
-
-def figure_files(figure):
-    return [path for stem in GALLERY.figures[figure] for path in formats(stem).values()]
-
-
 def before_the_first_job():
     # Not a job itself: training would have to wait for its output without rerunning when it does,
     # and Snakemake overlooks changed params below an `ancient` file that is being remade.
+    from forgetscope.planning.checks import check_study
+
     if not PLAN:
         return
     with plain_errors():
@@ -115,5 +88,9 @@ def after_the_last_job(succeeded):
     folder = Path(OUT)
     if succeeded:
         remove_finished(folder)
-    said = summary(folder, STARTED, GALLERY.stems) if succeeded else failure(folder, STARTED)
+    said = (
+        summary(folder, STARTED, [*GALLERY.stems, *REQUESTED])
+        if succeeded
+        else failure(folder, STARTED)
+    )
     print(said, file=sys.stderr)

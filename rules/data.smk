@@ -28,3 +28,30 @@ rule import_dataset:
         "Reading {wildcards.dataset}"
     shell:
         RUN
+
+
+SHOW = Job("draw_contact_sheet", "figures")
+
+
+rule draw_contact_sheet:
+    input:
+        SHOW.stamp,
+        images=rules.import_dataset.output.images,
+    output:
+        png=f"{OUT}/{{dataset}}/contact_sheet.png",
+    log:
+        f"{OUT}/logs/draw_contact_sheet/{{dataset}}.log",
+    benchmark:
+        f"{OUT}/benchmarks/draw_contact_sheet/{{dataset}}.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+    params:
+        **SHOW.params,
+    message:
+        "Drawing the contact sheet of {wildcards.dataset}"
+    shell:
+        RUN

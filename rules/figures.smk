@@ -1,4 +1,4 @@
-# Table 1 and the figures. They read the tables and nothing else.
+# Table 1 and the figures, which read the tables and nothing else, and the report.
 
 
 TABULATE = Job("write_table1", "figures")
@@ -42,7 +42,7 @@ rule draw_figure:
     benchmark:
         f"{OUT}/benchmarks/draw_figure/{{stem}}.tsv"
     wildcard_constraints:
-        stem="|".join(map(re.escape, GALLERY.stems)),
+        stem="|".join(map(re.escape, [*GALLERY.stems, *ON_REQUEST])),
     localrule: True
     conda:
         ENVIRONMENT
@@ -53,5 +53,33 @@ rule draw_figure:
         **PLOT.params,
     message:
         "Drawing {wildcards.stem}"
+    shell:
+        RUN
+
+
+REPORT = Job("write_report", "figures", gathers=report_inputs)
+
+
+rule write_report:
+    input:
+        REPORT.stamp,
+        unpack(REPORT.gathers),
+        record=f"{OUT}/study.json",
+    output:
+        html=f"{OUT}/report.html",
+    log:
+        f"{OUT}/logs/write_report.log",
+    benchmark:
+        f"{OUT}/benchmarks/write_report.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=1000,
+    params:
+        **REPORT.params,
+    message:
+        "Writing the report"
     shell:
         RUN

@@ -15,19 +15,20 @@ class Job:
 
     A change of `settings` or of the stage's revision reruns the job. A change of `context` does
     not, nor does a new interpreter: Snakemake ignores params whose function takes the files.
+    `gathers` gives inputs whose very list depends on the config.
     """
 
-    def __init__(self, script, stage, settings=lambda w: {}, context=lambda w: {}):
+    def __init__(self, script, stage, settings=lambda w: {}, context=lambda w: {}, gathers=None):
         self.script, self.stage, self.settings, self.context = script, stage, settings, context
+        self.gathers = gathers
         self.revision = (PLAN.revisions if PLAN else REVISIONS)[stage]
         self.params = {"script": self._command, "files": self._files, "settings": self._tracked}
 
     def stamp(self, wildcards):
         stamp = f"{CACHE}/stamps/{CONFIG.study}/{self._name(wildcards)}.stamp"
         if workflow.is_main_process:
-            settings = self.settings(wildcards)
             with plain_errors():
-                set_stamp(on_disk(stamp), self._provenance(wildcards), self.revision, settings)
+                set_stamp(on_disk(stamp), self._provenance(wildcards), self._asked(wildcards))
         return stamp
 
     def _name(self, wildcards):
@@ -50,8 +51,15 @@ class Job:
         )
 
     def _tracked(self, wildcards):
-        settings = self.settings(wildcards)
-        return canonical({"stage": self.stage, "revision": self.revision, "settings": settings})
+        return canonical({"stage": self.stage} | self._asked(wildcards))
+
+    def _asked(self, wildcards):
+        gathered = digest(self.gathers(wildcards)) if self.gathers else None
+        return {
+            "revision": self.revision,
+            "settings": self.settings(wildcards),
+            "gathered": gathered,
+        }
 
 
 def outline(dataset):
@@ -81,5 +89,7 @@ def embedding_demand(w):
 
 def training_demand(w):
     cell = PLAN.cell_of(w)
-    length = PLAN.study.datasets[cell.dataset].sequences.length
-    return demands.of_training(outline(cell.dataset), cell.recipe, cell.per_block(w.set), length)
+    data, length = outline(cell.dataset), PLAN.study.datasets[cell.dataset].sequences.length
+    fits = {"solo": 1, "validation_solo": 1, "validation_pairs": data.task_count}.get(w.set, length)
+    sequences = PLAN.block_size(cell, w.set) or data.task_count
+    return demands.of_training(data, cell.recipe, sequences, fits)

@@ -4,7 +4,10 @@
 DRAW = Job(
     "draw_orders",
     "orders",
-    lambda w: {"set_name": w.set, "arguments": PLAN.draw(w.dataset, w.set, int(w.size))},
+    lambda w: {
+        "set_name": w.set,
+        "arguments": PLAN.draw(w.dataset, w.set, None if w.size == "all" else int(w.size)),
+    },
 )
 
 
@@ -39,14 +42,20 @@ DESCRIBE = Job("describe_sequences", "analysis", lambda w: PLAN.description(w.da
 rule describe_sequences:
     input:
         DESCRIBE.stamp,
+        rules.import_dataset.output.images,
+        f"{OUT}/{{dataset}}/features.npz",
+        [
+            f"{OUT}/{{dataset}}/{name}{v}.npy"
+            for name in ("embeddings", "priors")
+            for v in PLAN.variants
+        ],
         tasks=rules.import_dataset.output.tasks,
         orders=lambda w: [
             orders_file(w.dataset, *s) for s in PLAN.study.set_sizes(w.dataset).items()
         ],
-        embeddings=[f"{OUT}/{{dataset}}/embeddings{variant}.npy" for variant in PLAN.variants],
-        priors=[f"{OUT}/{{dataset}}/priors{variant}.npy" for variant in PLAN.variants],
     output:
         sequences=f"{OUT}/{{dataset}}/sequences.csv",
+        scores=f"{OUT}/{{dataset}}/scores.csv",
         distances=f"{OUT}/{{dataset}}/distances.csv",
     log:
         f"{OUT}/logs/describe_sequences/{{dataset}}.log",

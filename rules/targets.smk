@@ -6,12 +6,22 @@ TABLE1 = formats("table1", ("md", "tex", "csv"))
 rule figures:
     input:
         TABLE1.values(),
-        [figure_files(figure) for figure in GALLERY.figures],
+        figure_files([*GALLERY.stems, *REQUESTED]),
 
 
 rule tables:
     input:
         f"{OUT}/correlations.csv",
+
+
+rule html:
+    input:
+        f"{OUT}/report.html",
+
+
+rule data:
+    input:
+        contact_sheets(),
 
 
 rule embeddings:
@@ -24,11 +34,11 @@ rule table1:
         TABLE1.values(),
 
 
-# figure1 to figure6, and distances
-for figure in GALLERY.figures:
+# figure1 to figure6, summary, properties, distances, predictor and design
+for figure, stems in (GALLERY.figures | {name: [name] for name in ON_REQUEST}).items():
 
     rule:
         name:
             figure
         input:
-            figure_files(figure),
+            figure_files(stems),

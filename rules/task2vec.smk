@@ -1,33 +1,4 @@
-# The probe, and each task's embedding.
-
-
-PROBE = Job("train_probe", "probe", lambda w: PLAN.probe())
-
-
-rule train_probe:
-    input:
-        PROBE.stamp,
-        images=each_dataset("images.npz", PLAN.study.datasets),
-    output:
-        probe=f"{OUT}/probe.pt",
-        accuracy=f"{OUT}/probe.csv",
-    log:
-        f"{OUT}/logs/train_probe.log",
-    benchmark:
-        f"{OUT}/benchmarks/train_probe.tsv"
-    priority: 1  # the longest chain of jobs starts here
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        **resources_for(probe_demand),
-    params:
-        **PROBE.params,
-    message:
-        "Training the probe"
-    shell:
-        RUN
-
+# Each task's embedding.
 
 EMBED = Job("embed_tasks", "embedding", lambda w: PLAN.embedding(w.dataset, w.variant))
 
@@ -36,10 +7,11 @@ rule embed_tasks:
     input:
         EMBED.stamp,
         images=rules.import_dataset.output.images,
-        probe=rules.train_probe.output.probe,
+        probe=f"{OUT}/probe.pt",
     output:
         embeddings=f"{OUT}/{{dataset}}/embeddings{{variant}}.npy",
         priors=f"{OUT}/{{dataset}}/priors{{variant}}.npy",
+        features=f"{OUT}/{{dataset}}/features{{variant}}.npz",
     log:
         f"{OUT}/logs/embed_tasks/{{dataset}}/embeddings{{variant}}.log",
     benchmark:

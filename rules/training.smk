@@ -1,7 +1,5 @@
 # One job trains one cell with one seed on one block of sequences.
 
-BLOCK = "{setting}/{algorithm}/{set}/seed-{seed}/part-{part}"
-
 
 TRAIN = Job("train_block", "training", PLAN.training)
 
@@ -10,7 +8,7 @@ rule train_block:
     input:
         TRAIN.stamp,
         images=lambda w: f"{OUT}/{PLAN.cell_of(w).dataset}/images.npz",
-        orders=orders_of_block,
+        orders=lambda w: orders_of(PLAN.cell_of(w), w.set),
     output:
         errors=f"{OUT}/runs/{BLOCK}/errors.json",
     log:

@@ -1,18 +1,17 @@
-"""Average every run's errors over seeds."""
+"""Measure every run, and average over seeds."""
 
 from pathlib import Path
 
-from forgetscope.analysis.hardness import curve_table, error_table, hardness_table
+from forgetscope.analysis.hardness import curve_table, hardness_table, measure_table, read_errors
 from forgetscope.script import run
 from forgetscope.tables import write_table
-from forgetscope.training.records import read_record
 
 
-def main(runs: list[Path], curves: Path, hardness: Path, jobs: str) -> None:
-    """`jobs` stands for the list of runs in the provenance."""
-    errors = error_table(map(read_record, runs))
+def main(runs: list[Path], curves: Path, measures: Path, hardness: Path) -> None:
+    errors = read_errors(runs)
     write_table(curve_table(errors), curves)
-    write_table(hardness_table(errors), hardness)
+    write_table(by_run := measure_table(errors), measures)
+    write_table(hardness_table(by_run), hardness)
 
 
 run(main)

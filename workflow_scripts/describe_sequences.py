@@ -1,35 +1,35 @@
-"""Join a dataset's orders with its embeddings."""
+"""Measure a dataset's properties, and join them with its orders."""
 
 from pathlib import Path
 
-import numpy as np
-
+from forgetscope.config.properties import OwnProperty
 from forgetscope.script import run
-from forgetscope.sequences.description import distance_table, sequence_table
-from forgetscope.sequences.properties import TaskSpace
+from forgetscope.sequences.description import all_orders, distance_table, measure, space_in
 from forgetscope.tables import read_table, write_table
-from forgetscope.task2vec.distance import Embeddings
 
 
 def main(
     tasks: Path,
     orders: list[Path],
-    embeddings: list[Path],
-    priors: list[Path],
     sequences: Path,
     distances: Path,
+    scores: Path,
     sets: list[tuple[str, int]],
-    suffixes: list[str],
+    variants: list[str],
+    properties: list[tuple[str, OwnProperty | None]],
+    train_per_class: int | None,
 ) -> None:
-    table = read_table(tasks)
     spaces = {
-        suffix: TaskSpace(list(table["task"]), Embeddings(*map(np.load, files)))
-        for suffix, *files in zip(suffixes, embeddings, priors, strict=True)
+        variant.replace("-", "_"): space_in(tasks.parent, train_per_class, variant)
+        for variant in variants
     }
-    drawn = {name: read_table(path) for (name, _), path in zip(sets, orders, strict=True)}
-    write_table(sequence_table(drawn, spaces), sequences)
-    names = dict(zip(table["task"], table["class_0"] + "/" + table["class_1"], strict=True))
-    write_table(distance_table(spaces[""], names), distances)
+    drawn = all_orders(
+        {name: read_table(path) for (name, _), path in zip(sets, orders, strict=True)}
+    )
+    book = measure(dict(properties), spaces, drawn)
+    write_table(book.describe(drawn), sequences)
+    write_table(book.table(), scores)
+    write_table(distance_table(spaces[""]), distances)
 
 
 run(main)

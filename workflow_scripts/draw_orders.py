@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from forgetscope.config.schema import SetName
-from forgetscope.data.tasks import class_names
+from forgetscope.data.tasks import Pool
 from forgetscope.progress import log
 from forgetscope.script import run
 from forgetscope.sequences.sets import DRAWS, orders_table
@@ -17,7 +16,7 @@ from forgetscope.task2vec.distance import Embeddings
 def main(
     tasks: Path,
     orders: Path,
-    set_name: SetName,
+    set_name: str,
     arguments: dict[str, Any],
     embeddings: Path | None = None,
     priors: Path | None = None,
@@ -26,7 +25,7 @@ def main(
     if embeddings and priors:
         complexities = Embeddings(np.load(embeddings), np.load(priors)).complexities()
         arguments["complexity"] = dict(zip(table["task"], complexities, strict=True))
-    drawn = DRAWS[set_name](class_names(table), **arguments)
+    drawn = DRAWS[set_name](Pool.of_table(table), **arguments)
     if len(drawn) < arguments.get("size", 0):
         log.warning(f"{set_name}: only {len(drawn)} different sequences exist, so all are taken")
     write_table(orders_table(drawn), orders)

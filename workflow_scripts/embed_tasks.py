@@ -1,4 +1,4 @@
-"""Embed every unit task of a dataset."""
+"""Embed every unit task of a dataset, and keep the probe's features of some images."""
 
 from pathlib import Path
 
@@ -8,9 +8,10 @@ import torch
 from forgetscope.checkpoints import Checkpoint
 from forgetscope.config.schema import Estimator, ExactFit, VariationalFit
 from forgetscope.data.dataset import Dataset
-from forgetscope.data.tasks import unit_tasks
+from forgetscope.data.tasks import Pool
 from forgetscope.errors import UserError
 from forgetscope.script import run
+from forgetscope.sequences.space import FEATURES_PER_CLASS
 from forgetscope.task2vec import exact, variational
 from forgetscope.task2vec.probe import Probe
 
@@ -26,9 +27,11 @@ def main(
     samples_per_class: int,
     device: torch.device,
     checkpoint: Checkpoint,
+    features: Path,
 ) -> None:
     dataset = Dataset.load(images).capped(samples_per_class)
-    given = Probe.load(probe, device), dataset.train, unit_tasks(dataset.classes)
+    network = Probe.load(probe, device)
+    given = network, dataset.train, Pool.of(dataset).tasks
     label = f"{estimator} embeddings of {images.parent.name}"
     if estimator == "exact":
         result = exact.embed(*given, ExactFit.model_validate(fit), beta, label, checkpoint)
@@ -42,6 +45,8 @@ def main(
         )
     np.save(embeddings, result.tasks)
     np.save(priors, result.priors)
+    sample = dataset.train.capped(FEATURES_PER_CLASS)
+    np.savez(features, features=network.features(sample.images), labels=sample.labels)
 
 
 run(main)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from forgetscope.config.schema import Reading
 from forgetscope.data.sources import identify, read_source
 from forgetscope.data.tasks import task_table
 from forgetscope.errors import UserError
@@ -16,9 +17,10 @@ def main(
     data_dir: Path,
     key: str,
     contents: str,
+    options: Reading,
     train_per_class: int | None,
 ) -> None:
-    dataset = read_source(source, data_dir, key)
+    dataset = read_source(source, data_dir, key, options)
     if identify(source, key) != contents:
         raise UserError(f"{key}: '{source}' changed during this run. Give the same command again.")
     dataset.save(images)

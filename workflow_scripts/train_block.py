@@ -19,11 +19,11 @@ def main(
     errors: Path,
     block: Block,
     recipe: Recipe,
-    block_size: int,
+    block_size: int | None,
     device: torch.device,
     checkpoint: Checkpoint,
 ) -> None:
-    drawn = [tuple(sequence.split()) for sequence in read_table(orders)["sequence"]]
+    drawn = [tuple(sequence.split()) for sequence in read_table(orders)["sequence"].unique()]
     sequences = part_of(drawn, block_size, block.part)
     train_block(block, recipe, Dataset.load(images), sequences, device, checkpoint).write(errors)
 

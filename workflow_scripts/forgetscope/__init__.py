@@ -1,8 +1,24 @@
 """Find which properties of a task sequence make continual learning hard.
 
-The public interface is the command, the config keys, the targets and the result files. Of this
-package only the names in `__all__` are public: every module is private and may change.
+Of this package only the names in `__all__` and in `forgetscope.baselines` are public. They are
+imported on first use, since planning and plotting must not wait for PyTorch.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from forgetscope.errors import UserError
+    from forgetscope.learners.interface import Learner, Model, Task
+    from forgetscope.results import Results
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = ["Learner", "Model", "Results", "Task", "UserError", "__version__"]
+_HOMES = {"Results": "results", "UserError": "errors"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'forgetscope' has no attribute '{name}'")
+    home = importlib.import_module(f"forgetscope.{_HOMES.get(name, 'learners.interface')}")
+    return getattr(home, name)

@@ -55,8 +55,10 @@ class Checkpoint:
         try:
             with drafting(self.path) as draft:
                 torch.save({"fingerprint": self.fingerprint, "progress": progress}, draft)
-        except (OSError, RuntimeError) as error:  # the result may yet fit
-            log.warning(f"Cannot write {self.path}; is the disk full? Going on. ({error})")
+        except Exception as error:  # the job may yet finish, and its result fit
+            log.warning(
+                f"Going on without {self.path}. Is the disk full, or the state no pickle? ({error})"
+            )
         self._last = time.monotonic()
 
 

@@ -1,4 +1,4 @@
-"""The `forgetscope` command."""
+"""The `forgetscope` command. Each action imports what it needs, since some imports take seconds."""
 
 import argparse
 import os
@@ -10,39 +10,69 @@ import yaml
 
 from forgetscope import __version__
 from forgetscope.config.loading import WORKFLOW, load, merge, read_yaml
+from forgetscope.config.schema import Config
 from forgetscope.errors import PREFIX, UserError
-from forgetscope.planning.plan import Plan
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["run"]:
+        snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
+        os.execv(sys.executable, [*snakemake, *_with_bundled_profile(sys.argv[2:])])
+    options = _parser().parse_args()
+    try:
+        options.action(options)
+    except UserError as error:
+        sys.exit(f"{PREFIX}{error}")
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="forgetscope",
         description="Find which properties of a task sequence make continual learning hard.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
+    configured = argparse.ArgumentParser(add_help=False)
+    configured.add_argument(
+        "--config", nargs="+", default=[], metavar="KEY=VALUE", help="as in: --config study=paper"
+    )
+    configured.add_argument("--configfile", type=Path, help="read after ./config.yaml")
+
+    init = commands.add_parser("init", help="write a commented study for a dataset")
+    init.add_argument("source", help="a folder, an archive, an .npz, a CSV, or a built-in name")
+    init.add_argument("--output", type=Path, default=Path("config.yaml"))
+    init.set_defaults(action=_init)
+
+    check = commands.add_parser(
+        "check", parents=[configured], help="try the config and its plug-ins on a few images"
+    )
+    check.set_defaults(action=_check)
+
+    estimate = commands.add_parser(
+        "estimate",
+        parents=[configured],
+        help="time a few steps of each cell on this machine, and print the study's cost",
+    )
+    estimate.add_argument("--cores", "-c", type=int, default=os.cpu_count(), help="default: all")
+    estimate.set_defaults(action=_estimate)
+
     commands.add_parser(
         "run",
         add_help=False,
         help="run the workflow in this folder, with ./config.yaml if there is one; takes "
         "Snakemake's arguments, as in: forgetscope run --cores 2",
     )
-    estimate = commands.add_parser(
-        "estimate", help="time a few steps of each cell on this machine, and print the study's cost"
-    )
-    estimate.add_argument(
-        "--config", nargs="+", default=[], metavar="KEY=VALUE", help="as in: --config study=paper"
-    )
-    estimate.add_argument("--configfile", type=Path, help="read after ./config.yaml")
-    estimate.add_argument("--cores", "-c", type=int, default=os.cpu_count(), help="default: all")
 
-    if sys.argv[1:2] == ["run"]:
-        snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
-        os.execv(sys.executable, [*snakemake, *_with_bundled_profile(sys.argv[2:])])
-    try:
-        _estimate(parser.parse_args())
-    except UserError as error:
-        sys.exit(f"{PREFIX}{error}")
+    predict = commands.add_parser(
+        "predict",
+        parents=[configured],
+        help="score a sequence from a finished study, with no training",
+    )
+    predict.add_argument("tasks", nargs="+", help="as in: 0v1 3v5 4v9, or cat/dog 'sea lion/fox'")
+    predict.add_argument("--setting", help="default: all")
+    predict.add_argument("--algorithm", help="default: all")
+    predict.set_defaults(action=_predict)
+    return parser
 
 
 def _with_bundled_profile(arguments: list[str]) -> list[str]:
@@ -56,9 +86,7 @@ def _with_bundled_profile(arguments: list[str]) -> list[str]:
     ]
 
 
-def _estimate(options: argparse.Namespace) -> None:
-    if options.cores < 1:
-        raise UserError("--cores: give 1 or more.")
+def _config(options: argparse.Namespace) -> Config:
     given = read_yaml(options.configfile) if options.configfile else {}
     for assignment in options.config:
         key, _, value = assignment.partition("=")
@@ -68,9 +96,46 @@ def _estimate(options: argparse.Namespace) -> None:
             raise UserError(
                 f"--config {assignment}: write KEY=VALUE, with the value in YAML."
             ) from None
-    plan = Plan.of(load(given, Path("config.yaml")))
+    return load(given, Path("config.yaml"))
 
-    from forgetscope.cost.report import report  # last, since importing torch takes seconds
+
+def _init(options: argparse.Namespace) -> None:
+    from forgetscope.commands.init import write_config
+
+    print(write_config(options.source, options.output))
+    print(f"Wrote {options.output}. Look it over, and then try: forgetscope check")
+
+
+def _check(options: argparse.Namespace) -> None:
+    from forgetscope.planning.plan import Plan
+
+    plan = Plan.of(_config(options))
+
+    from forgetscope.commands.check import check_all
+
+    for line in check_all(plan):
+        print(line, flush=True)
+
+
+def _estimate(options: argparse.Namespace) -> None:
+    from forgetscope.planning.plan import Plan
+
+    if options.cores < 1:
+        raise UserError("--cores: give 1 or more.")
+    plan = Plan.of(_config(options))
+
+    from forgetscope.cost.report import report
 
     for line in report(plan, options.cores):
         print(line, flush=True)
+
+
+def _predict(options: argparse.Namespace) -> None:
+    from forgetscope.results import Results
+
+    results = Results(Path("results", _config(options).study))
+    tasks = options.tasks if len(options.tasks) > 1 else options.tasks[0]
+    table = results.predict([tasks], options.setting, options.algorithm)
+    formats = {"predicted": "{:.2%}".format, "percentile": "{:.0f}".format}
+    print(table.to_string(index=False, formatters=formats))
+    print("\nPredicted final error, and the percentage of random sequences predicted to be easier.")

@@ -1,13 +1,24 @@
 """The one exception that users are meant to see."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 PREFIX = "forgetscope: error: "
+MOST_CHOICES = 25
 
 
 class UserError(Exception):
     """A fault that the user can mend. Its message says how, and is shown with no traceback."""
+
+
+@contextmanager
+def at_key(key: str) -> Iterator[None]:
+    """Say where in the config, or in a file, a fault lies."""
+    try:
+        yield
+    except UserError as error:
+        raise type(error)(f"{key}: {error}") from None
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
@@ -15,4 +26,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     options = list(choices)
     if close := difflib.get_close_matches(word.lower(), options, n=1):
         return f"Did you mean '{close[0]}'?"
-    return f"Choose from: {', '.join(options)}."
+    return (
+        f"Choose from: {', '.join(options[:MOST_CHOICES])}{', …' * (len(options) > MOST_CHOICES)}."
+    )

@@ -29,6 +29,7 @@ class Provenance(BaseModel):
     format: int = FORMATS["tables"]
     revision: int
     settings: dict[str, Any]
+    gathered: str | None = None  # a digest of the list of files that it gathered
     versions: dict[str, str]
     device: str = "cpu"
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from forgetscope.analysis import table1
-from forgetscope.analysis.correlation import SIGNIFICANCE
+from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.errors import PREFIX
 from forgetscope.tables import read_table
 
@@ -21,8 +21,10 @@ def summary(folder: Path, since: float, stems: Collection[str]) -> str:
     lines.append(f"Tables:  {folder}")
     if (folder / "figures").is_dir():
         lines.append(f"Figures: {folder / 'figures'}")
+    if (folder / "report.html").exists() and (folder / "report.html").stat().st_mtime >= since:
+        lines.append(f"Report:  {folder / 'report.html'}")
     if left := sorted(p.stem for p in folder.glob("figures/*.pdf") if p.stem not in stems):
-        lines.append(f"No longer part of this study, and not updated: {', '.join(left)}")
+        lines.append(f"Left from another config or target, and not updated: {', '.join(left)}")
     return "\n".join(lines)
 
 

@@ -32,6 +32,7 @@ class Request(BaseModel):
     inputs: dict[str, Path | list[Path]]
     outputs: dict[str, Path]
     settings: dict[str, Any]
+    gathered: str | None
     context: dict[str, Any]  # arguments that do not change the result
     provenance: Path
     device: Device
@@ -89,6 +90,7 @@ def _carry_out(request: Request, main: Callable[..., None]) -> None:
         record = Provenance(
             revision=request.revision,
             settings=request.settings,
+            gathered=request.gathered,
             versions=versions(),
             device=hardware,
         )

@@ -1,9 +1,11 @@
 """Keyed random tensors."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -37,6 +39,15 @@ class Stream:
 
     def permutation(self, size: int) -> Tensor:
         return torch.randperm(size, **self._source())
+
+    def seed_globals(self) -> None:
+        """For ordinary code, which draws from Python's, NumPy's and PyTorch's own generators."""
+        seed = seed_of(*self.key)
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
 
     def _source(self) -> dict[str, Any]:
         generator = torch.Generator("cuda" if self.device.type == "cuda" else "cpu")

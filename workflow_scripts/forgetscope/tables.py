@@ -1,11 +1,29 @@
 """Reading and writing the CSV tables that pass between stages."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 
 # These stay text even where a user's name looks like a number or like "NA".
-TEXT_COLUMNS = ("dataset", "setting", "algorithm", "label", "name", "class_0", "class_1", "note")
+TEXT_COLUMNS = (
+    "dataset",
+    "setting",
+    "algorithm",
+    "label",
+    "name",
+    "class_0",
+    "class_1",
+    "note",
+    "property",
+    "first",
+    "second",
+    "relabelled",
+    "task_set",
+    "of",
+)
+# A spreadsheet would run such a name as a formula, unless an apostrophe comes first.
+FORMULA = r"(?='*[=+@-])(?!-\d+$)"
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -14,9 +32,18 @@ def read_table(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(TEXT_COLUMNS, str),
         keep_default_na=False,
         na_values=[""],
+        float_precision="round_trip",
     )
-    return table.fillna(dict.fromkeys(TEXT_COLUMNS, ""))
+    return _with_text(table, f"^'{FORMULA}", "")
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    table.to_csv(path, index=False, lineterminator="\n")
+    _with_text(table, f"^{FORMULA}", "'").to_csv(path, index=False, lineterminator="\n")
+
+
+def _with_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
+    def replaced(column: str) -> pd.Series:
+        text = table[column].fillna("").astype(str)
+        return text.map({name: re.sub(pattern, replacement, name) for name in text.unique()})
+
+    return table.assign(**{name: replaced(name) for name in TEXT_COLUMNS if name in table})

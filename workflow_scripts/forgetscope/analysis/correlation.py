@@ -1,42 +1,31 @@
-"""Pearson's r between the properties of sequences and their errors."""
+"""Every property against every measure, in every cell."""
 
-import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import stats
 
-from forgetscope.analysis.hardness import CELL
-from forgetscope.sequences.description import KEY_COLUMNS
+from forgetscope.analysis.books import Books
+from forgetscope.analysis.hardness import CELL, by_seed
+from forgetscope.analysis.statistics import ceiling, correlate, p_relabel, partial_r, standardised
+from forgetscope.config.properties import MEASURES
+from forgetscope.config.sets import NOT_CORRELATED
+from forgetscope.sequences.relabelling import relabelled_values
+from forgetscope.sequences.scores import Scorebook, Scores
 from forgetscope.task2vec.distance import Floats
 
-SIGNIFICANCE = 0.05
-FEWEST_SEQUENCES = 3
-# A column that varies by less than this share of its size varies by rounding alone.
-CONSTANT_WITHIN = 1e-9
-MEASURES = ["final_error"]
-COLUMNS = [*CELL, "set", "property", "measure", "n", "r", "p", "length", "note"]
+COLUMNS = [
+    *(*CELL, "set", "property", "measure", "n", "r", "p", "ci_low", "ci_high"),
+    *("p_relabel", "p_relabel_adjusted", "relabelled", "spearman", "partial_r", "ceiling"),
+    *("length", "note"),
+]
 
 
-class Correlation(NamedTuple):
-    n: int
-    r: float = math.nan
-    p: float = math.nan
-    note: str = ""  # why r is undefined
-
-
-def correlate(values: ArrayLike, errors: ArrayLike) -> Correlation:
-    x, y = np.asarray(values, dtype=float), np.asarray(errors, dtype=float)
-    if len(x) < FEWEST_SEQUENCES:
-        return Correlation(len(x), note=f"fewer than {FEWEST_SEQUENCES} sequences")
-    for name, column in (("property", x), ("error", y)):
-        if np.ptp(column) <= CONSTANT_WITHIN * np.abs(column).max():
-            return Correlation(len(x), note=f"the {name} is constant")
-    result = stats.pearsonr(x, y)
-    return Correlation(len(x), float(result.statistic), float(result.pvalue))
+class Null(NamedTuple):
+    relabelled: str
+    values: pd.DataFrame  # by relabelling, with a column for each sequence
 
 
 def with_properties(hardness: pd.DataFrame, sequences: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -46,28 +35,60 @@ def with_properties(hardness: pd.DataFrame, sequences: Mapping[str, pd.DataFrame
 
 
 def correlation_table(
-    hardness: pd.DataFrame, sequences: Mapping[str, pd.DataFrame]
+    measures: pd.DataFrame, books: Books, sequences: Mapping[str, pd.DataFrame]
 ) -> pd.DataFrame:
-    points = with_properties(hardness, sequences)
-    # The extremes were chosen by their complexity, so they are no sample of anything.
-    points = points[points["set"] != "extremes"]
+    runs = measures[~measures["set"].isin(NOT_CORRELATED)]
     # Only sequences of one length are compared, or r would measure length.
-    groups = [*CELL, "set", "length"]
-    rows = [
-        dict(zip(groups, key, strict=True), property=name, measure=measure)
-        | correlate(group[name], group[measure])._asdict()
-        for key, group in points.groupby(groups, sort=False)
-        for name in sequences[group["dataset"].iloc[0]].columns.drop(KEY_COLUMNS)
+    runs = runs.assign(length=runs["sequence"].str.count(" ") + 1)
+    rows = []
+    for (dataset, set_name, length), alike in runs.groupby(
+        ["dataset", "set", "length"], sort=False
+    ):
+        drawn = sequences[str(dataset)]
+        names = drawn[(drawn["set"] == set_name) & (drawn["length"] == length)]["sequence"]
+        nulls: dict[Scores, Null] = {}  # cells share their dataset's
+        for (setting, algorithm), own in alike.groupby(CELL, sort=False):
+            book = books.of(str(dataset), str(setting), str(algorithm))
+            for scores in set(book.values()) - set(nulls):
+                relabelled, values = relabelled_values(scores, book.rows(names))
+                nulls[scores] = Null(relabelled, pd.DataFrame(values, columns=names))
+            named = {"setting": setting, "algorithm": algorithm, "set": set_name, "length": length}
+            rows += [named | row for row in _of_a_cell(own, book, nulls)]
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    family = table.dropna(subset="p_relabel").groupby([*CELL, "set", "length", "measure"])
+    table["p_relabel_adjusted"] = family["p_relabel"].transform(stats.false_discovery_control)
+    cells = {
+        cell: rank
+        for rank, cell in enumerate(
+            dict.fromkeys(zip(runs["setting"], runs["algorithm"], strict=True))
+        )
+    }
+    ranks = [cells[cell] for cell in zip(table["setting"], table["algorithm"], strict=True)]
+    return (
+        table.iloc[np.argsort(ranks, kind="stable")]
+        .reset_index(drop=True)
+        .fillna({"relabelled": ""})
+    )
+
+
+def _of_a_cell(
+    runs: pd.DataFrame, book: Scorebook, nulls: Mapping[Scores, Null]
+) -> Iterator[dict[str, Any]]:
+    names = runs["sequence"].unique()
+    rows = book.rows(names)
+    complexity = book["total_complexity"].of(rows)
+    measured: dict[str, Floats] = {
+        measure: by_seed(runs, measure).to_numpy()
         for measure in MEASURES
-    ]
-    return pd.DataFrame(rows, columns=COLUMNS)
-
-
-def regression_band(x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
-    """The least-squares line at each x, and the 95% confidence limits of that line."""
-    centred = x - x.mean()
-    fit = y.mean() + centred * (centred @ y) / (centred @ centred)
-    freedom = len(x) - 2
-    variance = np.square(y - fit).sum() / freedom * (1 / len(x) + centred**2 / (centred @ centred))
-    margin = stats.t.ppf(1 - SIGNIFICANCE / 2, freedom) * np.sqrt(variance)
-    return fit, fit - margin, fit + margin
+        if runs[measure].notna().all()
+    }
+    for name, scores in book.items():
+        values, null = scores.of(rows), standardised(nulls[scores].values[names].to_numpy())
+        for measure, errors in measured.items():
+            means = errors.mean(axis=1)
+            row = correlate(values, means)
+            if not row["note"]:
+                row["p_relabel"] = p_relabel(float(row["r"]), null, means)
+                row["relabelled"] = nulls[scores].relabelled
+                row["partial_r"] = partial_r(values, means, complexity)
+            yield row | {"property": name, "measure": measure, "ceiling": ceiling(errors)}

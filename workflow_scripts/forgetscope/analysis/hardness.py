@@ -1,13 +1,20 @@
-"""Errors averaged over seeds."""
+"""From error matrices to measures of how hard each sequence was."""
 
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
-from forgetscope.training.records import Record
+from forgetscope.config.properties import MEASURES
+from forgetscope.training.records import Record, read_record
 
 CELL = ["setting", "algorithm"]
 SEQUENCE = [*CELL, "set", "sequence"]
+
+
+def read_errors(runs: Iterable[Path]) -> pd.DataFrame:
+    return error_table(map(read_record, runs))
 
 
 def error_table(records: Iterable[Record]) -> pd.DataFrame:
@@ -34,14 +41,59 @@ def curve_table(errors: pd.DataFrame) -> pd.DataFrame:
     ).reset_index()
 
 
-def hardness_table(errors: pd.DataFrame) -> pd.DataFrame:
-    """Eq. 6: the mean over tasks of the last row, averaged over seeds."""
-    lengths = errors["sequence"].str.count(" ") + 1
-    last = errors[errors["position"] == lengths]
-    table = last.groupby([*SEQUENCE, "dataset"], sort=False).agg(
-        seeds=("seed", "size"),
-        final_error=("average_error", "mean"),
-        final_error_se=("average_error", "sem"),
+def measure_table(errors: pd.DataFrame) -> pd.DataFrame:
+    """One row for each run: a sequence under one seed. docs/method.md defines the measures."""
+    solo = errors[errors["set"] == "solo"].set_index([*CELL, "seed", "task"])["error"]
+    table = errors.join(solo.rename("alone"), on=[*CELL, "seed", "task"])
+    error, step, position = table["error"], table["step"], table["position"]
+    length = table["sequence"].str.count(" ") + 1
+    run = [*SEQUENCE, "seed", "dataset"]
+
+    def over_its_tests(values: pd.Series, how: Literal["min", "max"]) -> pd.Series:
+        return values.groupby([table[key] for key in (*run, "position")]).transform(how)
+
+    is_final, is_new = step == length, step == position
+    is_old = is_final & ~is_new
+    terms = table[run].assign(
+        final_error=error.where(is_final),
+        average_error=table["average_error"].where(is_new),
+        learning_error=error.where(is_new),
+        forgetting=(error - over_its_tests(error.where(~is_final), "min")).where(is_old),
+        backward_transfer=(over_its_tests(error.where(is_new), "max") - error).where(is_old),
+        intransigence=(error - table["alone"]).where(is_new),
     )
-    columns = [*SEQUENCE, "seeds", "final_error", "final_error_se", "dataset"]
-    return table.reset_index()[columns]
+    return terms.groupby(run, sort=False).mean().reset_index()
+
+
+def hardness_table(measures: pd.DataFrame) -> pd.DataFrame:
+    """The measures averaged over seeds. `final_error` is Eq. 6."""
+    by_sequence = measures.groupby([*SEQUENCE, "dataset"], sort=False)
+    columns = {
+        name + suffix: (name, how)
+        for name in MEASURES
+        for suffix, how in (("", "mean"), ("_se", "sem"))
+    }
+    table = by_sequence.agg(seeds=("seed", "size"), **columns).reset_index()
+    return table[[*SEQUENCE, "seeds", *columns, "dataset"]]
+
+
+def split_table(hardness: pd.DataFrame) -> pd.DataFrame:
+    """Each cell's mean final error as a sum, on its first set.
+
+    Without a `solo` set, the error of the tasks alone and the intransigence are empty.
+    """
+    trained = hardness[hardness["set"] != "solo"]
+    first = trained[trained["set"] == trained.groupby(CELL)["set"].transform("first")]
+    means = first.groupby([*CELL, "set"], sort=False)[
+        ["final_error", "learning_error", "intransigence"]
+    ].mean()
+    return means.assign(
+        solo_error=means["learning_error"] - means["intransigence"],
+        lost_later=means["final_error"] - means["learning_error"],
+    ).reset_index()
+
+
+def by_seed(measures: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Of one cell and set: a row a sequence, in their order, and a column a seed."""
+    table = measures.pivot(index="sequence", columns="seed", values=name)
+    return table.reindex(measures["sequence"].unique())

@@ -1,11 +1,14 @@
 """The paper's Table 1: one row an algorithm, one column a setting, in three panels."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import pandas as pd
 
-from forgetscope.analysis.correlation import SIGNIFICANCE
+from forgetscope.analysis.statistics import SIGNIFICANCE
+from forgetscope.config.properties import is_own
+
+T = TypeVar("T")
 
 
 class Panel(NamedTuple):
@@ -23,12 +26,49 @@ PANELS = (
     Panel("Sequential heterogeneity", "random", "sequential_heterogeneity"),
     Panel("Normalized sequential heterogeneity", "permuted", "sequential_heterogeneity"),
 )
-CUSTOM_PANELS = [panel._replace(set="custom") for panel in PANELS[:2]]
-ALGORITHM_TITLES = {"si": "SI", "vcl": "VCL", "coreset_vcl": "Coreset VCL"}
+ALGORITHM_TITLES = {
+    "si": "SI",
+    "vcl": "VCL",
+    "coreset_vcl": "Coreset VCL",
+    "finetune": "Fine-tuning",
+    "ewc": "EWC",
+    "lwf": "LwF",
+    "replay": "Replay",
+    "agem": "A-GEM",
+    "joint": "Joint",
+}
+DISPUTES = {
+    "†": f"p < {SIGNIFICANCE}, but not p_relabel, which allows for sequences sharing tasks.",
+    "‡": f"p_relabel < {SIGNIFICANCE}, but not p.",
+}
 
 
 def algorithm_title(name: str) -> str:
     return ALGORITHM_TITLES.get(name, name)
+
+
+def property_title(name: str) -> str:
+    if is_own(name):
+        return name
+    return {"logme": "LogME"}.get(name, name.replace("_", " ").capitalize())
+
+
+def panels_of(correlations: pd.DataFrame) -> list[Panel]:
+    """The paper's, and those of the user's properties: on orders only if they vary there."""
+    panels = list(PANELS)
+    for name in filter(is_own, correlations["property"].unique()):
+        panels.append(Panel(name, "random", name))
+        orders = Panel(f"{name} (orders)", "permuted", name)
+        panels += [orders] * bool(orders.rows_of(correlations)["r"].notna().any())
+    return panels
+
+
+def dispute(row: pd.Series) -> str:
+    """A mark where the two p-values disagree."""
+    if pd.isna(row.get("p_relabel")):
+        return ""
+    verdicts = bool(row["p"] < SIGNIFICANCE), bool(row["p_relabel"] < SIGNIFICANCE)
+    return {(True, False): "†", (False, True): "‡"}.get(verdicts, "")
 
 
 def format_r(r: float) -> str:
@@ -41,26 +81,27 @@ def format_p(p: float) -> str:
 
 def entries(correlations: pd.DataFrame) -> pd.DataFrame:
     """The rows of correlations.csv that the table shows, each with its panel's title."""
-    parts = [panel.rows_of(correlations).assign(panel=panel.title) for panel in PANELS]
-    for panel in CUSTOM_PANELS:
+    panels = panels_of(correlations)
+    parts = [panel.rows_of(correlations).assign(panel=panel.title) for panel in panels]
+    for panel in (panel._replace(set="custom") for panel in panels if panel.set == "random"):
         for length, rows in panel.rows_of(correlations).groupby("length"):
             parts.append(rows.assign(panel=f"{panel.title} (custom, length {length})"))
     return pd.concat(parts, ignore_index=True)
 
 
 def markdown(shown: pd.DataFrame) -> str:
-    header, panels = _grid(shown, _escaped, _markdown_cell)
+    header, panels = grid(shown, _escaped, _markdown_cell)
     rows = [header, ["---"] * len(header), *(row for panel in panels for row in panel)]
     lines = [f"| {' | '.join(row)} |" for row in rows]
-    return "\n".join([*lines, "", " ".join(_notes(shown))]) + "\n"
+    return "\n".join([*lines, "", _escaped(" ".join(notes(shown)))]) + "\n"
 
 
 def latex(shown: pd.DataFrame) -> str:
-    header, panels = _grid(shown, _escaped, _latex_cell)
+    header, panels = grid(shown, _escaped, _latex_cell)
     blocks = ["\n".join(" & ".join(row) + r" \\" for row in block) for block in [[header], *panels]]
     lines = [
         r"% Needs \usepackage{booktabs}.",
-        *(f"% {note}" for note in _notes(shown)),
+        *(f"% {note}" for note in notes(shown)),
         rf"\begin{{tabular}}{{ll{'c' * (len(header) - 2)}}}",
         r"\toprule",
         "\n\\midrule\n".join(blocks),
@@ -72,10 +113,13 @@ def latex(shown: pd.DataFrame) -> str:
 
 def plain(shown: pd.DataFrame) -> str:
     """For a terminal."""
-    header, panels = _grid(shown, str, lambda r, p: f"{r:z5.2f}{'*' * (p < SIGNIFICANCE)}")
+    header, panels = grid(
+        shown, str, lambda r, p, mark: f"{r:z5.2f}{'*' * (p < SIGNIFICANCE)}{mark}"
+    )
     rows = [header, *(row for panel in panels for row in panel)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join([*lines, *notes(shown)[1:]])
 
 
 def _escaped(name: str) -> str:
@@ -83,37 +127,39 @@ def _escaped(name: str) -> str:
     return name.replace("_", r"\_")
 
 
-def _markdown_cell(r: float, p: float) -> str:
+def _markdown_cell(r: float, p: float, mark: str) -> str:
     text = f"{format_r(r)} ({format_p(p)})"
-    return f"**{text}**" if p < SIGNIFICANCE else text
+    return f"**{text}**{mark}" if p < SIGNIFICANCE else text + mark
 
 
-def _latex_cell(r: float, p: float) -> str:
-    text = f"${r:z.2f}$ (${format_p(p)}$)"
+def _latex_cell(r: float, p: float, mark: str) -> str:
+    text = f"${r:z.2f}$ (${format_p(p)}$)" + {"†": r"\dag", "‡": r"\ddag", "": ""}[mark]
     return rf"{{\bfseries\boldmath {text}}}" if p < SIGNIFICANCE else text
 
 
-def _notes(shown: pd.DataFrame) -> list[str]:
-    notes = [f"Pearson's r between each property and the final error. Bold: p < {SIGNIFICANCE}."]
+def notes(shown: pd.DataFrame) -> list[str]:
+    lines = [f"Pearson's r between each property and the final error. Bold: p < {SIGNIFICANCE}."]
+    marks = {dispute(row) for _, row in shown.iterrows()}
+    lines += [f"{mark}: {meaning}" for mark, meaning in DISPUTES.items() if mark in marks]
     if reasons := sorted(set(shown["note"]) - {""}):
-        notes.append(f"n/a: r is undefined ({'; '.join(reasons)}).")
-    return notes
+        lines.append(f"n/a: r is undefined ({'; '.join(reasons)}).")
+    return lines
 
 
-def _grid(
-    shown: pd.DataFrame, text: Callable[[str], str], cell: Callable[[float, float], str]
-) -> tuple[list[str], list[list[list[str]]]]:
+def grid(
+    shown: pd.DataFrame, text: Callable[[str], str], cell: Callable[[float, float, str], T]
+) -> tuple[list[str], list[list[list[T | str]]]]:
     """The header, and each panel's rows."""
     settings = list(shown["setting"].unique())
     panels = []
     for title, panel in shown.groupby("panel", sort=False):
-        rows: list[list[str]] = []
+        rows: list[list[T | str]] = []
         for algorithm, own in panel.groupby("algorithm", sort=False):
             cells = {
-                row["setting"]: "n/a" if row["note"] else cell(row["r"], row["p"])
+                row["setting"]: "n/a" if row["note"] else cell(row["r"], row["p"], dispute(row))
                 for _, row in own.iterrows()
             }
-            names = ["" if rows else str(title), text(algorithm_title(str(algorithm)))]
+            names = ["" if rows else text(str(title)), text(algorithm_title(str(algorithm)))]
             rows.append([*names, *(cells.get(setting, "") for setting in settings)])
         panels.append(rows)
     return ["Property", "Algorithm", *map(text, settings)], panels

@@ -1,11 +1,12 @@
 """The file of a `custom` set: a row is one sequence, a task to a cell."""
 
-import codecs
-import csv
 import re
 from pathlib import Path
 
-HEADING = re.compile(r"task[ _]?(\d*)", re.IGNORECASE)
+from forgetscope.errors import UserError
+from forgetscope.spreadsheets import Row, rows_in
+
+HEADING = re.compile(r"(?:task|step|t)(\d*)")
 
 
 def read_custom(given: object) -> object:
@@ -15,26 +16,38 @@ def read_custom(given: object) -> object:
     if not isinstance(given, str):
         return given
     try:
-        raw = Path(given).expanduser().read_bytes()
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except OSError as error:
-        raise ValueError(
-            f"cannot read '{given}' ({error.strerror}). Give a CSV file or a list of sequences."
-        ) from None
-    except UnicodeError:
-        raise ValueError(f"'{given}' is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    lines = csv.reader(text.splitlines(), delimiter=max(",;\t", key=text.count))
-    sequences = []
-    for line in lines:
-        row = [cell.strip() for cell in line if cell.strip()]
-        places = [int(match[1] or 0) for match in map(HEADING.fullmatch, row) if match]
-        if len(places) < len(row):
-            sequences.append(row)
-        elif places != sorted(places):
-            raise ValueError(
-                f"'{given}' has the header {', '.join(row)}. Put its columns in order."
-            )
+        sequences = _sequences(list(rows_in(Path(given).expanduser())))
+    except UserError as error:
+        raise ValueError(str(error)) from None
     if not sequences:
         raise ValueError(f"'{given}' holds no sequences. Write one a row, as in 0v1,2v3,4v5.")
     return sequences
+
+
+def _sequences(rows: list[Row]) -> list[list[str]]:
+    """Under a header, only its task columns count, in the order of their numbers."""
+    for index, header in enumerate(rows):
+        matches = [HEADING.fullmatch(word) for word in header.headings]
+        if places := sorted((int(m[1] or 0), column) for column, m in enumerate(matches) if m):
+            return [
+                _tasks(row, [column for _, column in places], len(header.cells))
+                for row in rows[index + 1 :]
+                if row.cells != header.cells
+            ]
+    return [_tasks(row, [], 0) for row in rows]
+
+
+def _tasks(row: Row, columns: list[int], headed: int) -> list[str]:
+    cells = [cell for cell in [*map(row.cell, columns), *row.cells[headed:]] if cell]
+    if len(cells) == 1 and re.fullmatch(r"\d+[v/]\d+( +\d+[v/]\d+)+", cells[0]):
+        return cells[0].split()
+    for cell in cells:
+        if not re.fullmatch(r"\d+ *[vV] *\d+|.+/.+", cell) or re.fullmatch(r"\d+/\d+/\d+.*", cell):
+            raise UserError(
+                f"{row.place}: '{cell}' is not a task. Write two classes, as in 3v5 or cat/dog "
+                "(a spreadsheet turns 3/5 into a date). Titles and notes need a header row "
+                "task1,task2,…"
+            )
+    if not cells:
+        raise UserError(f"{row.place}: there are no tasks under the header's task columns.")
+    return cells

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from forgetscope.config.section import Count, NonNegative, Positive, Real, Section
+from forgetscope.config.plugins import OwnSettings, UserFile
+from forgetscope.config.section import Count, NonNegative, Positive, Real, Section, Whole
 
 
 class NetworkSettings(Section):
@@ -14,6 +15,12 @@ class NetworkSettings(Section):
     @property
     def dense_layers(self) -> list[int]:
         return self.hidden or {"mlp": [256, 256], "cnn": [512]}[self.kind]
+
+
+class OwnNetwork(Section):
+    kind: Literal["own"] = "own"
+    plugin: UserFile
+    settings: OwnSettings
 
 
 class SISettings(Section):
@@ -45,12 +52,61 @@ class CoresetVCLSettings(VariationalSettings):
     coreset_selection: Literal["random", "k-center"] = "random"
 
 
+class BaselineSettings(Section):
+    """Those of forgetscope.baselines, which planning cannot import. A test keeps the two alike."""
+
+    epochs: Count = 4
+    batch_size: Count = 128
+    learning_rate: Positive = 1e-3
+
+
+class FineTuningSettings(BaselineSettings):
+    method: Literal["finetune", "joint"] = "finetune"
+
+
+class EWCSettings(BaselineSettings):
+    method: Literal["ewc"] = "ewc"
+    strength: NonNegative = 100
+    fisher_samples: Count = 256
+
+
+class LwFSettings(BaselineSettings):
+    method: Literal["lwf"] = "lwf"
+    strength: NonNegative = 1
+    temperature: Positive = 2
+
+
+class ReplaySettings(BaselineSettings):
+    method: Literal["replay", "agem"] = "replay"
+    memory_size: Whole = 1100
+
+
+class OwnLearner(Section):
+    method: Literal["own"] = "own"
+    plugin: UserFile
+    settings: OwnSettings
+
+
 LearnerSettings = Annotated[
-    SISettings | VCLSettings | CoresetVCLSettings, Field(discriminator="method")
+    SISettings
+    | VCLSettings
+    | CoresetVCLSettings
+    | FineTuningSettings
+    | EWCSettings
+    | LwFSettings
+    | ReplaySettings
+    | OwnLearner,
+    Field(discriminator="method"),
 ]
 
 METHODS: dict[str, type[Section]] = {
     "si": SISettings,
     "vcl": VCLSettings,
     "coreset_vcl": CoresetVCLSettings,
+    "finetune": FineTuningSettings,
+    "ewc": EWCSettings,
+    "lwf": LwFSettings,
+    "replay": ReplaySettings,
+    "agem": ReplaySettings,
+    "joint": FineTuningSettings,
 }

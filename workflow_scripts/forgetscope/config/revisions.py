@@ -6,11 +6,11 @@ again for every user. For the costly stages, tests/test_golden.py fails until yo
 """
 
 REVISIONS = {
-    "data": 1,
-    "probe": 1,
-    "embedding": 1,
+    "data": 2,
+    "probe": 2,
+    "embedding": 2,
     "orders": 1,
     "training": 1,
-    "analysis": 1,
-    "figures": 1,
+    "analysis": 2,
+    "figures": 2,
 }

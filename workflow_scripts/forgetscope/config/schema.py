@@ -5,26 +5,33 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from forgetscope.config.custom import read_custom
-from forgetscope.config.learners import NetworkSettings
 from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Whole
 from forgetscope.errors import suggest
 
 Device = Literal["auto", "cpu", "cuda"]
 Estimator = Literal["exact", "variational"]
-SetName = Literal["random", "permuted", "extremes", "custom"]
+
+LARGEST_SIDE = 256
+
+
+def split_tasks(given: Any) -> Any:
+    """In text, commas part the tasks if there are any, since a class's name may hold spaces."""
+    if not isinstance(given, str):
+        return given
+    return [task.strip() for task in given.split("," if "," in given else None)]
+
 
 # Tasks as the user spells them. Only the data can say which classes they mean.
-Spelled = Annotated[
-    list[str], BeforeValidator(lambda tasks: tasks.split() if isinstance(tasks, str) else tasks)
-]
+Spelled = Annotated[list[str], BeforeValidator(split_tasks)]
 
 
 class ProbeSettings(Section):
+    weights: str | None = None
     epochs: Count = 5
     batch_size: Annotated[Count, Field(ge=2)] = 128
     learning_rate: Positive = 0.05
     weight_decay: NonNegative = 5e-4
-    image_size: Annotated[Count, Field(ge=32)] = 32
+    image_size: Annotated[Count, Field(ge=32, le=LARGEST_SIDE)] = 32
     seed: Whole = 0
 
 
@@ -55,6 +62,7 @@ class SetSizes(Section):
     permuted: Whole | None = None
     extremes: bool | None = None
     custom: Whole | None = None
+    solo: bool | None = None
 
 
 class SequenceSettings(Section):
@@ -62,23 +70,63 @@ class SequenceSettings(Section):
     random: Whole = 120
     permuted: Whole = 120
     extremes: bool = True
+    solo: bool = True
     custom: Annotated[list[Spelled], BeforeValidator(read_custom)] = Field(default_factory=list)
     task_set: Spelled = Field(default_factory=list)
     featured: list[Spelled] = Field(default_factory=list)
     seed: Whole = 0
 
 
-class DatasetEntry(Section):
+class Reading(Section):
+    """How a source becomes a dataset."""
+
+    classes: Annotated[list[str], AfterValidator(sorted)] = Field(default_factory=list)
+    resize: (
+        Annotated[
+            list[Annotated[Count, Field(le=LARGEST_SIDE)]],
+            BeforeValidator(lambda given: given if isinstance(given, list) else [given] * 2),
+            Field(min_length=2, max_length=2),
+        ]
+        | None
+    ) = None
+    image_shape: Annotated[list[Count], Field(min_length=2, max_length=3)] | None = None
+    test_fraction: Annotated[Positive, Field(lt=1)] = 0.2
+    max_tasks: Annotated[Count, Field(le=5000)] = 200
+    include_tasks: Spelled = Field(default_factory=list)
+    seed: Annotated[Whole, Field(lt=2**63)] = 0
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        return (self.resize[0], self.resize[1]) if self.resize else None
+
+
+class DatasetEntry(Reading):
     source: Annotated[str, Field(min_length=1)]
     train_per_class: Count | None = None
     sequences: SequenceSettings = SequenceSettings()
+    properties: dict[Name, Any] = Field(default_factory=dict, exclude=True)
+
+
+class PredictorSettings(Section):
+    sequences: Annotated[Count, Field(ge=3)] = 60
+    task_sets: Count = 3
+    seed: Whole = 0
+
+
+class DesignSettings(Section):
+    length: Count | None = None
+    count: Annotated[Count, Field(le=100)] = 3
+    distinct_classes: bool = False
+    task_set: Spelled = Field(default_factory=list)
+    seed: Whole = 0
 
 
 class Overrides(Section):
     """What a setting, and then a cell, may decide for itself."""
 
-    network: NetworkSettings | None = None
+    network: dict[str, Any] | None = None
     seeds: Count | None = None
+    validation_seeds: Whole | None = None
     train_per_class: Count | None = None
     block_size: Count | None = None
     sequences: SetSizes = SetSizes()
@@ -95,7 +143,11 @@ class StudyEntry(Section):
     probe: ProbeSettings = ProbeSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     sequences: SequenceSettings = SequenceSettings()
+    properties: dict[Name, Any] = Field(default_factory=dict)
+    predictor: PredictorSettings | None = None
+    design: DesignSettings | None = None
     seeds: Count = 10
+    validation_seeds: Whole = 2
     block_size: Count | None = None
     settings: Annotated[dict[Name, SettingEntry], Field(min_length=1)]
 

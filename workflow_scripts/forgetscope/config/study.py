@@ -3,28 +3,36 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar
 
-from pydantic import create_model
+from pydantic import Field, create_model
 
-from forgetscope.config.learners import METHODS, LearnerSettings, NetworkSettings
+from forgetscope.config.learners import (
+    METHODS,
+    LearnerSettings,
+    NetworkSettings,
+    OwnLearner,
+    OwnNetwork,
+)
+from forgetscope.config.plugins import CODE, UserFile
+from forgetscope.config.properties import BY_DEFAULT, OF_A_CELL, Properties, resolve_properties
 from forgetscope.config.schema import (
     DatasetEntry,
+    DesignSettings,
     EmbeddingSettings,
     Overrides,
+    PredictorSettings,
     ProbeSettings,
     SequenceSettings,
-    SetName,
     SettingEntry,
     StudyEntry,
 )
 from forgetscope.config.section import Section, parse
-from forgetscope.errors import UserError, suggest
+from forgetscope.config.sets import EXTREMES, SETS, SetName
+from forgetscope.errors import UserError, at_key, suggest
 
-SETS: tuple[SetName, ...] = get_args(SetName)
-EXTREMES = ("high", "low", "standard")
-CNN_BLOCK_SIZE = 10
-RESULT_FOLDERS = {"benchmarks", "figures", "logs", "provenance", "published", "runs"}
+LARGE_NETWORKS_BLOCK_SIZE = 10
+RESULT_FOLDERS = {"benchmarks", "design", "figures", "logs", "provenance", "published", "runs"}
 RESULT_FILE = re.compile(r".*\.(csv|html|json|md|pt|yaml)")
 
 T = TypeVar("T")
@@ -33,9 +41,13 @@ T = TypeVar("T")
 class Recipe(Section):
     """Everything but the seed that decides how a sequence is learned."""
 
-    network: NetworkSettings
+    network: Annotated[NetworkSettings | OwnNetwork, Field(discriminator="kind")]
     learner: LearnerSettings
     train_per_class: int | None = None
+
+    @property
+    def has_own_code(self) -> bool:
+        return "own" in (self.network.kind, self.learner.method)
 
 
 class Cell(Section):
@@ -46,20 +58,22 @@ class Cell(Section):
     seeds: int
     sizes: dict[SetName, int]
     block_size: int | None = None
+    properties: list[str]  # its own, which need training
+    validation_seeds: int
 
-    def per_block(self, set_name: SetName) -> int:
-        size = self.sizes[set_name]
-        return min(self.block_size or size, size)
-
-    def blocks(self, set_name: SetName) -> int:
-        return math.ceil(self.sizes[set_name] / self.per_block(set_name))
+    @property
+    def validation_set(self) -> str:
+        return "validation_solo" if self.properties == ["single_task_error"] else "validation_pairs"
 
 
 class Study(Section):
     name: str
     datasets: dict[str, DatasetEntry]
+    properties: dict[str, Properties]  # by dataset
     probe: ProbeSettings
     embedding: EmbeddingSettings
+    predictor: PredictorSettings | None = None
+    design: DesignSettings | None = None
     cells: list[Cell]
 
     def set_sizes(self, dataset: str) -> dict[SetName, int]:
@@ -84,6 +98,11 @@ def resolve(name: str, entry: StudyEntry) -> Study:
         key: _with_sequences(entry.datasets[key], entry.sequences)
         for key in sorted(entry.datasets, key=natural_key)
     }
+    shared = resolve_properties(entry.properties, f"{where}.properties", dict.fromkeys(BY_DEFAULT))
+    properties = {
+        key: resolve_properties(own.properties, f"{where}.datasets.{key}.properties", shared)
+        for key, own in datasets.items()
+    }
     cells = []
     for key, setting in entry.settings.items():
         at = f"{where}.settings.{key}"
@@ -91,17 +110,23 @@ def resolve(name: str, entry: StudyEntry) -> Study:
             fix = suggest(setting.dataset, datasets)
             raise UserError(f"{at}.dataset: the study has no dataset '{setting.dataset}'. {fix}")
         _refuse_collisions(setting.algorithms, f"{at}.algorithms", reserved=False)
-        for algorithm in setting.algorithms:
-            cell_at = f"{at}.algorithms.{algorithm}"
-            cells.append(_cell(entry, datasets[setting.dataset], key, algorithm, cell_at))
-    cells.sort(key=_display_order)
+        trained = [name for name in OF_A_CELL if name in properties[setting.dataset]]
+        dataset = datasets[setting.dataset]
+        cells += [_cell(entry, dataset, trained, key, name, at) for name in setting.algorithms]
     return Study(
-        name=name, datasets=datasets, probe=entry.probe, embedding=entry.embedding, cells=cells
+        name=name,
+        datasets=datasets,
+        properties={
+            key: {name: source for name, source in own.items() if name not in OF_A_CELL}
+            for key, own in properties.items()
+        },
+        cells=sorted(cells, key=_display_order),
+        **entry.model_dump(include={"probe", "embedding", "predictor", "design"}),
     )
 
 
 def _display_order(cell: Cell) -> tuple[Any, ...]:
-    method = list(METHODS).index(cell.recipe.learner.method)
+    method = [*METHODS, "own"].index(cell.recipe.learner.method)
     return natural_key(cell.dataset), natural_key(cell.setting), method, natural_key(cell.algorithm)
 
 
@@ -126,44 +151,74 @@ def _first(*choices: T | None) -> T | None:
     return next((choice for choice in choices if choice is not None), None)
 
 
-def _cell(study: StudyEntry, dataset: DatasetEntry, key: str, algorithm: str, where: str) -> Cell:
-    setting = study.settings[key]
-    given = setting.algorithms[algorithm]
-    method = str(given.get("method") or algorithm)
-    if method not in METHODS:
-        fix = suggest(method, METHODS)
-        if "method" in given:
-            raise UserError(f"{where}.method: there is no method '{method}'. {fix}")
-        raise UserError(f"{where}: this is no method's name, and it has no `method` key. {fix}")
-    own = parse(create_model(method, __base__=(Overrides, METHODS[method])), given, where)
-    assert isinstance(own, Overrides)
-
-    network = own.network or setting.network or NetworkSettings()
-    if network.kind == "cnn" and method != "si":
+def _cell(
+    study: StudyEntry,
+    dataset: DatasetEntry,
+    properties: list[str],
+    key: str,
+    algorithm: str,
+    setting_at: str,
+) -> Cell:
+    setting, where = study.settings[key], f"{setting_at}.algorithms.{algorithm}"
+    own, learner = _algorithm(algorithm, setting.algorithms[algorithm], where)
+    network = _network(setting.network or {}, f"{setting_at}.network")
+    if own.network is not None:
+        network = _network(own.network, f"{where}.network")
+    if network.kind != "mlp" and learner["method"] in ("vcl", "coreset_vcl"):
         raise UserError(
-            f"{where}.network: {method} needs a fully connected network. "
+            f"{where}.network: {learner['method']} needs a fully connected network. "
             "Give this algorithm its own, such as network: {hidden: [256, 256]}."
         )
     sizes = _sizes(dataset.sequences, setting, own)
-    if not sizes:
+    if not set(sizes) - {"solo"}:
         raise UserError(f"{where}: every set of sequences is empty. Raise sequences.random.")
-    default_block = CNN_BLOCK_SIZE if network.kind == "cnn" else None
-    recipe = {
-        "network": {"kind": network.kind, "hidden": network.dense_layers},
-        "learner": own.model_dump(exclude=set(Overrides.model_fields)),
-        "train_per_class": own.train_per_class
-        or setting.train_per_class
-        or dataset.train_per_class,
-    }
+    default_block = None if network.kind == "mlp" else LARGE_NETWORKS_BLOCK_SIZE
+    cap = own.train_per_class or setting.train_per_class or dataset.train_per_class
+    validations = (
+        _first(own.validation_seeds, setting.validation_seeds, study.validation_seeds) or 0
+    )
     return Cell(
         setting=key,
         algorithm=algorithm,
         dataset=setting.dataset,
-        recipe=Recipe.model_validate(recipe),
+        recipe=Recipe.model_validate(
+            {"network": network, "learner": learner, "train_per_class": cap}
+        ),
         seeds=own.seeds or setting.seeds or study.seeds,
         sizes=sizes,
         block_size=own.block_size or setting.block_size or study.block_size or default_block,
+        properties=properties if validations else [],
+        validation_seeds=validations,
     )
+
+
+def _algorithm(name: str, given: dict[str, Any], where: str) -> tuple[Overrides, dict[str, Any]]:
+    """What the entry overrides, and its learner's settings."""
+    method = str(given.get("method") or name)
+    if CODE.fullmatch(method):
+        overrides = {key: value for key, value in given.items() if key in Overrides.model_fields}
+        rest = {key: value for key, value in given.items() if key not in ("method", *overrides)}
+        with at_key(f"{where}.method"):
+            learner = OwnLearner(plugin=UserFile.named(method), settings=rest)
+        return parse(Overrides, overrides, where), learner.model_dump()
+    if method not in METHODS:
+        fix = f"{suggest(method, METHODS)} A method of your own is a .py file."
+        if "method" in given:
+            raise UserError(f"{where}.method: there is no method '{method}'. {fix}")
+        raise UserError(f"{where}: this is no method's name, and it has no `method` key. {fix}")
+    both = create_model(method, __base__=(Overrides, METHODS[method]))
+    own = parse(both, given | {"method": method}, where)
+    assert isinstance(own, Overrides)
+    return own, own.model_dump(exclude=set(Overrides.model_fields))
+
+
+def _network(given: dict[str, Any], where: str) -> NetworkSettings | OwnNetwork:
+    if CODE.fullmatch(kind := str(given.get("kind"))):
+        rest = {key: value for key, value in given.items() if key != "kind"}
+        with at_key(f"{where}.kind"):
+            return OwnNetwork(plugin=UserFile.named(kind), settings=rest)
+    network = parse(NetworkSettings, given, where)
+    return network.model_copy(update={"hidden": network.dense_layers})
 
 
 def _sizes(drawn: SequenceSettings, setting: SettingEntry, own: Overrides) -> dict[SetName, int]:
@@ -176,5 +231,6 @@ def _sizes(drawn: SequenceSettings, setting: SettingEntry, own: Overrides) -> di
         "permuted": min(asked("permuted", drawn.permuted), orders),
         "extremes": asked("extremes", drawn.extremes) * len(EXTREMES),
         "custom": min(asked("custom", len(drawn.custom)), len(drawn.custom)),
+        "solo": int(asked("solo", drawn.solo)),
     }
     return {name: size for name, size in sizes.items() if size}

@@ -1,6 +1,6 @@
 """The cost of a cell: rehearse its jobs to learn their stacks, then time a typical one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from forgetscope.config.learners import SISettings
+from forgetscope.config.learners import VariationalSettings
 from forgetscope.config.study import Cell, Recipe
 from forgetscope.cost.timing import extrapolated, seconds
 from forgetscope.data.dataset import Dataset
+from forgetscope.data.tasks import Pool
 from forgetscope.learners.protocol import Learner, Task
 from forgetscope.learners.registry import build_learner
 from forgetscope.planning.plan import Plan
@@ -22,7 +23,7 @@ from forgetscope.training.engine import train_sequences
 from forgetscope.training.feed import Feed
 
 # Larger tasks are timed on this many images, and scaled.
-TIMED_IMAGES = {"mlp": 16_384, "cnn": 256}
+TIMED_IMAGES = {"mlp": 16_384, "cnn": 256, "own": 256}
 
 
 class Rehearsal:
@@ -47,14 +48,17 @@ class Rehearsal:
         return torch.zeros(len(states), 1, len(images))
 
 
-def blocks_of(plan: Plan, cell: Cell, dataset: Dataset) -> list[list[Order]]:
+def blocks_of(plan: Plan, cell: Cell, dataset: Dataset, sets: Iterable[str]) -> list[list[Order]]:
     """The sequences of each job of one seed."""
     blocks = []
-    for name, size in cell.sizes.items():
-        drawn = list(DRAWS[name](dataset.classes, **plan.draw(cell.dataset, name, size)))
-        parts = range(cell.blocks(name))
-        blocks += [part_of(drawn, cell.per_block(name), part) for part in parts]
-    return blocks
+    for name in sets:
+        drawn = list(
+            DRAWS[name](Pool.of(dataset), **plan.draw(cell.dataset, name, plan.size(cell, name)))
+        )
+        blocks += [
+            part_of(drawn, plan.block_size(cell, name), part) for part in plan.parts(cell, name)
+        ]
+    return [block for block in blocks if block]
 
 
 def rehearse(blocks: Sequence[Sequence[Order]], dataset: Dataset, stack_limit: int) -> Rehearsal:
@@ -77,7 +81,8 @@ def training_seconds(
         shortened = recipe.model_copy(update={"learner": settings})
         return build_learner(shortened, dataset.image_shape, stream)
 
-    learner, feed = learner_with(recipe.learner.epochs), Feed(dataset, device)
+    epochs = getattr(recipe.learner, "epochs", 1)  # a user's learner is timed on a whole fit
+    learner, feed = learner_with(epochs), Feed(dataset, device)
     stacks = rehearse(blocks, dataset, learner.stack_limit)
     name, most = blocks[0][0][0], TIMED_IMAGES[recipe.network.kind]
     whole, images = feed.train(name), feed.test(name)[0][:most]
@@ -85,14 +90,13 @@ def training_seconds(
     state = learner_with(1).learn([learner.start()], task)
 
     def fit(size: int) -> float:
-        epochs = recipe.learner.epochs
         return extrapolated(lambda some: learner_with(some).learn(state * size, task), epochs)
 
     def test(size: int) -> float:
         return seconds(lambda: learner.predict(state * size, name, images))
 
     # VCL begins each sequence with a plain fit, which costs about as much as one more model.
-    extra = [] if isinstance(recipe.learner, SISettings) else [1] * stacks.first_fits
+    extra = [1] * stacks.first_fits * isinstance(recipe.learner, VariationalSettings)
     share = task.classes / len(dataset.classes)  # of the images, in the average task
     fitting = _total(fit, stacks.learned + extra) * share * len(dataset.train.labels)
     testing = _total(test, stacks.tested) * share * len(dataset.test.labels)

@@ -2,24 +2,25 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 
+from forgetscope.config.sets import PREDICTOR_SETS
 from forgetscope.cost.cells import blocks_of, training_seconds
 from forgetscope.cost.task2vec import embedding_seconds, probe_seconds
 from forgetscope.cost.timing import seconds
-from forgetscope.data.sources import read_source
 from forgetscope.devices import device_name, use_device
 from forgetscope.planning.checks import check
 from forgetscope.planning.plan import Plan
+from forgetscope.training.block import data_for
 
 
 def report(plan: Plan, cores: int) -> Iterator[str]:
     torch.set_num_threads(1)  # as in every job
     device = use_device(plan.config.device)
     yield f"Timing a few steps of the study '{plan.study.name}' on: {device_name(device)}\n"
-    width = max(30, *(len(cell.setting + cell.algorithm) + 1 for cell in plan.study.cells))
+    width = max(30, *(len(cell.setting + cell.algorithm) + 13 for cell in plan.study.cells))
     yield f"{'':{width}} {'jobs':>6} {'each':>10} {'in all':>10}"
     total = longest = 0.0
     for name, jobs, cost in _costs(plan, device):
@@ -42,7 +43,7 @@ def duration(count: float) -> str:
 def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]:
     """Each costly stage's name, number of jobs, and seconds in all."""
     study = plan.study
-    datasets = {name: read_source(**plan.location(name)) for name in study.datasets}
+    datasets = {name: plan.read(name) for name in study.datasets}
     for name, dataset in datasets.items():
         check(plan, name, dataset.outline())
     capped = {
@@ -51,7 +52,8 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
     }
     start_up = seconds(lambda: subprocess.run([sys.executable, "-c", "import pandas, torch"]))
 
-    yield "probe", 1, start_up + probe_seconds(list(capped.values()), study.probe, device)
+    if not plan.probe_weights:
+        yield "probe", 1, start_up + probe_seconds(list(capped.values()), study.probe, device)
     for name in plan.used_datasets:
         for variant in plan.variants:
             estimator = plan.embedding(name, variant)["estimator"]
@@ -59,7 +61,13 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
             cost = embedding_seconds(capped[name], estimator, study.embedding, size, device)
             yield f"{name}: {estimator} embeddings", 1, start_up + cost
     for cell in study.cells:
-        blocks = blocks_of(plan, cell, datasets[cell.dataset])
-        cost = training_seconds(cell.recipe, blocks, datasets[cell.dataset], device)
-        jobs = cell.seeds * len(blocks)
-        yield f"{cell.setting}/{cell.algorithm}", jobs, jobs * start_up + cell.seeds * cost
+        purposes: dict[str, Sequence[str]] = {"": list(cell.sizes)}
+        if cell.properties:
+            purposes[": properties"] = [cell.validation_set]
+        if study.predictor and cell in plan.predictable:
+            purposes[": predictor"] = PREDICTOR_SETS
+        for purpose, sets in purposes.items():
+            data = data_for(sets[0], cell.recipe, datasets[cell.dataset])
+            blocks, seeds = blocks_of(plan, cell, data, sets), len(plan.seeds(cell, sets[0]))
+            cost = len(blocks) * start_up + training_seconds(cell.recipe, blocks, data, device)
+            yield f"{cell.setting}/{cell.algorithm}{purpose}", seeds * len(blocks), seeds * cost

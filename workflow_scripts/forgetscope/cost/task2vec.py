@@ -1,5 +1,6 @@
 """The cost of the probe and of the embeddings."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import torch
 from forgetscope.config.schema import EmbeddingSettings, Estimator, ProbeSettings
 from forgetscope.cost.timing import extrapolated, seconds
 from forgetscope.data.dataset import Dataset
-from forgetscope.data.tasks import unit_tasks
+from forgetscope.data.tasks import Pool
 from forgetscope.task2vec import exact, variational
 from forgetscope.task2vec.probe import FEATURES, Probe
 from forgetscope.task2vec.probe_training import train_probe
@@ -37,8 +38,11 @@ def embedding_seconds(
     device: torch.device,
 ) -> float:
     probe = Probe(image_size).to(device).eval().requires_grad_(False)
-    data, tasks = dataset.capped(settings.samples_per_class).train, unit_tasks(dataset.classes)
-    batch, tasks_an_image = probe.framed(data.images[: exact.BATCH_SIZE]), len(dataset.classes) - 1
+    data, tasks = dataset.capped(settings.samples_per_class).train, Pool.of(dataset).tasks
+    batch, tasks_an_image = (
+        probe.framed(data.images[: exact.batch_size(probe)]),
+        math.ceil(2 * len(tasks) / len(dataset.classes)),
+    )
     probe(batch)  # the first call also builds the small maps' matrices
     batches = len(data.labels) / len(batch)
     features = batches * seconds(lambda: probe(batch))

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from forgetscope.data import idx
+from forgetscope.data.dataset import Split
 from forgetscope.data.files import open_files
+from forgetscope.data.readers import idx
 
 TRAIN_PER_CLASS = 600
 TEST_PER_CLASS = 250
@@ -20,15 +21,13 @@ def write_idx(values: NDArray[np.integer], path: Path) -> None:
 
 
 def cut(source: Path, output: Path) -> None:
-    with open_files(source) as files:
-        mnist = idx.read(files)
     output.mkdir(parents=True, exist_ok=True)
-    for name, split in (
-        ("train", mnist.train.capped(TRAIN_PER_CLASS)),
-        ("t10k", mnist.test.capped(TEST_PER_CLASS)),
-    ):
-        write_idx(split.images[:, 0], output / f"{name}-images-idx3-ubyte.gz")
-        write_idx(split.labels, output / f"{name}-labels-idx1-ubyte.gz")
+    with open_files(source) as files:
+        for name, size in (("train", TRAIN_PER_CLASS), ("t10k", TEST_PER_CLASS)):
+            images, labels = idx.split(files, name)
+            sample = Split(images, labels.astype(np.int64)).capped(size)
+            write_idx(sample.images, output / f"{name}-images-idx3-ubyte.gz")
+            write_idx(sample.labels, output / f"{name}-labels-idx1-ubyte.gz")
 
 
 if __name__ == "__main__":

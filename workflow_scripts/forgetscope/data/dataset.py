@@ -1,5 +1,6 @@
 """A labelled image dataset, in the one form that every reader produces."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -8,8 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from forgetscope.errors import UserError
-from forgetscope.seeding import numpy_stream
 from forgetscope.storage import FORMATS, check_format
 
 
@@ -37,6 +36,19 @@ class Outline(BaseModel):
     train_sizes: list[int]
     test_size: int
     image_shape: tuple[int, ...]
+    tasks: list[str] | None = None
+
+    @property
+    def task_count(self) -> int:
+        return len(self.tasks) if self.tasks else math.comb(len(self.train_sizes), 2)
+
+    def summary(self) -> str:
+        channels, height, width = self.image_shape
+        return (
+            f"{sum(self.train_sizes):,} training and {self.test_size:,} test images of "
+            f"{width}×{height} in {'grey' if channels == 1 else 'colour'}, "
+            f"{self.task_count} unit tasks, {len(self.classes)} classes"
+        )
 
     def sizes_under(self, cap: int | None) -> list[int]:
         return sorted(min(size, cap or size) for size in self.train_sizes)
@@ -53,35 +65,25 @@ class Dataset:
     classes: dict[int, str]  # names by class number, in rising order
     train: Split
     test: Split
-
-    def __post_init__(self) -> None:
-        if len(self.classes) < 2:
-            raise UserError(f"a task needs two classes, but there is only {len(self.classes)}.")
-        for kind, split in (("training", self.train), ("test", self.test)):
-            for number, name in self.classes.items():
-                if not split.size_of(number):
-                    raise UserError(
-                        f"class '{name}' has no {kind} images. Add some, or remove the class."
-                    )
-        if (other := self.test.images.shape[1:]) != self.image_shape:
-            raise UserError(
-                f"training images have shape {self.image_shape} but test images {other}. "
-                "Resize them to one size."
-            )
+    tasks: list[str] | None = None  # the unit tasks, where they are not all the pairs
 
     @property
     def image_shape(self) -> tuple[int, ...]:
         return self.train.images.shape[1:]
 
-    def shuffled(self) -> Self:
-        """In a fixed random order, so that the first images of a class are a fair sample of it."""
-        order = numpy_stream("dataset").permutation(len(self.train.labels))
-        return replace(self, train=self.train.take(order))
-
     def capped(self, train_per_class: int | None) -> Self:
         if train_per_class is None:
             return self
         return replace(self, train=self.train.capped(train_per_class))
+
+    def for_validation(self) -> Self:
+        """With a fifth of each class's training images, in place of the tests."""
+        held = np.zeros(len(self.train.labels), dtype=bool)
+        for number in self.classes:
+            rows = np.flatnonzero(self.train.labels == number)
+            held[rows[-max(1, len(rows) // 5) :]] = True
+        train, test = (self.train.take(np.flatnonzero(mask)) for mask in (~held, held))
+        return replace(self, train=train, test=test)
 
     def outline(self) -> Outline:
         return Outline(
@@ -89,6 +91,7 @@ class Dataset:
             train_sizes=list(map(self.train.size_of, self.classes)),
             test_size=len(self.test.labels),
             image_shape=self.image_shape,
+            tasks=self.tasks,
         )
 
     def save(self, path: Path) -> None:
@@ -110,4 +113,5 @@ class Dataset:
                 outline.classes,
                 Split(stored["train_images"], stored["train_labels"]),
                 Split(stored["test_images"], stored["test_labels"]),
+                outline.tasks,
             )

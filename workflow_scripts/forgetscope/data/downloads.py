@@ -4,47 +4,63 @@ import contextlib
 import socket
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from http.client import HTTPException
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from forgetscope.data import idx
-from forgetscope.data.dataset import Dataset, Split
+from forgetscope.config.schema import Reading
+from forgetscope.data.arrays import Part, from_arrays
+from forgetscope.data.examples import Found
 from forgetscope.data.files import DAMAGED, open_files
+from forgetscope.data.readers import idx
 from forgetscope.errors import UserError
 
 TIMEOUT_SECONDS = 10
 
 
-def mnist(data_dir: Path) -> Dataset:
-    folder = data_dir / "MNIST" / "raw"
-    with contextlib.suppress(UserError), open_files(folder) as files:
-        # A copy need not be packed as the official one is, which torchvision would insist on.
-        return idx.read(files)
+def _torchvision(name: str) -> Any:
+    import torchvision.datasets  # only now, since it takes seconds
 
-    from torchvision.datasets import MNIST
-
-    with _fetching([name for name, _ in MNIST.resources], MNIST.mirrors[0], folder):
-        MNIST(data_dir, download=True)
-    with open_files(folder) as files:
-        return idx.read(files)
+    return getattr(torchvision.datasets, name)
 
 
-def cifar10(data_dir: Path) -> Dataset:
-    from torchvision.datasets import CIFAR10
+def _like_mnist(name: str, data_dir: Path) -> Found:
+    folder = data_dir / name / "raw"
 
+    def from_disk() -> Found:
+        with open_files(folder) as files:
+            idx.split(files, "t10k")  # or half a download would pass for a dataset with no split
+            found = idx.read(files, Reading())
+        return found if name == "MNIST" else found.named(_torchvision(name).classes)
+
+    # A copy need not be packed as the official one is, which torchvision would insist on.
+    with contextlib.suppress(UserError):
+        return from_disk()
+    kind = _torchvision(name)
+    with _fetching([file for file, _ in kind.resources], kind.mirrors[0], folder):
+        kind(data_dir, download=True)
+    return from_disk()
+
+
+def _like_cifar(name: str, data_dir: Path) -> Found:
+    kind = _torchvision(name)
     # These files are pickles, which torchvision opens only if they have the official checksums.
-    with _fetching([CIFAR10.filename], CIFAR10.url, data_dir):
-        parts = [CIFAR10(data_dir, train=train, download=True) for train in (True, False)]
-    train, test = (
-        Split(np.ascontiguousarray(part.data.transpose(0, 3, 1, 2)), np.array(part.targets))
-        for part in parts
-    )
-    return Dataset(dict(enumerate(parts[0].classes)), train, test)
+    with _fetching([kind.filename], kind.url, data_dir):
+        splits = [kind(data_dir, train=train, download=True) for train in (True, False)]
+    parts = [Part(split.data, np.array(split.targets), not split.train, name) for split in splits]
+    return from_arrays(parts).named(splits[0].classes)
 
 
-DOWNLOADS: dict[str, Callable[[Path], Dataset]] = {"mnist": mnist, "cifar10": cifar10}
+DOWNLOADS: dict[str, Callable[[Path], Found]] = {
+    "mnist": partial(_like_mnist, "MNIST"),
+    "fashion-mnist": partial(_like_mnist, "FashionMNIST"),
+    "kmnist": partial(_like_mnist, "KMNIST"),
+    "cifar10": partial(_like_cifar, "CIFAR10"),
+    "cifar100": partial(_like_cifar, "CIFAR100"),
+}
 
 
 @contextlib.contextmanager

@@ -1,16 +1,19 @@
-"""One view of the files in a folder or an archive. Nothing is ever unpacked to disk."""
+"""One view of a file, a folder or an archive. Nothing is ever unpacked to disk."""
 
+import gzip
+import io
 import lzma
 import os
 import tarfile
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from forgetscope.data.limits import check_expansion, unpacked_limit
 from forgetscope.errors import UserError
 from forgetscope.storage import digest, file_digest, write_text
 
@@ -19,6 +22,7 @@ from forgetscope.storage import digest, file_digest, write_text
 Files = dict[PurePosixPath, Callable[[], bytes]]
 
 DAMAGED = (EOFError, OSError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+ARCHIVES = (".zip", ".npz", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 SETTLED_NS = 2 * 10**9
 
 
@@ -26,36 +30,67 @@ SETTLED_NS = 2 * 10**9
 def open_files(path: Path) -> Iterator[Files]:
     try:
         if path.is_dir():
-            yield {name: (path / name).read_bytes for name in _walk(path)}
+            yield {name: file.read_bytes for name, file in files_under(path).items()}
         elif zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as zipped:
-                names = (name for name in zipped.namelist() if not name.endswith("/"))
-                yield _visible({name: partial(zipped.read, name) for name in names})
+                yield zip_members(zipped, path, path.stat().st_size)
         elif tarfile.is_tarfile(path):
             with tarfile.open(path) as tar:
-                members = (member for member in tar if not member.isdir())
-                yield _visible({member.name: partial(_extract, tar, member) for member in members})
+                yield _tar_members(tar, path)
+        elif path.name.lower().endswith(ARCHIVES):
+            raise UserError(f"'{path}' is not a whole archive. Is the copy complete?")
         else:
-            raise UserError(
-                f"'{path}' is not a folder, nor a whole zip or tar archive. "
-                "For IDX files, give the folder that holds them."
-            )
+            yield {PurePosixPath(path.name): path.read_bytes}
     except DAMAGED as error:
         raise UserError(f"cannot read '{path}': {error}. Is the copy complete?") from None
 
 
-def fingerprint(path: Path, cache: Path | None = None) -> str:
+def files_under(folder: Path) -> dict[PurePosixPath, Path]:
+    found: dict[PurePosixPath, Path] = {}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        if here.is_symlink() and any(map(here.samefile, here.absolute().parents)):
+            raise UserError(f"'{here}' links to a folder that holds it. Remove the link.")
+        folders[:] = sorted(name for name in folders if not _is_clutter(name))
+        inside = PurePosixPath(here.relative_to(folder))
+        found |= {inside / name: here / name for name in sorted(names) if not _is_clutter(name)}
+    return found
+
+
+def zip_members(zipped: zipfile.ZipFile, name: object, size: int) -> Files:
+    members = [member for member in zipped.infolist() if not member.is_dir()]
+    check_expansion(name, size, sum(member.file_size for member in members), len(members))
+    if any(member.flag_bits & 1 for member in members):
+        raise UserError(f"'{name}' has a password. Unpack it and give the folder.")
+    return _visible({_zip_name(member): partial(zipped.read, member) for member in members})
+
+
+def gunzipped(raw: bytes, name: object) -> bytes:
+    """By content, since browsers unpack such files and keep the name."""
+    if not raw.startswith(b"\x1f\x8b"):
+        return raw
+    whole = io.BytesIO()
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(raw)) as stream:
+            while whole.write(stream.read(2**24)) and whole.tell() <= unpacked_limit(len(raw)):
+                pass
+    except DAMAGED as error:
+        raise UserError(f"{name} is damaged ({error}). Fetch it again.") from None
+    check_expansion(name, len(raw), whole.tell())
+    return whole.getvalue()
+
+
+def fingerprint(files: Mapping[PurePosixPath, Path], cache: Path | None = None) -> str:
     """A digest of the contents: it survives a copy, a move or a touch, but no edit.
 
     It is remembered in `cache` for as long as no file is changed or replaced.
     """
-    names = list(_walk(path)) if path.is_dir() else [PurePosixPath()]
-    spelled = [os.fsencode(name).hex() for name in names]
-    stats = [(s.st_ino, s.st_size, s.st_ctime_ns) for s in ((path / name).stat() for name in names)]
-    remembered = cache / digest([spelled, stats]) if cache else None
+    names = [os.fsencode(name).hex() for name in files]
+    stats = [(s.st_ino, s.st_size, s.st_ctime_ns) for s in map(Path.stat, files.values())]
+    remembered = cache / digest([names, stats]) if cache else None
     if remembered and remembered.exists():
         return remembered.read_text()
-    result = digest([spelled, [file_digest(path / name) for name in names]])
+    result = digest([names, list(map(file_digest, files.values()))])
     # A file written within the clock's last tick could change again unseen.
     if remembered and all(time.time_ns() - changed > SETTLED_NS for _, _, changed in stats):
         write_text(remembered, result)
@@ -67,21 +102,35 @@ def _is_clutter(part: str) -> bool:
 
 
 def _visible(members: dict[str, Callable[[], bytes]]) -> Files:
-    files = {PurePosixPath(name.replace("\\", "/")): read for name, read in members.items()}
+    files = {
+        PurePosixPath(name.replace("\\", "/").lstrip("/")): read for name, read in members.items()
+    }
     return {name: read for name, read in files.items() if not any(map(_is_clutter, name.parts))}
 
 
-def _walk(folder: Path) -> Iterator[PurePosixPath]:
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = sorted(name for name in folders if not _is_clutter(name))
-        inside = PurePosixPath(Path(parent).relative_to(folder))
-        yield from (inside / name for name in sorted(names) if not _is_clutter(name))
+def _zip_name(member: zipfile.ZipInfo) -> str:
+    """macOS and Linux write UTF-8 names without saying so."""
+    try:
+        return member.filename.encode("cp437").decode()
+    except UnicodeError:
+        return member.filename
+
+
+def _tar_members(tar: tarfile.TarFile, path: Path) -> Files:
+    members: dict[str, Callable[[], bytes]] = {}
+    packed, unpacked = path.stat().st_size, 0
+    for count, member in enumerate(tar):
+        unpacked += member.size
+        check_expansion(path, packed, unpacked, count)
+        if not member.isdir():
+            members[member.name] = partial(_extract, tar, member)
+    return _visible(members)
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
     try:
         stream = tar.extractfile(member)
-    except KeyError:
+    except (KeyError, RecursionError):
         stream = None
     if stream is None:
         raise UserError(

@@ -1,13 +1,16 @@
 """From a config's `source` to a dataset."""
 
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from forgetscope.data import class_folders, idx
+from forgetscope.config.schema import Reading
+from forgetscope.data.assembly import assemble
 from forgetscope.data.dataset import Dataset
 from forgetscope.data.downloads import DOWNLOADS
-from forgetscope.data.files import Files, fingerprint, open_files
-from forgetscope.errors import UserError, suggest
+from forgetscope.data.examples import Found
+from forgetscope.data.files import Files, files_under, fingerprint, open_files
+from forgetscope.data.readers import cifar_batches, class_folders, csv_files, idx, numpy_files
+from forgetscope.errors import UserError, at_key, suggest
 
 
 class Reader(Protocol):
@@ -17,10 +20,10 @@ class Reader(Protocol):
 
     def recognises(self, files: Files) -> bool: ...
 
-    def read(self, files: Files) -> Dataset: ...
+    def read(self, files: Files, options: Reading) -> Found: ...
 
 
-READERS: tuple[Reader, ...] = (idx, class_folders)
+READERS: tuple[Reader, ...] = (idx, cifar_batches, numpy_files, csv_files, class_folders)
 BUNDLED = {"mnist-sample": Path(__file__).parent / "mnist_sample"}
 
 
@@ -28,37 +31,39 @@ def identify(source: str, key: str, cache: Path | None = None) -> str:
     """What stands for a source in a rule's params. It changes when the data does, and only then."""
     if source in DOWNLOADS or source in BUNDLED:
         return source
-    path = _path_of(source)
-    if not path.exists():
-        fix = suggest(source, [*DOWNLOADS, *BUNDLED])
-        raise UserError(
-            f"{key}: '{path.absolute()}' does not exist, and '{source}' is not a built-in "
-            f"dataset. Correct the path, or name one. {fix}"
-        )
-    try:
-        return fingerprint(path, cache)
-    except OSError as error:
-        raise UserError(f"{key}: cannot read '{error.filename}' ({error.strerror}).") from None
+    with at_key(key):
+        path = _path_of(source)
+        try:
+            if path.is_dir():
+                return fingerprint(files_under(path), cache)
+            return fingerprint({PurePosixPath(): path} | csv_files.listed_files(path), cache)
+        except OSError as error:
+            raise UserError(f"cannot read '{error.filename}' ({error.strerror}).") from None
 
 
-def read_source(source: str, data_dir: str | Path = "data", key: str = "source") -> Dataset:
+def read_source(
+    source: str, data_dir: str | Path = "data", key: str = "source", options: Reading | None = None
+) -> Dataset:
     """`key` is where the source stands in the config."""
-    try:
-        return _read(source, Path(data_dir).expanduser()).shuffled()
-    except UserError as error:
-        raise UserError(f"{key}: {error}") from None
-
-
-def _read(source: str, data_dir: Path) -> Dataset:
-    if source in DOWNLOADS:
-        return DOWNLOADS[source](data_dir)
-    with open_files(_path_of(source)) as files:
-        for reader in READERS:
-            if reader.recognises(files):
-                return reader.read(files)
-    layouts = ", or ".join(reader.LAYOUT for reader in READERS)
-    raise UserError(f"found no dataset in '{source}'. It should hold {layouts}.")
+    options = options or Reading()
+    with at_key(key):
+        if source in DOWNLOADS:
+            return assemble(DOWNLOADS[source](Path(data_dir).expanduser()), options)
+        path = _path_of(source)
+        with open_files(path) as files:
+            files |= {name: file.read_bytes for name, file in csv_files.listed_files(path).items()}
+            for reader in READERS:
+                if reader.recognises(files):
+                    return assemble(reader.read(files, options), options)
+        layouts = "; ".join(reader.LAYOUT for reader in READERS)
+        raise UserError(f"found no dataset in '{source}'. It should be or hold one of: {layouts}.")
 
 
 def _path_of(source: str) -> Path:
-    return BUNDLED.get(source) or Path(source).expanduser()
+    path = BUNDLED.get(source) or Path(source).expanduser()
+    if not path.exists():
+        raise UserError(
+            f"'{path.absolute()}' does not exist, and '{source}' is not a built-in dataset. "
+            f"Correct the path, or name one. {suggest(source, [*DOWNLOADS, *BUNDLED])}"
+        )
+    return path

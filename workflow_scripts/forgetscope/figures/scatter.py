@@ -8,13 +8,20 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from forgetscope.analysis.correlation import SIGNIFICANCE, regression_band, with_properties
+from forgetscope.analysis.correlation import with_properties
 from forgetscope.analysis.hardness import CELL
-from forgetscope.analysis.table1 import PANELS, Panel, algorithm_title, format_p, format_r
-from forgetscope.figures.style import Drawing, Tables, grid, legend_below
+from forgetscope.analysis.statistics import SIGNIFICANCE, regression_band
+from forgetscope.analysis.table1 import (
+    Panel,
+    algorithm_title,
+    dispute,
+    format_p,
+    format_r,
+    panels_of,
+)
+from forgetscope.figures.style import SET_TITLES, Drawing, Tables, grid, legend_below
 
 PANEL_SIZE = (2.33, 1.75)
-SET_TITLES = {"random": "Random sequences", "permuted": "Orders of one task set"}
 POINT_COLUMNS = [*CELL, "set", "sequence", "final_error"]
 
 
@@ -47,10 +54,10 @@ def verdict_on(r: float, p: float) -> Verdict:
 def one_setting(tables: Tables, setting: str) -> Drawing:
     """Figure 1: a row an algorithm, a column a property."""
     own = tables.correlations[tables.correlations["setting"] == setting]
-    panels = [panel for panel in PANELS if len(panel.rows_of(own))]
+    panels = [panel for panel in panels_of(own) if len(panel.rows_of(own))]
     algorithms = own[own["set"].isin([panel.set for panel in panels])]["algorithm"].unique()
     spots = [[Spot(setting, algorithm, panel) for panel in panels] for algorithm in algorithms]
-    titles = [f"({'abc'[i]}) {SET_TITLES[panel.set]}" for i, panel in enumerate(panels)]
+    titles = [f"({chr(ord('a') + i)}) {SET_TITLES[panel.set]}" for i, panel in enumerate(panels)]
     drawing = _draw(tables, spots, titles)
     drawing.figure.suptitle(setting, fontweight="bold")
     return drawing
@@ -97,7 +104,7 @@ def _data(spot: Spot, points: pd.DataFrame, correlations: pd.DataFrame) -> pd.Da
         return None
     own = of_cell(points[points["set"] == spot.panel.set]).sort_values(spot.panel.property)
     x, y = own[spot.panel.property].to_numpy(), own["final_error"].to_numpy()
-    statistics = found.iloc[0][["r", "p", "note"]]
+    statistics = found.iloc[0].reindex(["r", "p", "p_relabel", "note"])
     fit, low, high = (float("nan"),) * 3 if statistics["note"] else regression_band(x, y)
     return own[POINT_COLUMNS].assign(
         property=spot.panel.property, value=x, fit=fit, band_low=low, band_high=high, **statistics
@@ -114,8 +121,10 @@ def _plot(ax: Axes, data: pd.DataFrame) -> None:
         x, percent["band_low"], percent["band_high"], color=color, alpha=0.15, linewidth=0
     )
     bottom, top = ax.get_ylim()
-    ax.set_ylim(bottom, top + 0.14 * (top - bottom))  # room for the text
     text = f"no r: {note}" if note else f"r = {format_r(r)}, {format_p(p)}"
+    if dispute(data.iloc[0]):
+        text += "\nbut relabelled, " + format_p(data["p_relabel"].iloc[0])
+    ax.set_ylim(bottom, top + 0.14 * len(text.splitlines()) * (top - bottom))  # room for the text
     ax.text(0.04, 0.98, text, color=color, transform=ax.transAxes, va="top", in_layout=False)
     ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))

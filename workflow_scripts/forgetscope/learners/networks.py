@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import torch
 import torch.nn.functional as F
@@ -31,20 +32,50 @@ def affine(weight: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
     return torch.addmm(bias.view(-1, 1), weight.flatten(0, 1), inputs).view(*bias.shape, -1)
 
 
-class MLP:
-    def __init__(self, image_shape: Shape, hidden: Sequence[int]) -> None:
-        self.features, self.units = hidden[-1], sum(hidden)
-        self.trunk_shapes = _dense_shapes([math.prod(image_shape), *hidden])
+class Network(Protocol):
+    """What SI needs. A model's weights are those of the trunk, and then of one head."""
+
+    trunk_shapes: list[Shape]
+
+    @property
+    def units(self) -> int | None:
+        """For one image; None if models cannot be stacked."""
+
+    def first_weights(self, stream: Stream) -> Weights: ...
+
+    def head_shapes(self, classes: int) -> list[Shape]: ...
+
+    def logits(self, weights: Weights, images: Tensor) -> Tensor: ...
+
+    def layout(self, models: Sequence[Weights], images: Tensor) -> Layout:
+        """The one that `differentiator` needs for these images."""
+
+    def differentiator(
+        self, images: Tensor, weights: Weights, gradients: Weights
+    ) -> Differentiator: ...
+
+
+class _BuiltIn:
+    features: int
+    trunk_shapes: list[Shape]
+
+    def first_weights(self, stream: Stream) -> Weights:
+        return [_glorot(shape, stream.at("trunk", i)) for i, shape in enumerate(self.trunk_shapes)]
 
     def head_shapes(self, classes: int) -> list[Shape]:
-        return _dense_shapes([self.features, classes])
+        return dense_shapes([self.features, classes])
+
+
+class MLP(_BuiltIn):
+    def __init__(self, image_shape: Shape, hidden: Sequence[int]) -> None:
+        self.features, self.units = hidden[-1], sum(hidden)
+        self.trunk_shapes = dense_shapes([math.prod(image_shape), *hidden])
 
     def logits(self, weights: Weights, images: Tensor) -> Tensor:
         first, *rest = layers_of(weights)
         return _activations(affine(*first, images.flatten(1).T), rest)[-1]
 
     def layout(self, models: Sequence[Weights], images: Tensor) -> Layout:
-        """The one that `differentiator` needs for these images."""
         return Layout(models, by_pixel=is_sparse(images))
 
     def differentiator(
@@ -68,7 +99,7 @@ class MLP:
         return differentiate
 
 
-class CNN:
+class CNN(_BuiltIn):
     """The network of Zenke et al. 2017: two blocks of two convolutions, then dense layers."""
 
     CHANNELS = (32, 32, 64, 64)
@@ -82,11 +113,11 @@ class CNN:
         self.trunk_shapes: list[Shape] = []
         for inputs, outputs in itertools.pairwise([channels, *self.CHANNELS]):
             self.trunk_shapes += [(outputs, inputs, 3, 3), (outputs,)]
-        area = math.prod(((side - 2) // 2 - 2) // 2 for side in sides)
-        self.trunk_shapes += _dense_shapes([self.CHANNELS[-1] * area, *hidden])
+        self.trunk_shapes += dense_shapes([self.flat_size(image_shape), *hidden])
 
-    def head_shapes(self, classes: int) -> list[Shape]:
-        return _dense_shapes([self.features, classes])
+    @classmethod
+    def flat_size(cls, image_shape: Shape) -> int:
+        return cls.CHANNELS[-1] * math.prod(((side - 2) // 2 - 2) // 2 for side in image_shape[1:])
 
     def logits(self, weights: Weights, images: Tensor, dropout: Stream | None = None) -> Tensor:
         models, layers = len(weights[0]), layers_of(weights)
@@ -111,19 +142,25 @@ class CNN:
     def differentiator(
         self, images: Tensor, weights: Weights, gradients: Weights
     ) -> Differentiator:
-        leaves = [tensor.detach().requires_grad_() for tensor in weights]
-
-        def differentiate(rows: Tensor, targets: Tensor, dropout: Stream) -> None:
-            logits = self.logits(leaves, images.index_select(0, rows), dropout)
-            loss = -(logits.log_softmax(dim=1) * targets).sum() / len(rows)
-            slopes = torch.autograd.grad(loss, leaves)
-            for gradient, slope in zip(gradients, slopes, strict=True):
-                gradient.copy_(slope)
-
-        return differentiate
+        return by_autograd(self.logits, images, weights, gradients)
 
 
-Network = MLP | CNN
+def by_autograd(
+    logits: Callable[[Weights, Tensor, Stream], Tensor],
+    images: Tensor,
+    weights: Weights,
+    gradients: Weights,
+) -> Differentiator:
+    leaves = [tensor.detach().requires_grad_() for tensor in weights]
+
+    def differentiate(rows: Tensor, targets: Tensor, dropout: Stream) -> None:
+        scores = logits(leaves, images.index_select(0, rows), dropout)
+        loss = -(scores.log_softmax(dim=1) * targets).sum() / len(rows)
+        slopes = torch.autograd.grad(loss, leaves, materialize_grads=True)
+        for gradient, slope in zip(gradients, slopes, strict=True):
+            gradient.copy_(slope)
+
+    return differentiate
 
 
 def build_network(settings: NetworkSettings, image_shape: Shape) -> Network:
@@ -149,7 +186,7 @@ def _block(maps: Tensor, first: Layer, second: Layer, groups: int) -> Tensor:
     return F.max_pool2d(F.conv2d(hidden, weight2, bias2, groups=len(first[0])), 2).relu()
 
 
-def _dense_shapes(widths: Sequence[int]) -> list[Shape]:
+def dense_shapes(widths: Sequence[int]) -> list[Shape]:
     pairs = itertools.pairwise(widths)
     return [shape for inputs, units in pairs for shape in ((units, inputs), (units,))]
 
@@ -157,3 +194,10 @@ def _dense_shapes(widths: Sequence[int]) -> list[Shape]:
 def _dropout_mask(shape: Shape, rate: float, stream: Stream) -> Tensor:
     """At one model's shape, for the whole stack."""
     return stream.uniform(shape).ge_(rate).div_(1 - rate)
+
+
+def _glorot(shape: Shape, stream: Stream) -> Tensor:
+    if len(shape) == 1:
+        return torch.zeros(shape, device=stream.device, dtype=stream.dtype)
+    bound = math.sqrt(6 / ((shape[0] + shape[1]) * math.prod(shape[2:])))
+    return stream.uniform(shape, -bound, bound)

@@ -1,6 +1,6 @@
 """All that the engine knows of a learner."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -17,6 +17,7 @@ class Task:
     classes: int
     images: Tensor  # image, channel, row, column; from 0 to 1
     labels: Tensor
+    fetch: Callable[[], "Task"] | None = None  # the same again
 
 
 class Learner(Protocol[State]):

@@ -7,7 +7,6 @@
 Earlier heads get no gradient and sit at their anchors, so a fit leaves them out.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -18,7 +17,7 @@ from forgetscope.config.learners import SISettings
 from forgetscope.learners.anchored import Anchored
 from forgetscope.learners.networks import Network
 from forgetscope.learners.protocol import Task
-from forgetscope.learners.stack import Shape, Weights, stack_limit, stacked
+from forgetscope.learners.stack import Weights, stack_limit, stacked
 from forgetscope.streams import Stream
 
 PREDICTION_CHUNK = 256
@@ -34,13 +33,14 @@ class SIState:
 class SI:
     def __init__(self, settings: SISettings, network: Network, stream: Stream) -> None:
         self.settings, self.network, self.stream = settings, network, stream
-        # Each unit's value, its gradient, and a temporary.
-        activations = 3 * network.units * max(settings.batch_size, PREDICTION_CHUNK)
-        self.stack_limit = stack_limit(network.trunk_shapes, activations, stream)
+        self.stack_limit = 1
+        if network.units:
+            # Each unit's value, its gradient, and a temporary.
+            activations = 3 * network.units * max(settings.batch_size, PREDICTION_CHUNK)
+            self.stack_limit = stack_limit(network.trunk_shapes, activations, stream)
 
     def start(self) -> SIState:
-        shapes = self.network.trunk_shapes
-        trunk = [_glorot(shape, self.stream.at("trunk", i)) for i, shape in enumerate(shapes)]
+        trunk = self.network.first_weights(self.stream)
         return SIState(trunk, [torch.zeros_like(tensor) for tensor in trunk], {})
 
     def learn(self, states: Sequence[SIState], task: Task) -> list[SIState]:
@@ -78,10 +78,3 @@ class SI:
         for epoch in range(self.settings.epochs):
             order = self.stream.at("batches", task.name, epoch).permutation(len(task.labels))
             yield from zip(order.split(size), targets[:, order].split(size, dim=1), strict=True)
-
-
-def _glorot(shape: Shape, stream: Stream) -> Tensor:
-    if len(shape) == 1:
-        return torch.zeros(shape, device=stream.device, dtype=stream.dtype)
-    bound = math.sqrt(6 / ((shape[0] + shape[1]) * math.prod(shape[2:])))
-    return stream.uniform(shape, -bound, bound)

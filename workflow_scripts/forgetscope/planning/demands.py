@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from forgetscope.config.learners import NetworkSettings, VariationalSettings
+from forgetscope.config.learners import NetworkSettings, OwnNetwork, SISettings, VariationalSettings
 from forgetscope.config.schema import Config, ProbeSettings
 from forgetscope.config.study import Recipe
 from forgetscope.data.dataset import Outline
@@ -21,6 +21,7 @@ STEP_SECONDS = 1e-3
 # ResNet-18's, for each pixel of an image
 PROBE_MULTIPLICATIONS, PROBE_ACTIVATIONS = 36_000, 150
 CNN_MULTIPLICATIONS, CNN_ACTIVATIONS = 20_000, 500  # likewise
+GUESSED_NETWORK = NetworkSettings(kind="cnn")
 UNKNOWN_DATASET = Outline(
     classes={}, train_sizes=[5000] * 10, test_size=10_000, image_shape=(3, 32, 32)
 )
@@ -56,7 +57,7 @@ def of_probe(
 
 def of_embedding(data: Outline, image_size: int, settings: Mapping[str, Any]) -> Demand:
     sizes, pixels = data.sizes_under(settings["samples_per_class"]), image_size**2
-    tasks, fit = math.comb(len(sizes), 2), settings["fit"]
+    tasks, fit = data.task_count, settings["fit"]
     passes = tasks * sum(sizes[-2:])
     if settings["estimator"] == "variational":
         passes += tasks * fit.steps * fit.batch_size
@@ -65,19 +66,27 @@ def of_embedding(data: Outline, image_size: int, settings: Mapping[str, Any]) ->
     return Demand(_stored(data) + 2 * working, 3 * PROBE_MULTIPLICATIONS * pixels * passes)
 
 
-def of_training(data: Outline, recipe: Recipe, sequences: int, length: int) -> Demand:
+def of_training(data: Outline, recipe: Recipe, sequences: int, fits: int) -> Demand:
+    """`fits` is for each of the `sequences`. What a user's code costs is a guess."""
     learner, images = recipe.learner, sum(data.sizes_under(recipe.train_per_class)[-2:])
-    weights, multiplications = _size_of(recipe.network, data.image_shape)
-    batch, activations = images, 0
+    network = GUESSED_NETWORK if isinstance(recipe.network, OwnNetwork) else recipe.network
+    weights, multiplications = _size_of(network, data.image_shape)
+    epochs, batch, activations = (
+        getattr(learner, "epochs", 10),
+        getattr(learner, "batch_size", 64),
+        0,
+    )
     if isinstance(learner, VariationalSettings):
+        batch = images
         multiplications *= 2 if learner.sampling == "local" else learner.weight_samples
-    else:
-        batch = learner.batch_size
-    if recipe.network.kind == "cnn":
+    elif not isinstance(learner, SISettings):  # these keep, and compute with, each earlier task
+        weights, epochs = 5 * weights, 3 * epochs
+        weights += getattr(learner, "memory_size", 0) * math.prod(data.image_shape)
+    if network.kind == "cnn":
         activations = CNN_ACTIVATIONS * math.prod(data.image_shape[1:]) * max(batch, 256)
     # Each sequence has a waiting state, of two values a weight, and a fit takes some more.
     values = 2 * weights * (sequences + 32) + 4 * images * math.prod(data.image_shape) + activations
-    passes = sequences * length * learner.epochs
+    passes = sequences * fits * epochs
     return Demand(
         _stored(data) + 6 * values,  # four bytes each, and room to fragment
         3 * multiplications * images * passes,

@@ -3,18 +3,23 @@
 A job runs again when its slice changes, so each is as narrow as it can be.
 """
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
 from forgetscope.config.loading import study_of
+from forgetscope.config.plugins import UserFile
 from forgetscope.config.revisions import REVISIONS
-from forgetscope.config.schema import Config, SetName
+from forgetscope.config.schema import Config, DesignSettings, PredictorSettings, Reading
+from forgetscope.config.sets import PREDICTOR_SETS, SetName, use_of
 from forgetscope.config.study import Cell, Study
-from forgetscope.data.sources import identify
+from forgetscope.data.dataset import Dataset
+from forgetscope.data.sources import identify, read_source
+from forgetscope.errors import at_key
 from forgetscope.storage import digest, write_text
 
 Slice = dict[str, Any]
@@ -26,6 +31,7 @@ class Plan(BaseModel):
     config: Config
     study: Study
     fingerprints: dict[str, str]  # of each dataset
+    probe_weights: UserFile | Literal["imagenet"] | None
     revisions: dict[str, int]
 
     @classmethod
@@ -35,7 +41,13 @@ class Plan(BaseModel):
             name: identify(dataset.source, _source_key(study, name), cache)
             for name, dataset in study.datasets.items()
         }
-        return cls(config=config, study=study, fingerprints=fingerprints, revisions=REVISIONS)
+        with at_key(f"studies.{study.name}.probe.weights"):
+            given = study.probe.weights
+            weights = UserFile.named(given) if given and given != "imagenet" else given
+        return cls.model_validate(
+            {"config": config, "study": study, "fingerprints": fingerprints}
+            | {"probe_weights": weights, "revisions": REVISIONS}
+        )
 
     def freeze(self, folder: Path) -> Path:
         """Named by its contents, so that no later run changes it under this one's jobs."""
@@ -64,6 +76,9 @@ class Plan(BaseModel):
     def cell_of(self, block: Mapping[str, Any]) -> Cell:
         return self.cells[block["setting"], block["algorithm"]]
 
+    def key_of(self, cell: Cell) -> str:
+        return f"studies.{self.study.name}.settings.{cell.setting}.algorithms.{cell.algorithm}"
+
     def location(self, dataset: str) -> Slice:
         return {
             "source": self.study.datasets[dataset].source,
@@ -72,12 +87,22 @@ class Plan(BaseModel):
         }
 
     def reading(self, dataset: str) -> Slice:
-        cap = self.study.datasets[dataset].train_per_class
-        return {"contents": self.fingerprints[dataset], "train_per_class": cap}
+        entry = self.study.datasets[dataset]
+        return {
+            "contents": self.fingerprints[dataset],
+            "options": Reading(**entry.model_dump(include=set(Reading.model_fields))),
+            "train_per_class": entry.train_per_class,
+        }
+
+    def read(self, dataset: str) -> Dataset:
+        return read_source(**self.location(dataset), options=self.reading(dataset)["options"])
 
     def probe(self) -> Slice:
         caps = {name: dataset.train_per_class for name, dataset in self.study.datasets.items()}
         return {"settings": self.study.probe, "train_per_class": caps}
+
+    def pretrained_probe(self) -> Slice:
+        return {"weights": self.probe_weights, "image_size": self.study.probe.image_size}
 
     def embedding(self, dataset: str, variant: str) -> Slice:
         settings = self.study.embedding
@@ -90,9 +115,9 @@ class Plan(BaseModel):
             "samples_per_class": min(cap for cap in caps if cap),
         }
 
-    def draw(self, dataset: str, set_name: str, size: int) -> Slice:
+    def draw(self, dataset: str, set_name: str, size: int | None) -> Slice:
         """The arguments that draw the first `size` sequences of a set."""
-        own = self.study.datasets[dataset].sequences
+        own, trial = self.study.datasets[dataset].sequences, self.predictor
         drawn = {"size": size, "length": own.length, "seed": own.seed}
         permuted = {"task_set": own.task_set, "featured": own.featured}
         arguments: dict[str, Slice] = {
@@ -100,8 +125,10 @@ class Plan(BaseModel):
             "permuted": drawn | permuted | {"length": len(own.task_set) or own.length},
             "extremes": {"length": own.length},
             "custom": {"custom": own.custom[:size]},
+            **{name: drawn | {"seed": trial.seed} for name in PREDICTOR_SETS},
         }
-        return arguments[set_name]
+        arguments["fresh_permuted"]["task_sets"] = trial.task_sets
+        return arguments.get(set_name, {})
 
     def draws(self, dataset: str) -> dict[SetName, Slice]:
         """Of each set, as much as any cell uses."""
@@ -109,23 +136,61 @@ class Plan(BaseModel):
         return {name: self.draw(dataset, name, size) for name, size in sizes.items()}
 
     def description(self, dataset: str) -> Slice:
-        suffixes = [variant.replace("-", "_") for variant in self.variants]
-        return {"sets": list(self.study.set_sizes(dataset).items()), "suffixes": suffixes}
+        return {
+            "sets": list(self.study.set_sizes(dataset).items()),
+            "variants": self.variants,
+            "properties": list(self.study.properties[dataset].items()),
+            "train_per_class": self.study.datasets[dataset].train_per_class,
+        }
 
-    def blocks(self) -> Iterator[Slice]:
-        for cell in self.study.cells:
-            named = {"setting": cell.setting, "algorithm": cell.algorithm}
-            for set_name in cell.sizes:
-                for seed in range(cell.seeds):
-                    for part in range(cell.blocks(set_name)):
-                        yield named | {"set": set_name, "seed": seed, "part": part}
+    @property
+    def predictor(self) -> PredictorSettings:
+        return self.study.predictor or PredictorSettings()
+
+    @property
+    def predictable(self) -> list[Cell]:
+        return [cell for cell in self.study.cells if cell.sizes.get("random", 0) >= 3]
+
+    def design(self, dataset: str) -> Slice:
+        settings = self.study.design or DesignSettings()
+        length = settings.length or self.study.datasets[dataset].sequences.length
+        return {"settings": settings.model_copy(update={"length": length}), "length": length}
+
+    def size(self, cell: Cell, set_name: str) -> int | None:
+        """None where only the data can say."""
+        sizes = dict.fromkeys(PREDICTOR_SETS, self.predictor.sequences) | dict(cell.sizes.items())
+        return None if use_of(set_name).whole else sizes[set_name]
+
+    def block_size(self, cell: Cell, set_name: str) -> int | None:
+        size = self.size(cell, set_name)
+        return size and min(cell.block_size or size, size)
+
+    def parts(self, cell: Cell, set_name: str) -> range:
+        return range(
+            math.ceil((self.size(cell, set_name) or 1) / (self.block_size(cell, set_name) or 1))
+        )
+
+    def seeds(self, cell: Cell, set_name: str) -> range:
+        first, _, validation = use_of(set_name)
+        return range(first, first + (cell.validation_seeds if validation else cell.seeds))
+
+    def blocks(self, cells: Iterable[Cell], sets: Collection[str] = ()) -> list[Slice]:
+        """The jobs of these sets, or else of the cells' own."""
+        return [
+            {"setting": cell.setting, "algorithm": cell.algorithm}
+            | {"set": set_name, "seed": seed, "part": part}
+            for cell in cells
+            for set_name in sets or cell.sizes
+            for seed in self.seeds(cell, set_name)
+            for part in self.parts(cell, set_name)
+        ]
 
     def training(self, block: Mapping[str, Any]) -> Slice:
         cell = self.cell_of(block)
         return {
             "block": dict(block.items(), dataset=cell.dataset),
             "recipe": cell.recipe,
-            "block_size": cell.per_block(block["set"]),
+            "block_size": self.block_size(cell, block["set"]),
         }
 
 

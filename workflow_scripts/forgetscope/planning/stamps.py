@@ -13,10 +13,10 @@ from forgetscope.provenance import Provenance
 from forgetscope.storage import digest
 
 
-def set_stamp(stamp: Path, provenance: Path, revision: int, settings: dict[str, Any]) -> None:
+def set_stamp(stamp: Path, provenance: Path, asked: dict[str, Any]) -> None:
     found = Provenance.read(provenance)
-    made = digest([found.revision, found.settings]) if found else None
-    stale = made is not None and made != digest([revision, settings])
+    made = digest(found.model_dump(include=set(asked))) if found else None
+    stale = made is not None and made != digest(asked)
     if stale or not stamp.exists() or stamp.stat().st_size:
         stamp.parent.mkdir(parents=True, exist_ok=True)
         # Snakemake overlooks a newer input that has the contents it had at the last run.

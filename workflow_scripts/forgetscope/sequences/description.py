@@ -1,33 +1,80 @@
-"""The tables that describe a dataset's sequences and tasks."""
+"""Measuring a dataset's properties, and the tables that describe its sequences and tasks."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from forgetscope.sequences.properties import PROPERTIES, TaskSpace
+from forgetscope.config.properties import OF_THE_PAPER, OwnProperty, Properties
+from forgetscope.config.sets import NOT_CORRELATED
+from forgetscope.data.dataset import Dataset, Split
+from forgetscope.data.tasks import Pool
+from forgetscope.errors import at_key
+from forgetscope.plugins import blaming, member_of
+from forgetscope.sequences import properties as built_in
+from forgetscope.sequences.own_files import read_embeddings, read_scores
+from forgetscope.sequences.relabelling import relabelled_values
+from forgetscope.sequences.scores import Scorebook, Scores, tabulate
+from forgetscope.sequences.space import TaskSpace
+from forgetscope.tables import read_table
+from forgetscope.task2vec.distance import Embeddings, cosine_distance, distance
 
-# Every other column of sequences.csv is a property.
-KEY_COLUMNS = ["set", "sequence", "label", "length"]
+
+def space_in(folder: Path, train_per_class: int | None, variant: str = "") -> TaskSpace:
+    """From a dataset's folder in the results."""
+    files = (folder / f"{name}{variant}.npy" for name in ("embeddings", "priors"))
+    with np.load(folder / "features.npz") as stored:
+        features = Split(stored["features"], stored["labels"])
+    return TaskSpace(
+        Pool.of_table(read_table(folder / "tasks.csv")),
+        Embeddings(*map(np.load, files)),
+        lambda: Dataset.load(folder / "images.npz").capped(train_per_class).train,
+        features,
+    )
 
 
-def sequence_table(
-    orders: Mapping[str, pd.DataFrame], spaces: Mapping[str, TaskSpace]
-) -> pd.DataFrame:
-    """Each set's orders with their properties. A space's key is the suffix of its columns."""
+def measure(
+    properties: Properties, spaces: Mapping[str, TaskSpace], sequences: pd.DataFrame
+) -> Scorebook:
+    """`spaces` holds the study's embeddings under "", and those to compare under their suffixes."""
+    lengths = sequences["sequence"].str.count(" ") + 1
+    longest, book = int(lengths.max()), Scorebook()
+    for name, own in properties.items():
+        with at_key(f"properties.{name}"), blaming(own.source if own else None):
+            book[name] = scores_of(name, own, spaces[""], longest)
+            if book[name].over == "sequence":  # so that its table holds all that will be asked
+                book.describe(sequences)
+                for (set_name, _), alike in sequences.groupby(["set", lengths]):
+                    if set_name not in NOT_CORRELATED:
+                        relabelled_values(book[name], book.rows(alike["sequence"]))
+    for suffix, space in spaces.items():
+        book |= {name + suffix: scores_of(name, None, space, longest) for name in OF_THE_PAPER}
+    return book
+
+
+def scores_of(name: str, own: OwnProperty | None, space: TaskSpace, longest: int) -> Scores:
+    if own is None:
+        return tabulate(getattr(built_in, name), space.tasks, longest)
+    if own.measure:
+        metric = distance if own.priors else cosine_distance
+        theirs = replace(space, embeddings=read_embeddings(own, space.pool), metric=metric)
+        return scores_of(own.measure, None, theirs, longest)
+    if own.source.path.suffix == ".py":
+        return tabulate(member_of(own.source, own.source.name or name), space.tasks, longest)
+    return read_scores(own.source.unchanged(), name, space.pool)
+
+
+def all_orders(orders: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     table = pd.concat([own.assign(set=name) for name, own in orders.items()], ignore_index=True)
-    sequences = [sequence.split() for sequence in table["sequence"]]
-    columns = {
-        name + suffix: [measure(sequence, space) for sequence in sequences]
-        for suffix, space in spaces.items()
-        for name, measure in PROPERTIES.items()
-    }
-    return table.assign(length=list(map(len, sequences)))[KEY_COLUMNS].assign(**columns)
+    return table[["set", "sequence", "label"]]
 
 
-def distance_table(space: TaskSpace, class_names: Mapping[str, str]) -> pd.DataFrame:
+def distance_table(space: TaskSpace) -> pd.DataFrame:
     """One row a task: its classes' names, C(t), and its distance to every task."""
     return pd.DataFrame(
-        {"task": task, "name": class_names[task], "complexity": space.complexity(task)}
-        | {other: space.distance(task, other) for other in space.tasks}
+        {"task": task.name, "name": "/".join(task.class_names), "complexity": task.complexity}
+        | {other.name: task.distance(other) for other in space.tasks}
         for task in space.tasks
     )

@@ -1,42 +1,71 @@
-"""Properties of a sequence: the numbers that are correlated with its error."""
+"""The built-in properties, written as a user writes them. scores.py says how each is summed."""
 
-import itertools
-import math
-from collections.abc import Callable, Sequence
+import numpy as np
 
-from forgetscope.task2vec.distance import Embeddings
+from forgetscope.sequences.space import TaskInfo
+from forgetscope.task2vec.distance import Floats
 
-
-class TaskSpace:
-    """What a property may know of the tasks."""
-
-    def __init__(self, tasks: Sequence[str], embeddings: Embeddings) -> None:
-        self.tasks = list(tasks)
-        self._rows = {task: row for row, task in enumerate(tasks)}
-        self._complexities = embeddings.complexities()
-        self._distances = embeddings.distances()
-
-    def complexity(self, task: str) -> float:
-        return float(self._complexities[self._rows[task]])
-
-    def distance(self, task: str, other: str) -> float:
-        return float(self._distances[self._rows[task], self._rows[other]])
+ASYMMETRY = 0.15
+RIDGE = 0.01  # times the features' mean square norm
+LOGME_STEPS = 100
 
 
-Property = Callable[[Sequence[str], TaskSpace], float]
+def total_complexity(task: TaskInfo) -> float:
+    """Eq. 1."""
+    return task.complexity
 
 
-def total_complexity(sequence: Sequence[str], space: TaskSpace) -> float:
-    """Eq. 1. `fsum` gives every order of the same tasks the very same total."""
-    return math.fsum(map(space.complexity, sequence))
-
-
-def sequential_heterogeneity(sequence: Sequence[str], space: TaskSpace) -> float:
+def sequential_heterogeneity(first: TaskInfo, second: TaskInfo) -> float:
     """Eq. 4."""
-    return math.fsum(itertools.starmap(space.distance, itertools.pairwise(sequence)))
+    return first.distance(second)
 
 
-PROPERTIES: dict[str, Property] = {
-    "total_complexity": total_complexity,
-    "sequential_heterogeneity": sequential_heterogeneity,
-}
+def all_pairs_heterogeneity(earlier: TaskInfo, later: TaskInfo) -> float:
+    return earlier.distance(later)
+
+
+def asymmetric_heterogeneity(first: TaskInfo, second: TaskInfo) -> float:
+    """Task2Vec's distance for transfer: a complex source is nearer to everything."""
+    return first.distance(second) - ASYMMETRY * first.complexity
+
+
+def position_weighted_complexity(task: TaskInfo, position: int) -> float:
+    return position * task.complexity
+
+
+def class_overlap(earlier: TaskInfo, later: TaskInfo) -> float:
+    return len(set(earlier.classes) & set(later.classes))
+
+
+def fisher_norm(task: TaskInfo) -> float:
+    """Of what the task adds to the prior, which for `exact` is F/(2β)."""
+    return float(np.linalg.norm(task.embedding - task.prior))
+
+
+def linear_probe_error(task: TaskInfo) -> float:
+    """Of ridge regression on the probe's features, with each image held out in turn."""
+    basis, spread, signs = _regression(task)
+    kept = spread / (spread + RIDGE * spread.sum() + 1e-12)
+    fitted = signs.mean() + basis @ (kept * (basis.T @ (signs - signs.mean())))
+    leverage = 1 / len(signs) + np.square(basis) @ kept
+    return float(np.mean((signs - (signs - fitted) / (1 - leverage)) * signs <= 0))
+
+
+def logme(task: TaskInfo) -> float:
+    """The log evidence an image of Bayesian linear regression (You et al. 2021). High is easy."""
+    basis, spread, signs = _regression(task)
+    targets, count = signs - signs.mean(), len(signs)
+    explained = np.square(basis.T @ targets)
+    outside = max(0, targets @ targets - explained.sum())
+    # The noise is profiled out, which leaves a search over its ratio to the weights' variance.
+    ratios = (spread.mean() + 1e-12) * np.logspace(-4, 6, LOGME_STEPS)[:, None]
+    noise = (outside + (explained * ratios / (spread + ratios)).sum(axis=1)) / count
+    evidence = -np.log(2 * np.pi * np.e * noise) - np.log1p(spread / ratios).sum(axis=1) / count
+    return float(evidence.max() / 2)
+
+
+def _regression(task: TaskInfo) -> tuple[Floats, Floats, Floats]:
+    """The centred features' left singular vectors and squared singular values, and labels of ±1."""
+    features = task.features
+    basis, values, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
+    return basis, np.square(values), 2.0 * task.feature_labels - 1

@@ -1,27 +1,27 @@
 """The sets of sequences. A larger set always begins with the smaller one."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import pandas as pd
 
-from forgetscope.config.schema import SetName
-from forgetscope.data.tasks import parse_task, task_name, unit_tasks
-from forgetscope.errors import UserError
+from forgetscope.data.tasks import Pool, task_name
+from forgetscope.errors import UserError, at_key
 from forgetscope.seeding import numpy_stream
 
 Order = tuple[str, ...]
 # Each sequence of a set, with the label that figures know it by, or "".
 Orders = dict[Order, str]
-Classes = Mapping[int, str]
 
 
-def random_set(classes: Classes, size: int, length: int, seed: int) -> Orders:
-    return _draw_distinct(_enough_tasks(classes, length), length, size, {}, seed, "random")
+def random_set(pool: Pool, size: int, length: int, seed: int, purpose: str = "random") -> Orders:
+    return _draw_distinct(_enough_tasks(pool, length), length, size, {}, seed, purpose)
 
 
 def permuted_set(
-    classes: Classes,
+    pool: Pool,
     size: int,
     length: int,
     seed: int,
@@ -29,11 +29,11 @@ def permuted_set(
     featured: Sequence[Sequence[str]],
 ) -> Orders:
     if task_set:
-        tasks = sorted(_parse(task_set, classes, "task_set"))
+        tasks = sorted(parse_order(task_set, pool, "sequences.task_set"))
     else:
-        [drawn] = _draw_distinct(_enough_tasks(classes, length), length, 1, {}, seed, "task set")
+        [drawn] = _draw_distinct(_enough_tasks(pool, length), length, 1, {}, seed, "task set")
         tasks = sorted(drawn)
-    first = {_parse(order, classes, "featured"): "featured" for order in featured}
+    first = {parse_order(order, pool, "sequences.featured"): "featured" for order in featured}
     for order in first:
         if sorted(order) != tasks:
             raise UserError(
@@ -43,27 +43,26 @@ def permuted_set(
     return _draw_distinct(tasks, len(tasks), size, first, seed, "permuted")
 
 
-def extremes_set(
-    classes: Classes, length: int, complexity: Mapping[str, float] | None = None
-) -> Orders:
+def extremes_set(pool: Pool, length: int, complexity: Mapping[str, float] | None = None) -> Orders:
     """Before the tasks are embedded, their own order stands in for that of `complexity`."""
-    first, *rest = _enough_tasks(classes, length)
+    first, *rest = _enough_tasks(pool, length)
     if complexity:
         rest.sort(key=complexity.__getitem__)
     named = {"high": [first, *rest[::-1][: length - 1]], "low": [first, *rest[: length - 1]]}
-    numbers = sorted(classes)
-    if len(numbers) >= 2 * length:
-        named["standard"] = [task_name(numbers[2 * i : 2 * i + 2]) for i in range(length)]
+    numbers = sorted(pool.classes)
+    standard = [task_name(numbers[2 * i : 2 * i + 2]) for i in range(length)]
+    if set(standard) <= set(pool.tasks):
+        named["standard"] = standard
     return {
         tuple(order): " and ".join(label for label in named if named[label] == order)
         for order in named.values()
     }
 
 
-def custom_set(classes: Classes, custom: Sequence[Sequence[str]]) -> Orders:
+def custom_set(pool: Pool, custom: Sequence[Sequence[str]]) -> Orders:
     orders: Orders = {}
     for number, spelled in enumerate(custom, start=1):
-        order = _parse(spelled, classes, f"custom, sequence {number}")
+        order = parse_order(spelled, pool, f"sequences.custom, sequence {number}")
         if order in orders:
             raise UserError(
                 f"sequences.custom, sequence {number}: '{' '.join(order)}' is listed twice, and "
@@ -73,11 +72,45 @@ def custom_set(classes: Classes, custom: Sequence[Sequence[str]]) -> Orders:
     return orders
 
 
-DRAWS: dict[SetName, Callable[..., Orders]] = {
+def solo_set(pool: Pool) -> Orders:
+    return {(task,): "" for task in pool.tasks}
+
+
+def pairs_set(pool: Pool) -> Orders:
+    return dict.fromkeys(itertools.permutations(pool.tasks, 2), "")
+
+
+def fresh_permuted_set(pool: Pool, size: int, length: int, seed: int, task_sets: int) -> Orders:
+    """Orders of several new task sets, since one may by chance be easy or hard to predict."""
+    orders: Orders = {}
+    for drawn in random_set(pool, task_sets, length, seed, "fresh task sets"):
+        orders |= _draw_distinct(
+            sorted(drawn), length, -(-size // task_sets), {}, seed, " ".join(drawn)
+        )
+    return dict(itertools.islice(orders.items(), size))
+
+
+def set_of_some_tasks(pool: Pool, size: int, length: int, seed: int, held_out: bool) -> Orders:
+    """Of a third of the tasks, or of the others. Empty if there are too few tasks for both."""
+    tasks = [pool.tasks[i] for i in numpy_stream(seed, "held out").permutation(len(pool.tasks))]
+    cut = max(len(tasks) // 3, length)
+    if len(tasks) - cut < length:
+        return {}
+    return _draw_distinct(tasks[:cut] if held_out else tasks[cut:], length, size, {}, seed, "part")
+
+
+DRAWS: dict[str, Callable[..., Orders]] = {
     "random": random_set,
     "permuted": permuted_set,
     "extremes": extremes_set,
     "custom": custom_set,
+    "solo": solo_set,
+    "validation_solo": solo_set,
+    "validation_pairs": pairs_set,
+    "fresh_random": partial(random_set, purpose="fresh"),
+    "fresh_permuted": fresh_permuted_set,
+    "seen_tasks": partial(set_of_some_tasks, held_out=False),
+    "unseen_tasks": partial(set_of_some_tasks, held_out=True),
 }
 
 
@@ -85,12 +118,12 @@ def orders_table(orders: Orders) -> pd.DataFrame:
     return pd.DataFrame({"sequence": map(" ".join, orders), "label": orders.values()})
 
 
-def _enough_tasks(classes: Classes, length: int) -> list[str]:
-    tasks = unit_tasks(classes)
+def _enough_tasks(pool: Pool, length: int) -> list[str]:
+    tasks = pool.tasks
     if length > len(tasks):
         raise UserError(
             f"sequences.length: a sequence of {length} distinct tasks is asked for, but "
-            f"{len(classes)} classes give only {len(tasks)}. Set it to {len(tasks)} or less."
+            f"there are only {len(tasks)}. Set it to {len(tasks)} or less."
         )
     return tasks
 
@@ -106,14 +139,12 @@ def _draw_distinct(
     return orders
 
 
-def _parse(spelled: Sequence[str], classes: Classes, key: str) -> Order:
-    try:
-        order = tuple(parse_task(task, classes) for task in spelled)
-    except UserError as error:
-        raise UserError(f"sequences.{key}: {error}") from None
+def parse_order(spelled: Sequence[str], pool: Pool, key: str) -> Order:
+    with at_key(key):
+        order = tuple(map(pool.parse, spelled))
     if not order:
-        raise UserError(f"sequences.{key}: it has no tasks. Add some, or remove it.")
+        raise UserError(f"{key}: it has no tasks. Add some, or remove it.")
     for task in order:
         if order.count(task) > 1:
-            raise UserError(f"sequences.{key}: the task {task} occurs twice. Remove one.")
+            raise UserError(f"{key}: the task {task} occurs twice. Remove one.")
     return order

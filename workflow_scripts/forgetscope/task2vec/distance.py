@@ -18,16 +18,14 @@ class Embeddings(NamedTuple):
         """C(t) = d(e_t, e₀): Eq. 2 of the paper."""
         return distance(self.tasks, self.priors)
 
-    def distances(self) -> Floats:
-        return np.stack([distance(row, self.tasks) for row in self.tasks])
-
 
 def distance(first: Floats, second: Floats) -> Floats:
     """Eq. 3, along the last axis: the cosine distance of e₁/(e₁+e₂) and e₂/(e₁+e₂)."""
     total = np.add(first, second, dtype=np.float64)
-    a, b = (
-        share / np.linalg.norm(share, axis=-1, keepdims=True)
-        for share in (first / total, second / total)
-    )
+    return cosine_distance(first / total, second / total)
+
+
+def cosine_distance(first: Floats, second: Floats) -> Floats:
+    a, b = (row / np.linalg.norm(row, axis=-1, keepdims=True) for row in (first, second))
     # This is 1 − a·b for unit vectors, without the cancellation: d(e, e) is exactly 0.
     return np.asarray(np.square(a - b).sum(axis=-1) / 2)

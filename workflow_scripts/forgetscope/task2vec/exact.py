@@ -1,6 +1,6 @@
 """The `exact` estimator: e = 1/λ² + F/(2β), where the variational objective is stationary."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,6 +33,10 @@ def embed(
     prior = probe.per_filter(1 / probe.prior_variances().double()).cpu().numpy()
     information = fisher(probe, data, tasks, fit.head_penalty, label, checkpoint)
     return Embeddings(prior + information / (2 * beta), np.tile(prior, (len(tasks), 1)))
+
+
+def batch_size(probe: Probe) -> int:
+    return max(1, BATCH_SIZE * 32**2 // probe.image_size**2)
 
 
 def fit_head(negative: Floats, positive: Floats, penalty: float) -> Floats:
@@ -98,7 +102,8 @@ def fisher(
         checkpoint.offer(done)
 
     heads = torch.tensor(np.stack(done.heads)).to(probe.mean)
-    batches = [(number, batch) for number in numbers for batch in images[number].split(BATCH_SIZE)]
+    size = batch_size(probe)
+    batches = [(number, batch) for number in numbers for batch in images[number].split(size)]
     progress = Progress(label, len(batches), "batches", done.batches)
     for number, batch in batches[done.batches :]:
         rows = [row for row, pair in enumerate(pairs) if number in pair]
@@ -113,12 +118,12 @@ def fisher(
 
 def summed_information(probe: Probe, images: Tensor, heads: Tensor) -> Tensor:
     """One forward pass serves all the heads; each needs only its own backward pass."""
-    grams: dict[int, Tensor] = {}
+    measures: dict[int, Callable[[Tensor], Tensor]] = {}
     outputs: dict[int, Tensor] = {}
     convolutions = probe.convolutions
 
     def record(index: int, given: Tensor, output: Tensor) -> Tensor:
-        grams[index] = _patch_gram(convolutions[index], given.detach())
+        measures[index] = _squared_norms(convolutions[index], given.detach())
         outputs[index] = output.requires_grad_()
         return output
 
@@ -129,17 +134,23 @@ def summed_information(probe: Probe, images: Tensor, heads: Tensor) -> Tensor:
     for head in heads:
         logits = features @ head[:-1] + head[-1]
         deltas = torch.autograd.grad(logits.sum(), [outputs[i] for i in layers], retain_graph=True)
-        # A filter's gradient is Uδ for patches U, so its squared norm is δᵀ(UᵀU)δ.
-        norms = [(deltas[i].flatten(2) @ grams[i] * deltas[i].flatten(2)).sum(2) for i in layers]
+        norms = [measures[i](deltas[i].flatten(2)) for i in layers]
         z = logits.detach().double()
         sums.append((z.sigmoid() * (-z).sigmoid()) @ torch.cat(norms, dim=1).double())
     return torch.stack(sums)
 
 
-def _patch_gram(convolution: nn.Conv2d, given: Tensor) -> Tensor:
-    """UᵀU for each image, divided by the number of weights in a filter."""
+def _squared_norms(convolution: nn.Conv2d, given: Tensor) -> Callable[[Tensor], Tensor]:
+    """From output gradients δ to each filter's mean squared gradient, for each image.
+
+    The gradient is Uδ for patches U. Its squared norm δᵀ(UᵀU)δ is cheaper on all but large maps.
+    """
     assert not isinstance(convolution.padding, str)
     patches = F.unfold(
         given, convolution.kernel_size, padding=convolution.padding, stride=convolution.stride
     )
-    return patches.mT @ patches / patches.shape[1]
+    _, weights, positions = patches.shape
+    if positions > 2 * weights:
+        return lambda delta: (delta @ patches.mT).square().mean(dim=2)
+    gram = patches.mT @ patches / weights
+    return lambda delta: (delta @ gram * delta).sum(dim=2)

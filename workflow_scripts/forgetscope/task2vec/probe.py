@@ -16,7 +16,7 @@ from torchvision.models import resnet18
 from forgetscope.storage import FORMATS, check_format
 from forgetscope.task2vec.small_maps import SmallMapConv2d
 
-FEATURES = 512
+FEATURES, FILTERS = 512, 4800
 # ImageNet's, so that inputs suit any ResNet-18 whoever trained it.
 CHANNEL_MEAN = (0.485, 0.456, 0.406)
 CHANNEL_DEVIATION = (0.229, 0.224, 0.225)
@@ -49,11 +49,15 @@ class Probe(nn.Module):
         return [module for module in self.modules() if isinstance(module, nn.Conv2d)]
 
     def framed(self, images: NDArray[np.uint8]) -> Tensor:
-        """Bytes at the probe's size in three channels: shrunk if larger, then padded with zeros."""
+        """Bytes at the probe's size in three channels: resized, then padded with zeros.
+
+        Small images are enlarged only by a whole factor, so MNIST's 28 pixels are padded to 32.
+        """
         pixels, size = torch.tensor(images), self.image_size
-        if (scale := size / max(pixels.shape[2:])) < 1:
-            shrunk = [max(1, round(side * scale)) for side in pixels.shape[2:]]
-            pixels = F.interpolate(pixels, shrunk, mode="bilinear", antialias=True)
+        longest = max(pixels.shape[2:])
+        if (scale := size // longest or size / longest) != 1:
+            sides = [max(1, round(side * scale)) for side in pixels.shape[2:]]
+            pixels = F.interpolate(pixels, sides, mode="bilinear", antialias=True)
         rows, columns = (size - side for side in pixels.shape[2:])
         margins = (columns // 2, columns - columns // 2, rows // 2, rows - rows // 2)
         return F.pad(pixels, margins).to(self.device).expand(-1, 3, -1, -1)
@@ -64,6 +68,11 @@ class Probe(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         features: Tensor = self.resnet(self.standardised(images))
         return features
+
+    @torch.no_grad()
+    def features(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
+        batches = np.array_split(images, -(-len(images) // 64))
+        return torch.cat([self(self.framed(batch)) for batch in batches]).float().cpu().numpy()
 
     @contextmanager
     def intercepting(self, hook: Callable[[int, Tensor, Tensor], Tensor]) -> Iterator[None]:

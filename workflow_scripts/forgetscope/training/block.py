@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from forgetscope.checkpoints import NO_CHECKPOINT, Checkpoint
+from forgetscope.config.sets import use_of
 from forgetscope.config.study import Recipe
 from forgetscope.data.dataset import Dataset
 from forgetscope.devices import device_name
@@ -18,10 +19,16 @@ from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block, Record, Run
 
 
-def part_of(drawn: Sequence[Order], block_size: int, part: int) -> list[Order]:
+def part_of(drawn: Sequence[Order], block_size: int | None, part: int) -> list[Order]:
     """One block of a set."""
+    block_size = block_size or len(drawn)
     # Sorting keeps sequences that begin alike in one block, where they share their fits.
     return sorted(drawn)[part * block_size : (part + 1) * block_size]
+
+
+def data_for(set_name: str, recipe: Recipe, dataset: Dataset) -> Dataset:
+    capped = dataset.capped(recipe.train_per_class)
+    return capped.for_validation() if use_of(set_name).validation else capped
 
 
 def train_block(
@@ -33,7 +40,7 @@ def train_block(
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Record:
     learner = build_learner(recipe, dataset.image_shape, Stream((block.seed,), device))
-    feed = Feed(dataset.capped(recipe.train_per_class), device)
+    feed = Feed(data_for(block.set, recipe, dataset), device)
     try:
         matrices = train_sequences(learner, sequences, feed, block.name, checkpoint)
     except DivergedError as error:

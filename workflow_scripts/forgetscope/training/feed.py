@@ -1,5 +1,8 @@
 """A dataset on the device, handed out a task at a time."""
 
+from functools import partial
+from typing import Any, Self
+
 import torch
 from torch import Tensor
 
@@ -19,10 +22,17 @@ class Feed:
 
     def train(self, task: str) -> Task:
         examples = self._examples(task, self.dataset.train, self._train)
-        return Task(task, len(classes_of(task)), *examples)
+        return Task(task, len(classes_of(task)), *examples, partial(self.train, task))
 
     def test(self, task: str) -> tuple[Tensor, Tensor]:
         return self._examples(task, self.dataset.test, self._test)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """A learner that keeps a task keeps its feed, which never changes."""
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Feed, (self.dataset, self.device, self.dtype)
 
     def _examples(self, task: str, split: Split, images: Tensor) -> tuple[Tensor, Tensor]:
         rows, labels = (torch.as_tensor(a, device=self.device) for a in rows_of(task, split))

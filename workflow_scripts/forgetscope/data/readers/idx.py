@@ -1,17 +1,18 @@
 """MNIST's IDX format: four files, each plain or gzipped."""
 
-import gzip
 import math
 import re
 
 import numpy as np
 from numpy.typing import NDArray
 
-from forgetscope.data.dataset import Dataset, Split
-from forgetscope.data.files import DAMAGED, Files
+from forgetscope.config.schema import Reading
+from forgetscope.data.arrays import Part, from_arrays
+from forgetscope.data.examples import Found
+from forgetscope.data.files import Files, gunzipped
 from forgetscope.errors import UserError
 
-LAYOUT = "the four IDX files of MNIST's format"
+LAYOUT = "IDX files"
 FILE_NAME = re.compile(r"(.*)(train|t10k|test)-(images|labels)[-.]idx[13]-ubyte(\.gz)?")
 UNSIGNED_BYTES = b"\0\0\x08"
 
@@ -20,21 +21,16 @@ def recognises(files: Files) -> bool:
     return any(FILE_NAME.fullmatch(path.name) for path in files)
 
 
-def read(files: Files) -> Dataset:
-    train, test = _split(files, "train"), _split(files, "t10k", "test")
-    numbers = np.union1d(train.labels, test.labels).tolist()
-    return Dataset({number: str(number) for number in numbers}, train, test)
+def read(files: Files, options: Reading) -> Found:
+    parts = [Part(*split(files, "train"), False, "the train IDX file")]
+    if any(match[2] != "train" for path in files if (match := FILE_NAME.fullmatch(path.name))):
+        parts.append(Part(*split(files, "t10k", "test"), True, "the test IDX file"))
+    return from_arrays(parts)
 
 
-def _split(files: Files, *spellings: str) -> Split:
-    images = _array(files, spellings, "images", dimensions=3)
-    labels = _array(files, spellings, "labels", dimensions=1)
-    if len(images) != len(labels):
-        raise UserError(
-            f"the {spellings[0]} files hold {len(images)} images but {len(labels)} labels. "
-            "Are they from one dataset?"
-        )
-    return Split(images[:, None], labels.astype(np.int64))
+def split(files: Files, *spellings: str) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """Images and labels."""
+    return _array(files, spellings, "images", 3), _array(files, spellings, "labels", 1)
 
 
 def _array(
@@ -49,7 +45,7 @@ def _array(
     if not paths:
         raise UserError(f"{spellings[0]}-{content}-idx{dimensions}-ubyte is missing. Add it.")
     # One file often lies there both packed and unpacked.
-    raw, *others = (_unpacked(files[path](), str(path)) for path in paths)
+    raw, *others = (gunzipped(files[path](), path) for path in paths)
     if any(other != raw for other in others):
         raise UserError(
             f"{' and '.join(map(str, paths))} differ. Give a folder that holds one dataset."
@@ -64,11 +60,3 @@ def _array(
             f"{math.prod(shape)}. Fetch it again."
         )
     return np.frombuffer(raw, np.uint8, offset=header).reshape(shape).copy()
-
-
-def _unpacked(raw: bytes, name: str) -> bytes:
-    try:
-        # By content, since browsers unpack such files and keep the name.
-        return gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
-    except DAMAGED as error:
-        raise UserError(f"{name} is damaged ({error}). Fetch it again.") from None

@@ -1,0 +1,125 @@
+"""Sequences of a chosen difficulty, found by searching the predictor."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forgetscope.analysis.predictor import Predictor
+from forgetscope.config.schema import DesignSettings
+from forgetscope.data.tasks import Pool, classes_of
+from forgetscope.errors import UserError
+from forgetscope.seeding import numpy_stream
+from forgetscope.sequences.scores import Rows
+from forgetscope.sequences.sets import parse_order
+
+CANDIDATES, SURVIVORS, OFFSPRING, ROUNDS = 4000, 100, 10, 25
+LABELS = ("easy", "median", "hard", "best order", "worst order")
+
+
+def check_design(pool: Pool, settings: DesignSettings, length: int) -> None:
+    most = len(pool.classes) // 2 if settings.distinct_classes else len(pool.tasks)
+    if length > min(most, len(pool.tasks)):
+        raise UserError(
+            f"design.length: the data allows at most {most} tasks, but {length} are asked for."
+        )
+    if settings.task_set:
+        parse_order(settings.task_set, pool, "design.task_set")
+
+
+def propose(
+    predictor: Predictor, pool: Pool, settings: DesignSettings, length: int
+) -> pd.DataFrame:
+    """A row for each sequence, with its `label` and its `predicted` final error."""
+    check_design(pool, settings, length)
+    search = _Search(predictor, settings)
+    drawn = search.draw(length)
+    predicted = predictor(drawn)
+    found = {
+        "easy": search.climb(drawn, 1, search.replaced),
+        "median": drawn[np.argsort(np.abs(predicted - np.median(predicted)), kind="stable")],
+        "hard": search.climb(drawn, -1, search.replaced),
+    }
+    chosen = {label: _of_different_tasks(rows)[: settings.count] for label, rows in found.items()}
+    tasks = chosen["median"][0]
+    if settings.task_set:
+        tasks = predictor.book.rows([" ".join(parse_order(settings.task_set, pool, "task_set"))])[0]
+    orders = search.stream.permuted(np.tile(tasks, (CANDIDATES, 1)), axis=1)
+    for label, sign in (("best order", 1), ("worst order", -1)):
+        chosen[label] = search.climb(orders, sign, search.swapped)[:1]
+    names = np.array(predictor.book.tasks)
+    return pd.DataFrame(
+        {"label": label, "sequence": " ".join(names[row]), "predicted": value}
+        for label, rows in chosen.items()
+        for row, value in zip(rows, predictor(rows), strict=True)
+    )
+
+
+def as_custom(sequences: Sequence[str]) -> pd.DataFrame:
+    table = pd.DataFrame([sequence.split() for sequence in dict.fromkeys(sequences)])
+    return table.rename(columns=lambda column: f"task{column + 1}")
+
+
+def as_class_lists(proposed: pd.DataFrame, pool: Pool) -> list[dict[str, Any]]:
+    """`class_order` is what Avalanche and Mammoth take. It exists only if no class repeats."""
+    lists = []
+    for label, sequence in zip(proposed["label"], proposed["sequence"], strict=True):
+        tasks = list(map(classes_of, sequence.split()))
+        flat = [number for task in tasks for number in task]
+        names = [[pool.classes[number] for number in task] for task in tasks]
+        order = flat if len(set(flat)) == len(flat) else None
+        lists.append({"label": label, "tasks": tasks, "class_names": names, "class_order": order})
+    return lists
+
+
+class _Search:
+    def __init__(self, predictor: Predictor, settings: DesignSettings) -> None:
+        self.predictor, self.stream = predictor, numpy_stream(settings.seed, "design")
+        classes = np.array(list(map(classes_of, predictor.book.tasks)))
+        self.clashes = np.eye(len(classes), dtype=bool)
+        if settings.distinct_classes:
+            self.clashes = (classes[:, None, :, None] == classes[:, None, :]).any(axis=(2, 3))
+
+    def draw(self, length: int) -> Rows:
+        rows = np.empty((CANDIDATES, 0), dtype=np.intp)
+        for _ in range(length):
+            rows = self._extended(rows)
+        if not len(rows):
+            raise UserError(f"design.length: found no {length} unit tasks with distinct classes.")
+        return rows
+
+    def climb(self, start: Rows, sign: int, vary: Callable[[Rows], Rows]) -> Rows:
+        """All that it met, from the lowest signed prediction up."""
+        met = dict(zip(map(tuple, start), sign * self.predictor(start), strict=True))
+        for _ in range(ROUNDS):
+            best = np.array(sorted(met, key=met.__getitem__)[:SURVIVORS]).repeat(OFFSPRING, axis=0)
+            varied = np.concatenate([vary(best), self.swapped(best)])
+            met.update(zip(map(tuple, varied), sign * self.predictor(varied), strict=True))
+        return np.array(sorted(met, key=met.__getitem__))
+
+    def swapped(self, rows: Rows) -> Rows:
+        every, varied = np.arange(len(rows)), rows.copy()
+        here, there = self.stream.integers(rows.shape[1], size=(2, len(rows)))
+        varied[every, here], varied[every, there] = rows[every, there], rows[every, here]
+        return varied
+
+    def replaced(self, rows: Rows) -> Rows:
+        """With two tasks drawn anew: one alone may have no other that fits."""
+        places = self.stream.permutation(rows.shape[1])
+        kept = rows[:, places[:-2]]
+        while kept.shape[1] < rows.shape[1]:
+            kept = self._extended(kept)
+        return kept[:, places.argsort()]
+
+    def _extended(self, rows: Rows) -> Rows:
+        """Each with one more task that clashes with none of its own, if there is one."""
+        free = np.asarray(~self.clashes[rows].any(axis=1))
+        added = (free * (1 + self.stream.random(free.shape))).argmax(axis=1)
+        return np.column_stack([rows, added])[free.any(axis=1)]
+
+
+def _of_different_tasks(rows: Rows) -> Rows:
+    """The first order of each task set."""
+    _, firsts = np.unique(np.sort(rows), axis=0, return_index=True)
+    return np.asarray(rows[np.sort(firsts)])

@@ -1,0 +1,91 @@
+"""The statistics of one property against one measure. docs/method.md explains each."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from forgetscope.task2vec.distance import Floats
+
+SIGNIFICANCE = 0.05
+FEWEST_SEQUENCES = 3
+# A column that varies by less than this share of its size varies by rounding alone.
+CONSTANT_WITHIN = 1e-9
+
+
+def correlate(values: ArrayLike, errors: ArrayLike) -> dict[str, float | str]:
+    """Where r is undefined, a `note` says why."""
+    x, y = np.asarray(values, dtype=float), np.asarray(errors, dtype=float)
+    if len(x) < FEWEST_SEQUENCES:
+        return {"n": len(x), "note": f"fewer than {FEWEST_SEQUENCES} sequences"}
+    for name, column in (("property", x), ("error", y)):
+        if not standardised(column).any():
+            return {"n": len(x), "note": f"the {name} is constant"}
+    result = stats.pearsonr(x, y)
+    low, high = result.confidence_interval(1 - SIGNIFICANCE)
+    return {
+        "n": len(x),
+        "r": float(result.statistic),
+        "p": float(result.pvalue),
+        "ci_low": float(low),
+        "ci_high": float(high),
+        "spearman": float(standardised(stats.rankdata(x)) @ standardised(stats.rankdata(y))),
+        "note": "",
+    }
+
+
+def standardised(values: Floats) -> Floats:
+    """Along the last axis: centred, and of unit length or, if constant, zero. Products are r."""
+    centred = values - values.mean(axis=-1, keepdims=True)
+    varies = np.ptp(values, axis=-1) > CONSTANT_WITHIN * np.abs(values).max(axis=-1)
+    lengths = np.where(varies, np.linalg.norm(centred, axis=-1), np.inf)
+    return np.asarray(centred / lengths[..., None])
+
+
+def p_relabel(r: float, null: Floats, errors: Floats) -> float:
+    """`null` holds the property's `standardised` values under each relabelling."""
+    as_large = np.abs(null @ standardised(errors)) >= abs(r) - CONSTANT_WITHIN
+    return float((1 + as_large.sum()) / (1 + len(null)))
+
+
+def partial_r(values: Floats, errors: Floats, given: Floats) -> float:
+    x, y, z = map(standardised, (values, errors, given))
+    left = (1 - (x @ z) ** 2) * (1 - (y @ z) ** 2)
+    return float((x @ y - (x @ z) * (y @ z)) / math.sqrt(left)) if left > 1e-12 else math.nan
+
+
+def ceiling(errors: Floats) -> float:
+    """The r of a perfect property, given the noise in errors by sequence and seed."""
+    sequences, seeds = errors.shape
+    means = errors.mean(axis=1)
+    if min(sequences, seeds) < 2 or not standardised(means).any():
+        return math.nan
+    residuals = errors - means[:, None] - errors.mean(axis=0) + errors.mean()
+    noise = np.square(residuals).sum() / ((sequences - 1) * (seeds - 1))
+    return math.sqrt(max(0, 1 - noise / (seeds * means.var(ddof=1))))
+
+
+def mean_and_margin(values: Floats) -> tuple[float, float]:
+    """Of values by sequence and seed, with a 95% margin for drawing both anew.
+
+    It counts their interaction twice, and so errs on the wide side.
+    """
+    means = [m for m in (values.mean(axis=1), values.mean(axis=0)) if len(m) > 1]
+    variances = np.array([m.var(ddof=1) / len(m) for m in means])
+    if not variances.any():
+        return float(values.mean()), math.nan
+    # Welch and Satterthwaite's degrees of freedom
+    freedom = variances.sum() ** 2 / (variances**2 / [len(m) - 1 for m in means]).sum()
+    margin = stats.t.ppf(1 - SIGNIFICANCE / 2, freedom) * math.sqrt(variances.sum())
+    return float(values.mean()), float(margin)
+
+
+def regression_band(x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+    """The least-squares line at each x, and the 95% confidence limits of that line."""
+    centred = x - x.mean()
+    fit = y.mean() + centred * (centred @ y) / (centred @ centred)
+    freedom = len(x) - 2
+    variance = np.square(y - fit).sum() / freedom * (1 / len(x) + centred**2 / (centred @ centred))
+    margin = stats.t.ppf(1 - SIGNIFICANCE / 2, freedom) * np.sqrt(variance)
+    return fit, fit - margin, fit + margin

@@ -1,0 +1,10 @@
+"""Learners to compare with. They use the public interface alone, so each is also an example."""
+
+from forgetscope.baselines.agem import AGEM
+from forgetscope.baselines.ewc import EWC
+from forgetscope.baselines.finetune import FineTuning
+from forgetscope.baselines.joint import Joint
+from forgetscope.baselines.lwf import LwF
+from forgetscope.baselines.replay import Replay
+
+__all__ = ["AGEM", "EWC", "FineTuning", "Joint", "LwF", "Replay"]

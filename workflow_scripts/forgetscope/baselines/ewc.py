@@ -1,0 +1,50 @@
+"""Elastic weight consolidation (Kirkpatrick et al. 2017).
+
+    loss   cross-entropy + Σ over earlier tasks of λ/2·Σ F(θ − θ*)²
+
+F is the diagonal Fisher information at that task's weights θ*. Earlier heads get no gradient, so
+only the trunk is held.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from forgetscope import Task
+from forgetscope.baselines.finetune import FineTuning
+
+
+class EWC(FineTuning):
+    strength: float = 100
+    fisher_samples: int = 256
+
+    def setup(self) -> None:
+        self.weights = [weight for weight in self.model.trunk.parameters() if weight.requires_grad]
+        self.anchors: list[tuple[Tensor, Tensor]] = []
+
+    def learn(self, task: Task) -> None:
+        super().learn(task)
+        self.anchors.append((self.fisher(task), _flat(self.weights).detach()))
+
+    def loss(self, task: str, images: Tensor, labels: Tensor) -> Tensor:
+        weights = _flat(self.weights)
+        penalty = sum(fisher @ (weights - anchor).square() for fisher, anchor in self.anchors)
+        return super().loss(task, images, labels) + self.strength / 2 * penalty
+
+    def fisher(self, task: Task) -> Tensor:
+        """Image by image, and in expectation over the model's own labels."""
+        self.model.eval()
+        images, _ = task.sample(self.fisher_samples)
+        total = torch.zeros_like(_flat(self.weights))
+        for image in images.split(1):
+            for log_chance in self.model(image, task.name)[0].log_softmax(dim=0):
+                slopes = torch.autograd.grad(
+                    log_chance, self.weights, retain_graph=True, materialize_grads=True
+                )
+                total += log_chance.detach().exp() * _flat(slopes).square()
+        return total / len(images)
+
+
+def _flat(tensors: Iterable[Tensor]) -> Tensor:
+    return torch.cat([tensor.flatten() for tensor in tensors])

@@ -1,0 +1,42 @@
+"""Learning without forgetting (Li and Hoiem 2016).
+
+    loss   cross-entropy + λ·Σ over earlier heads of T²·KL(before ‖ now)
+
+On the new task's images, each earlier head should answer as it did before this task, with both
+answers softened by the temperature T. There is no warm-up of the new head.
+"""
+
+import copy
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from forgetscope import Task
+from forgetscope.baselines.finetune import FineTuning
+
+
+class LwF(FineTuning):
+    strength: float = 1
+    temperature: float = 2
+
+    def learn(self, task: Task) -> None:
+        self.before = copy.deepcopy(self.model).eval()
+        del self.before.heads[task.name]
+        super().learn(task)
+        del self.before
+
+    def loss(self, task: str, images: Tensor, labels: Tensor) -> Tensor:
+        features = self.model.trunk(images)
+        with torch.no_grad():
+            old_features = self.before.trunk(images)
+            targets = {name: head(old_features) for name, head in self.before.heads.items()}
+        loss = F.cross_entropy(self.model.heads[task](features), labels)
+        for name, target in targets.items():
+            now, then = map(self.softened, (self.model.heads[name](features), target))
+            divergence = F.kl_div(now, then, reduction="batchmean", log_target=True)
+            loss = loss + self.strength * self.temperature**2 * divergence
+        return loss
+
+    def softened(self, logits: Tensor) -> Tensor:
+        return (logits / self.temperature).log_softmax(dim=1)

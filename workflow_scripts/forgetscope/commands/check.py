@@ -1,0 +1,135 @@
+"""`forgetscope check`: tries a config and its plug-ins on a few images."""
+
+import copy
+import io
+import pickle
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from forgetscope.config.plugins import UserFile
+from forgetscope.config.properties import OwnProperty
+from forgetscope.config.study import Recipe
+from forgetscope.data.dataset import Dataset, Split
+from forgetscope.data.tasks import Pool
+from forgetscope.devices import use_device
+from forgetscope.errors import UserError, at_key
+from forgetscope.learners.adapter import culprit
+from forgetscope.learners.registry import build_learner
+from forgetscope.planning.checks import check
+from forgetscope.planning.plan import Plan
+from forgetscope.plugins import blaming
+from forgetscope.seeding import numpy_stream
+from forgetscope.sequences.description import scores_of
+from forgetscope.sequences.space import TaskSpace
+from forgetscope.streams import Stream
+from forgetscope.task2vec.distance import Embeddings
+from forgetscope.task2vec.pretrained import probe_from
+from forgetscope.task2vec.probe import FEATURES, FILTERS
+from forgetscope.training.feed import Feed
+
+IMAGES_PER_CLASS, TASKS = 64, 3
+
+
+def check_all(plan: Plan) -> Iterator[str]:
+    """A line for each thing that works. Raises at the end, with all that does not."""
+    torch.set_num_threads(1)  # as in every job
+    faults = []
+    for subject, trial in _trials(plan, use_device(plan.config.device)):
+        try:
+            yield f"ok      {subject}: {trial()}"
+        except UserError as error:
+            faults.append(str(error))
+            yield f"FAILED  {subject}"
+    if faults:
+        raise UserError("\n".join(faults))
+    yield f"The study '{plan.study.name}' is ready to run."
+
+
+def _trials(plan: Plan, device: torch.device) -> Iterator[tuple[str, Callable[[], str]]]:
+    def keyed(key: str, trial: Callable[..., str], *given: Any) -> str:
+        with at_key(key):
+            return trial(*given)
+
+    if isinstance(plan.probe_weights, UserFile):
+        yield "probe", partial(keyed, "probe.weights", _try_probe, plan.probe_weights)
+    for name in plan.study.datasets:
+        dataset = plan.read(name)
+        check(plan, name, dataset.outline())
+        yield name, dataset.outline().summary
+        few = replace(dataset.capped(IMAGES_PER_CLASS), test=dataset.test.capped(8))
+        for key, own in plan.study.properties[name].items():
+            if own:
+                yield (
+                    f"{name}/{key}",
+                    partial(keyed, f"properties.{key}", _try_property, key, own, few),
+                )
+        for cell in plan.study.cells:
+            if cell.dataset == name and cell.recipe.has_own_code:
+                trial = partial(keyed, plan.key_of(cell), try_learner, cell.recipe, few, device)
+                yield f"{cell.setting}/{cell.algorithm}", trial
+
+
+def try_learner(recipe: Recipe, dataset: Dataset, device: torch.device) -> str:
+    feed, tasks = Feed(dataset, device), Pool.of(dataset).tasks[:TASKS]
+
+    def run(order: list[str], between: Callable[[Any], Any] = copy.copy) -> torch.Tensor:
+        learner = build_learner(recipe, dataset.image_shape, Stream((0,), device))
+        state = learner.start()
+        for task in order:
+            [state] = learner.learn([between(state)], feed.train(task))
+        return torch.cat([learner.predict([state], t, feed.test(t)[0]).flatten() for t in order])
+
+    first = run(tasks)
+    if not first.isfinite().all():
+        raise UserError("its predictions are not finite. Is the learning rate too high?")
+    run(tasks[::-1])
+    if not torch.equal(first, run(tasks)):
+        raise UserError(
+            "its results differ for one seed. Keep all state on self, none in the class or the "
+            "module, and draw from the global generators of torch, random or numpy.random."
+        )
+    if not torch.equal(first, run(tasks, _through_a_checkpoint)):
+        raise UserError("its results differ after its state is pickled, as in a checkpoint.")
+    return "learns, repeats itself, and resumes"
+
+
+def _through_a_checkpoint(state: Any) -> Any:
+    try:
+        torch.save(state, buffer := io.BytesIO())
+        return torch.load(io.BytesIO(buffer.getvalue()), weights_only=False)
+    except Exception as error:
+        raise UserError(
+            f"{culprit(state, pickle.dumps)} cannot be saved in a checkpoint ({error}). "
+            "Keep no lambdas or local classes in the state."
+        ) from None
+
+
+def _try_property(name: str, own: OwnProperty, dataset: Dataset) -> str:
+    """The probe has not run, so a function gets random embeddings and features."""
+    pool, stream = Pool.of(dataset), numpy_stream("check")
+    if own.source.path.suffix == ".py":
+        pool = pool._replace(tasks=pool.tasks[:TASKS])
+    embeddings = Embeddings(*stream.lognormal(size=(2, len(pool.tasks), FILTERS)))
+    features = Split(
+        stream.integers(9, size=(len(dataset.train.labels), FEATURES), dtype=np.uint8),
+        dataset.train.labels,
+    )
+    space, rows = (
+        TaskSpace(pool, embeddings, lambda: dataset.train, features),
+        np.arange(min(TASKS, len(pool.tasks))),
+    )
+    with blaming(own.source):
+        first, second = (scores_of(name, own, space, TASKS) for _ in range(2))
+        if first.of(rows[None]) != second.of(rows[None]):
+            raise UserError("its values differ from call to call. Seed any random numbers.")
+    return f"a property of {first.over}" if first.over != "sequence" else "a property of sequences"
+
+
+def _try_probe(weights: UserFile) -> str:
+    probe_from(weights.path, 32)
+    return "fits ResNet-18"

@@ -1,0 +1,82 @@
+"""Users' own files, as a config names them. Planning fingerprints them and never runs them."""
+
+import ast
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator
+
+from forgetscope.config.section import Section
+from forgetscope.errors import UserError
+from forgetscope.storage import digest, file_digest
+
+CODE = re.compile(r"(.+\.py)(?::(\w+))?")
+NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+
+class UserFile(Section):
+    file: str
+    digest: str  # of it, and of the modules beside it that it imports
+    name: str | None = None  # of a class or a function in it
+
+    @classmethod
+    def named(cls, spelled: str) -> Self:
+        """From `scores.csv`, `mine.py` or `mine.py:Name`."""
+        file, name = match.groups() if (match := CODE.fullmatch(spelled)) else (spelled, None)
+        return cls(file=file, digest=_digest(Path(file).expanduser()), name=name)
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file).expanduser()
+
+    def unchanged(self) -> Path:
+        if _digest(self.path) != self.digest:
+            raise UserError(f"{self.file} changed during this run. Give the same command again.")
+        return self.path
+
+
+def _one_spelling(value: Any) -> Any:
+    """YAML reads 1e-3 as text, and --config reads everything so."""
+    if isinstance(value, dict):
+        return {str(key): _one_spelling(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return list(map(_one_spelling, value))
+    if isinstance(value, str) and NUMBER.fullmatch(value):
+        value = int(value) if value.lstrip("+-").isdecimal() else float(value)
+    if isinstance(value, str):
+        return {"true": True, "false": False}.get(value.lower(), value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+OwnSettings = Annotated[dict[str, Any], AfterValidator(_one_spelling)]
+
+
+def _digest(path: Path) -> str:
+    try:
+        files = [path]
+        for file in files:  # which grows as imports are found
+            files += [other for other in _imported(file, path.parent) if other not in files]
+        return digest(list(map(file_digest, files)))
+    except OSError as error:
+        raise UserError(f"cannot read '{error.filename}' ({error.strerror}).") from None
+
+
+def _imported(file: Path, folder: Path) -> list[Path]:
+    try:
+        nodes = ast.walk(ast.parse(file.read_bytes())) if file.suffix == ".py" else []
+    except (SyntaxError, ValueError) as error:
+        raise UserError(f"{file} is not valid Python: {error}") from None
+    names = set()
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names.add(node.module)
+    tops = sorted({name.partition(".")[0] for name in names} - {"forgetscope"})
+    return [
+        path
+        for top in tops
+        for glob in (f"{top}.py", f"{top}/**/*.py")
+        for path in sorted(folder.glob(glob))
+    ]

@@ -1,0 +1,101 @@
+"""Which properties a study measures, and where a user's own come from."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
+
+from forgetscope.config.plugins import UserFile
+from forgetscope.config.section import Section, parse
+from forgetscope.errors import UserError, at_key, suggest
+
+OfEmbeddings = Literal[
+    "total_complexity",
+    "sequential_heterogeneity",
+    "all_pairs_heterogeneity",
+    "asymmetric_heterogeneity",
+    "position_weighted_complexity",
+]
+OF_THE_PAPER = ("total_complexity", "sequential_heterogeneity")
+OF_DISTANCES_ALONE = ("sequential_heterogeneity", "all_pairs_heterogeneity")
+BY_DEFAULT = (
+    *get_args(OfEmbeddings),
+    "class_overlap",
+    "fisher_norm",
+    "linear_probe_error",
+    "logme",
+)
+# Measured by training the cell's own learner, and so only on request.
+OF_A_CELL = ("single_task_error", "transfer", "interference")
+BUILT_IN = (*BY_DEFAULT, *OF_A_CELL)
+
+MEASURES = (
+    "final_error",
+    "average_error",
+    "learning_error",
+    "forgetting",
+    "backward_transfer",
+    "intransigence",
+)
+OTHER_COLUMNS = ("setting", "algorithm", "dataset", "set", "sequence", "label", "length", "seeds")
+
+
+class EmbeddingsEntry(Section):
+    embeddings: str
+    priors: str | None = None
+    measure: OfEmbeddings = "sequential_heterogeneity"
+
+
+class OwnProperty(Section):
+    """A function, a CSV of scores, or, with a `measure`, embeddings."""
+
+    source: UserFile
+    priors: UserFile | None = None
+    measure: OfEmbeddings | None = None
+
+
+Properties = dict[str, OwnProperty | None]  # none for a built-in one
+
+
+def is_own(name: str) -> bool:
+    paper = name.removesuffix("_exact").removesuffix("_variational") in OF_THE_PAPER
+    return not paper and name not in BUILT_IN
+
+
+def resolve_properties(given: Mapping[str, Any], where: str, base: Properties) -> Properties:
+    chosen = dict(base)
+    for name, entry in given.items():
+        key, switch = f"{where}.{name}", str(entry).lower()
+        if switch in ("false", "none"):
+            if name in OF_THE_PAPER:
+                raise UserError(f"{key}: the paper's table and figures need it.")
+            chosen.pop(name, None)
+        elif switch == "true":
+            if name not in BUILT_IN:
+                raise UserError(
+                    f"{key}: no built-in property is called so. {suggest(name, BUILT_IN)}"
+                )
+            chosen[name] = None
+        elif not is_own(name) or name.removesuffix("_se") in (
+            *MEASURES,
+            *OTHER_COLUMNS,
+            "solo_error",
+        ):
+            raise UserError(f"{key}: the results use this name already. Choose another.")
+        else:
+            chosen[name] = _own(entry, key)
+    own = sorted(set(chosen) - set(BUILT_IN))
+    return {name: chosen[name] for name in (*BUILT_IN, *own) if name in chosen}
+
+
+def _own(entry: object, key: str) -> OwnProperty:
+    if isinstance(entry, str) and not entry.lower().endswith(".npy"):
+        with at_key(key):
+            return OwnProperty(source=UserFile.named(entry))
+    given = parse(EmbeddingsEntry, {"embeddings": entry} if isinstance(entry, str) else entry, key)
+    with at_key(key):
+        if not given.priors and given.measure not in OF_DISTANCES_ALONE:
+            raise UserError(f"{given.measure} needs `priors`, the embedding of the trivial task.")
+        return OwnProperty(
+            source=UserFile.named(given.embeddings),
+            priors=UserFile.named(given.priors) if given.priors else None,
+            measure=given.measure,
+        )

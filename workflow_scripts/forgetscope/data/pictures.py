@@ -1,0 +1,76 @@
+"""Single images: as a viewer shows them, and at the size that a dataset needs."""
+
+import io
+import warnings
+from pathlib import PurePosixPath
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from forgetscope.data import limits
+from forgetscope.errors import UserError
+
+SUFFIXES = {
+    ".bmp",
+    ".gif",
+    ".jfif",
+    ".jpeg",
+    ".jpg",
+    ".pgm",
+    ".png",
+    ".ppm",
+    ".tif",
+    ".tiff",
+    ".webp",
+}
+# Whatever a file is named. Pillow would hand some other formats to outside programs.
+DECODERS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+
+Pixels = NDArray[np.uint8]  # row, column, channel
+
+
+def is_image(path: PurePosixPath) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def decode(raw: bytes, name: object) -> Pixels:
+    """Upright, on white, and 8 bits deep."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            opened = Image.open(io.BytesIO(raw), formats=DECODERS)
+        if opened.width * opened.height > limits.IMAGE_PIXELS:
+            raise Image.DecompressionBombError
+        image = ImageOps.exif_transpose(opened)
+        if image.mode.startswith(("I", "F")):
+            return _from_16_bits(np.asarray(image), name)
+        return on_white(image)
+    except Image.DecompressionBombError:
+        raise UserError(f"{name} has over {limits.IMAGE_PIXELS:,} pixels. Shrink it.") from None
+    except (OSError, SyntaxError, ValueError, TypeError):
+        raise UserError(f"{name} cannot be read as an image. Replace or remove it.") from None
+
+
+def on_white(image: Image.Image) -> Pixels:
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return np.asarray(image.convert("RGB"))
+
+
+def fitted(pixels: Pixels, size: tuple[int, int]) -> Pixels:
+    """Stretched to this height and width, with one channel if it is grey."""
+    if pixels.shape[2] > 1 and (pixels == pixels[..., :1]).all():
+        pixels = pixels[..., :1].copy()
+    if pixels.shape[:2] == size:
+        return pixels
+    shrinks = pixels.shape[0] >= size[0] and pixels.shape[1] >= size[1]
+    method = Image.Resampling.BOX if shrinks else Image.Resampling.BILINEAR
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    return np.asarray(image.resize(size[::-1], method)).reshape(*size, -1)
+
+
+def _from_16_bits(values: NDArray[np.integer], name: object) -> Pixels:
+    if values.dtype.kind == "f" or values.min() < 0 or values.max() > 0xFFFF:
+        raise UserError(f"{name} has pixels of no known range. Save it with 8 or 16 bits.")
+    return np.round(values / 257).astype(np.uint8)[..., None]

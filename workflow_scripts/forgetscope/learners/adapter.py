@@ -1,0 +1,114 @@
+"""Runs a learner for one model, ours or a user's, as a stack of one."""
+
+import copy
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from forgetscope.config.plugins import UserFile
+from forgetscope.errors import UserError
+from forgetscope.learners import protocol
+from forgetscope.learners.interface import Learner, Model, Task, settings_of
+from forgetscope.learners.modules import Trunk
+from forgetscope.plugins import blaming, subclass_in, typed_settings
+from forgetscope.streams import Stream
+
+PREDICTION_CHUNK = 1024
+SIGNATURES = {"setup": [], "learn": ["task"], "predict": ["task", "images"]}
+
+
+class OneModel:
+    """Every call works on a copy, under global generators that are seeded for that call."""
+
+    stack_limit = 1
+
+    def __init__(
+        self,
+        kind: type[Learner],
+        settings: Mapping[str, Any],
+        trunk: Trunk,
+        stream: Stream,
+        plugin: UserFile | None = None,
+    ) -> None:
+        self.kind, self.trunk, self.stream, self.plugin = kind, trunk, stream, plugin
+        with blaming(plugin):
+            self.settings = typed_settings(settings_of(kind), settings)
+
+    def start(self) -> Learner:
+        trunk = self.trunk.build(self.stream)
+        with self._running("setup"):
+            return self.kind(Model(trunk), **self.settings)
+
+    def learn(self, states: Sequence[Learner], task: protocol.Task) -> list[Learner]:
+        [learner] = map(self._copy, states)
+        with self._running("learn", task.name):
+            head = nn.Linear(self.trunk.features, task.classes)
+            learner.model.heads[task.name] = head.to(self.stream.device, self.stream.dtype)
+            learner.model.train()
+            learner.learn(Task(task))
+        return [self._copy(learner)]  # which leaves the gradients and the task's images behind
+
+    def predict(self, states: Sequence[Learner], task: str, images: Tensor) -> Tensor:
+        [learner] = map(self._copy, states)
+        classes, scores = task.count("v") + 1, []
+        with self._running("predict", task), torch.no_grad():
+            learner.model.eval()
+            for part in images.split(PREDICTION_CHUNK):
+                scores.append(learner.predict(task, part.clone()))
+                found = tuple(scores[-1].shape) if torch.is_tensor(scores[-1]) else type(scores[-1])
+                if found != (len(part), classes):
+                    raise UserError(
+                        f"{self.kind.__name__}.predict should return a tensor with a row an "
+                        f"image and a column a class: {len(part), classes} here, not {found}."
+                    )
+        return torch.cat(scores).detach().to(images.device).T.unsqueeze(0)
+
+    @contextmanager
+    def _running(self, *key: str) -> Iterator[None]:
+        with blaming(self.plugin):
+            self.stream.at(*key).seed_globals()
+            yield
+
+    def _copy(self, learner: Learner) -> Learner:
+        try:
+            return copy.deepcopy(learner)
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:
+            raise UserError(
+                f"{culprit(learner, copy.deepcopy)} cannot be copied ({str(error).split('.')[0]}). "
+                "Keep no files or generators in the state, and detach() the tensors."
+            ) from error
+
+
+def culprit(learner: Learner, operation: Any) -> str:
+    """The part of a learner's state on which an operation fails."""
+    for name, value in vars(learner).items():
+        try:
+            operation(value)
+        except Exception:
+            return f"{type(learner).__name__}'s self.{name}"
+    return f"{type(learner).__name__}'s state"
+
+
+def learner_in(plugin: UserFile) -> type[Learner]:
+    kind = subclass_in(plugin, Learner, "forgetscope.Learner")
+    where = f"{plugin.file}: {kind.__name__}"
+    if kind.learn is Learner.learn:
+        raise UserError(f"{where} needs a method learn(self, task).")
+    if kind.__init__ is not Learner.__init__:
+        raise UserError(
+            f"{where} should have no __init__. Declare settings as in `epochs: int = 5`, and "
+            "create state in setup(self)."
+        )
+    for method, arguments in SIGNATURES.items():
+        try:
+            inspect.signature(getattr(kind, method)).bind("self", *arguments)
+        except TypeError:
+            wanted = ", ".join(["self", *arguments])
+            raise UserError(f"{where}.{method} should take ({wanted}).") from None
+    return kind

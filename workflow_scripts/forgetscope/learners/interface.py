@@ -1,0 +1,105 @@
+"""What a learner for one model is written against. All of it is public: see docs/plugins.md."""
+
+import copy
+import typing
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from forgetscope.learners import protocol
+
+
+class Task:
+    """A task's training data. A learner may keep it: it is fetched again rather than copied."""
+
+    def __init__(self, data: protocol.Task) -> None:
+        self.name: str = data.name
+        self.classes: int = data.classes
+        self._fetch: Callable[[], protocol.Task] | None = data.fetch
+        self._held: tuple[Tensor, Tensor] | None = data.images.clone(), data.labels.clone()
+
+    @property
+    def images(self) -> Tensor:
+        """By image, channel, row and column, from 0 to 1, on the model's device."""
+        return self._data()[0]
+
+    @property
+    def labels(self) -> Tensor:
+        """0 or 1 for each image."""
+        return self._data()[1]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def batches(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """One shuffled pass over the images and their labels."""
+        for rows in self._shuffled().split(size):
+            yield self.images[rows], self.labels[rows]
+
+    def sample(self, size: int) -> tuple[Tensor, Tensor]:
+        """Copies of so many random images, or of all there are, and their labels."""
+        rows = self._shuffled()[:size]
+        return self.images[rows], self.labels[rows]
+
+    def _shuffled(self) -> Tensor:
+        return torch.randperm(len(self), device=self.labels.device)
+
+    def _data(self) -> tuple[Tensor, Tensor]:
+        if self._held is None:
+            assert self._fetch
+            fetched = self._fetch()
+            self._held = fetched.images, fetched.labels
+        return self._held
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_held": None}
+
+
+class Model(nn.Module):
+    """A shared `trunk`, and in `heads` a linear layer for each task, by the task's name."""
+
+    def __init__(self, trunk: nn.Module) -> None:
+        super().__init__()
+        self.trunk, self.heads = trunk, nn.ModuleDict()
+
+    def forward(self, images: Tensor, task: str) -> Tensor:
+        logits: Tensor = self.heads[task](self.trunk(images))
+        return logits
+
+
+class Learner:
+    """Extend this, and write `learn`.
+
+    Annotated class attributes are its settings, which a config may change. Whatever it sets on
+    `self` is its state, which is copied wherever sequences branch.
+    """
+
+    def __init__(self, model: Model, **settings: Any) -> None:
+        self.model = model
+        for name, (_, default) in settings_of(type(self)).items():
+            setattr(self, name, copy.deepcopy(settings.get(name, default)))
+        self.setup()
+
+    def setup(self) -> None:
+        """Create any state. Called once, before the first task."""
+
+    def learn(self, task: Task) -> None:
+        """Train `self.model`, which has just been given a head for this task."""
+        raise NotImplementedError
+
+    def predict(self, task: str, images: Tensor) -> Tensor:
+        """A score for each image and class of a task that was learned. The highest wins."""
+        logits: Tensor = self.model(images, task)
+        return logits
+
+
+def settings_of(kind: type[Learner]) -> dict[str, tuple[Any, Any]]:
+    hints = typing.get_type_hints(kind, include_extras=True)
+    return {
+        name: (hint, getattr(kind, name, ...))
+        for name, hint in hints.items()
+        if not name.startswith("_") and name != "model"
+        if typing.get_origin(hint) is not typing.ClassVar
+    }

@@ -1,0 +1,135 @@
+"""What a study found, in sentences that follow from its tables."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from forgetscope.analysis.hardness import CELL, split_table
+from forgetscope.analysis.statistics import SIGNIFICANCE
+from forgetscope.analysis.table1 import PANELS, algorithm_title, dispute, format_r, property_title
+from forgetscope.config.properties import is_own
+
+
+def findings(
+    hardness: pd.DataFrame,
+    correlations: pd.DataFrame,
+    comparisons: pd.DataFrame,
+    predictor: pd.DataFrame | None = None,
+) -> list[str]:
+    final = correlations.query("measure == 'final_error' and note == ''")
+    return [
+        *_errors(split_table(hardness)),
+        *_complexity(PANELS[0].rows_of(final)),
+        *_best(final, "random", "On random sequences"),
+        *_best(final, "permuted", "With the tasks fixed and only their order varied"),
+        *_best(final, "custom", "On your own sequences"),
+        *_disputes(final),
+        *_rankings(comparisons),
+        *(_predictor(predictor) if predictor is not None else ()),
+    ]
+
+
+def cell_name(row: pd.Series) -> str:
+    return f"{algorithm_title(row['algorithm'])} on {row['setting']}"
+
+
+def _span(values: pd.Series, form: str = "z.2f") -> str:
+    low, high = (format(value, form).replace("-", "−") for value in (values.min(), values.max()))
+    return low if low == high else f"{low} to {high}"
+
+
+def _of(some: int, count: int) -> str:
+    if count == 1:
+        return "the one cell"
+    return f"all {count} cells" if some == count else f"{some} of {count} cells"
+
+
+def _errors(split: pd.DataFrame) -> Iterator[str]:
+    best, worst = (split.iloc[row] for row in split["final_error"].to_numpy().argsort()[[0, -1]])
+    span = f"{best['final_error']:.1%} ({cell_name(best)})"
+    if len(split) > 1:
+        span = f"from {span} to {worst['final_error']:.1%} ({cell_name(worst)})"
+    sentence = f"The mean final error is {span}."
+    if len(erring := split[split["final_error"] > 0]):
+        forgotten = (erring["lost_later"] / erring["final_error"]).clip(lower=0)
+        sentence += (
+            f" Forgetting makes up {_span(forgotten, '.0%')} of it; the rest was there as soon "
+            "as each task was learned."
+        )
+    yield sentence
+
+
+def _complexity(rows: pd.DataFrame) -> Iterator[str]:
+    if len(rows):
+        holds = int(((rows["r"] > 0) & (rows["p_relabel"] < SIGNIFICANCE)).sum())
+        verdict = f"in {_of(holds, len(rows))}" if holds else "in no cell"
+        yield (
+            f"Total complexity has r = {_span(rows['r'])} with the final error. The rise that the "
+            f"paper reports stands the relabelling test {verdict}."
+        )
+
+
+def _best(final: pd.DataFrame, set_name: str, opening: str) -> Iterator[str]:
+    rows = final[final["set"] == set_name]
+    if rows.empty:
+        return
+    cells = rows.groupby(CELL).ngroups
+    sound = rows[rows["p_relabel_adjusted"] < SIGNIFICANCE]
+    ceiling = f", against a ceiling of {_span(rows['ceiling'])}" * bool(
+        rows["ceiling"].notna().any()
+    )
+    if sound.empty:
+        yield (
+            f"{opening}, no property is significant once the number of tests is allowed for. The "
+            f"largest |r| is {format_r(rows['r'].abs().max())}{ceiling}."
+        )
+        return
+    name = str(sound["r"].abs().groupby(sound["property"]).sum().idxmax())
+    title = property_title(name)
+    yield (
+        f"{opening}, {title if is_own(name) or name == 'logme' else title.lower()} says most: r = "
+        f"{_span(rows[rows['property'] == name]['r'])}{ceiling}. It is significant in "
+        f"{_of(sound[sound['property'] == name].groupby(CELL).ngroups, cells)}, "
+        "allowing for the number of tests."
+    )
+
+
+def _disputes(final: pd.DataFrame) -> Iterator[str]:
+    if lost := sum(dispute(row) == "†" for _, row in final.iterrows()):
+        yield (
+            f"Of the {(final['p'] < SIGNIFICANCE).sum()} correlations with the final error that "
+            f"the paper's p-value calls significant, relabelling rejects {lost} (marked †)."
+        )
+
+
+def _rankings(comparisons: pd.DataFrame) -> Iterator[str]:
+    reversals = comparisons[comparisons["ranking"] == "reverses"]
+    for _, row in reversals.iterrows():
+        pair = [algorithm_title(row[place]) for place in ("first", "second")]
+        better, worse = pair if row["difference_easy"] < 0 else pair[::-1]
+        yield (
+            f"On {row['setting']}, {better} beats {worse} on easy sequences, "
+            "and loses on hard ones."
+        )
+    if len(comparisons) and reversals.empty:
+        holding = (comparisons["ranking"] == "holds").sum()
+        yield (
+            "No two algorithms clearly swap ranks between easy and hard sequences. Pairs that "
+            f"clearly keep theirs: {holding} of {len(comparisons)}."
+        )
+
+
+def _predictor(scores: pd.DataFrame) -> Iterator[str]:
+    where = {
+        "fresh_random": "on new random sequences",
+        "unseen_tasks": "on tasks that it never saw",
+        "fresh_permuted": "on the orders of new task sets",
+    }
+    known = scores.dropna(subset="r")
+    parts = [
+        f"{_span(own)} {text}"
+        for name, text in where.items()
+        if len(own := known[known["set"] == name]["r"])
+    ]
+    if parts:
+        yield f"Tried with fresh seeds, the predictor has r = {'; '.join(parts)}."

@@ -1,0 +1,18 @@
+"""Make the probe from ImageNet's weights, or the user's."""
+
+from pathlib import Path
+from typing import Literal
+
+from forgetscope.config.plugins import UserFile
+from forgetscope.errors import at_key
+from forgetscope.script import run
+from forgetscope.task2vec.pretrained import imagenet_weights, probe_from
+
+
+def main(probe: Path, weights: UserFile | Literal["imagenet"], image_size: int) -> None:
+    with at_key("probe.weights"):
+        path = imagenet_weights() if weights == "imagenet" else weights.unchanged()
+        probe_from(path, image_size).save(probe)
+
+
+run(main)
