@@ -69,3 +69,15 @@ studies:
         algorithms:
           si: {network: {kind: cnn}, epochs: 60, batch_size: 256}
           vcl: {network: {hidden: [256, 256, 256, 256]}, epochs: 50}
+
+  # The baselines on standard split MNIST, at the settings of Hsu et al. 2018.
+  baselines:
+    datasets:
+      mnist: {source: mnist}
+    sequences: {random: 0, permuted: 0, extremes: false, solo: false, custom: [0v1 2v3 4v5 6v7 8v9]}
+    seeds: 3
+    settings:
+      mnist-400x2:
+        dataset: mnist
+        network: {hidden: [400, 400]}
+        algorithms: {finetune: {}, ewc: {}, lwf: {}, replay: {}, agem: {}, joint: {}}

@@ -124,7 +124,9 @@ def time_cell(name, plan, dataset, device):
         dataset = replace(dataset.capped(train), test=dataset.test.capped(test))
     sizes = {kind: cell.sizes[kind] for kind in ("random", "permuted")}
     whole_sets = cell.model_copy(update={"sizes": sizes, "block_size": None})
-    blocks = [block[: part.sequences] for block in blocks_of(plan, whole_sets, dataset)]
+    blocks = [
+        block[: part.sequences] for block in blocks_of(plan, whole_sets, dataset, whole_sets.sizes)
+    ]
     label = Block(
         setting=cell.setting, algorithm=cell.algorithm, dataset="", set="", seed=0, part=0
     )
@@ -187,7 +189,11 @@ def time_workflow(source, device):
     paper = {"datasets": {"cifar10": None, "mnist": {"source": source}}, "seeds": 2}
     settings = dict.fromkeys(["cifar10", "mnist-50", "mnist-256x2"])
     settings["mnist-20"] = {"algorithms": {"vcl": None, "coreset_vcl": None}}
-    study = paper | {"extends": "paper", "sequences": {"extremes": 0}, "settings": settings}
+    study = paper | {
+        "extends": "paper",
+        "sequences": {"extremes": 0, "solo": 0},
+        "settings": settings,
+    }
 
     with tempfile.TemporaryDirectory() as folder:
 

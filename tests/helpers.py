@@ -2,22 +2,26 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import yaml
 from PIL import Image
 
+from forgetscope.analysis.books import Books
+from forgetscope.analysis.comparison import comparison_table
 from forgetscope.analysis.correlation import correlation_table
-from forgetscope.analysis.hardness import curve_table, error_table, hardness_table
+from forgetscope.analysis.hardness import curve_table, error_table, hardness_table, measure_table
 from forgetscope.config.study import Recipe
 from forgetscope.data.cut_sample import write_idx
 from forgetscope.data.dataset import Dataset, Split
-from forgetscope.data.tasks import unit_tasks
+from forgetscope.data.tasks import Pool, unit_tasks
 from forgetscope.figures.style import Tables
 from forgetscope.learners.registry import build_learner
-from forgetscope.sequences.description import sequence_table
-from forgetscope.sequences.properties import TaskSpace
+from forgetscope.seeding import seed_of
+from forgetscope.sequences.description import all_orders, measure
 from forgetscope.sequences.sets import extremes_set, orders_table, permuted_set, random_set
+from forgetscope.sequences.space import TaskSpace
 from forgetscope.streams import Stream
 from forgetscope.task2vec.distance import Embeddings
 from forgetscope.training.feed import Feed
@@ -25,6 +29,7 @@ from forgetscope.training.records import Record
 
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
+DIGITS = Pool({number: str(number) for number in range(10)}, unit_tasks(range(10)))
 # A folder that holds mnist/ (IDX files) and cifar10-jpeg.tar.gz (class folders).
 FULL_DATA = Path(os.environ.get("FORGETSCOPE_TEST_DATA", ROOT.parent / "shared" / "data"))
 
@@ -80,11 +85,17 @@ def write_idx_folder(dataset, folder):
 
 
 def assert_same_dataset(first, second):
+    """The same images under the same labels in each split, in any order."""
+
+    def contents(split):
+        assert (split.images.dtype, split.labels.dtype) == (np.uint8, np.int64)
+        return sorted(
+            (label, image.shape, image.tobytes()) for image, label in zip(*split, strict=True)
+        )
+
     assert first.classes == second.classes
-    for ours, theirs in zip(
-        (*first.train, *first.test), (*second.train, *second.test), strict=True
-    ):
-        np.testing.assert_array_equal(ours, theirs, strict=True)
+    assert contents(first.train) == contents(second.train)
+    assert contents(first.test) == contents(second.test)
 
 
 def record(matrices, **block):
@@ -93,38 +104,65 @@ def record(matrices, **block):
     return Record(**named | block, part=0, settings={}, versions={}, device="cpu", sequences=runs)
 
 
+def made_up_space(pool=DIGITS, dataset=None):
+    rng = np.random.default_rng(0)
+    labels = np.repeat(list(pool.classes), 12)
+    features = Split(rng.normal(size=(len(labels), 6)) + labels[:, None] / 9, labels)
+    embeddings = Embeddings(*rng.lognormal(size=(2, len(pool.tasks), 20)))
+    return TaskSpace(pool, embeddings, lambda: dataset.train, features)
+
+
+def described(sets, properties=("total_complexity", "sequential_heterogeneity"), space=None):
+    """The scorebook and sequences.csv of these sets."""
+    drawn = all_orders({name: orders_table(own) for name, own in sets.items()})
+    chosen = properties if isinstance(properties, dict) else dict.fromkeys(properties)
+    book = measure(chosen, {"": space or made_up_space()}, drawn)
+    return book, book.describe(drawn)
+
+
+def made_up_errors(sets, levels, seeds=2, noise=0.03, **block):
+    """Runs in which `levels` gives each task's error, from the tasks learned so far."""
+    rng = np.random.default_rng(seed_of(*block.values()))
+
+    def matrix(order):
+        return [list(rng.normal(levels(order[: step + 1]), noise)) for step in range(len(order))]
+
+    return error_table(
+        record({" ".join(order): matrix(order) for order in orders}, set=name, seed=seed, **block)
+        for name, orders in sets.items()
+        for seed in range(seeds)
+    )
+
+
 def made_up_study(slopes):
     """Tables in which each cell's errors follow the tasks' complexity with its slope."""
-    rng, classes = np.random.default_rng(0), {number: str(number) for number in range(10)}
-    tasks = unit_tasks(classes)
-    space = TaskSpace(tasks, Embeddings(*rng.lognormal(size=(2, 45, 20))))
+    space = made_up_space()
+    complexity = {task.name: task.complexity for task in space.tasks}
     sets = {
-        "random": random_set(classes, 40, 5, 0),
-        "permuted": permuted_set(classes, 20, 5, 0, [], []),
-        "extremes": extremes_set(classes, 5, {task: space.complexity(task) for task in tasks}),
+        "random": random_set(DIGITS, 40, 5, 0),
+        "permuted": permuted_set(DIGITS, 20, 5, 0, [], []),
+        "extremes": extremes_set(DIGITS, 5, complexity),
     }
-
-    def matrix(order, slope):
-        levels = [0.45 + 0.5 * slope * space.complexity(task) for task in order]
-        return [list(rng.normal(levels[: step + 1], 0.03)) for step in range(len(order))]
-
-    errors = error_table(
-        record(
-            {" ".join(order): matrix(order, slope) for order in orders},
-            setting=setting,
-            algorithm=algorithm,
-            set=name,
-            seed=seed,
-        )
-        for setting, algorithms in slopes.items()
-        for algorithm, slope in algorithms.items()
-        for name, orders in sets.items()
-        for seed in range(2)
+    errors = pd.concat(
+        (
+            made_up_errors(
+                sets,
+                lambda order, slope=slope: [0.45 + 0.5 * slope * complexity[t] for t in order],
+                setting=setting,
+                algorithm=algorithm,
+            )
+            for setting, algorithms in slopes.items()
+            for algorithm, slope in algorithms.items()
+        ),
+        ignore_index=True,
     )
-    orders = {name: orders_table(own) for name, own in sets.items()}
-    hardness, sequences = hardness_table(errors), {"digits": sequence_table(orders, {"": space})}
-    correlations = correlation_table(hardness, sequences)
-    return Tables(hardness, correlations, curve_table(errors), sequences), space
+    book, sequences = described(sets)
+    measures, books = measure_table(errors), Books({"digits": book})
+    correlations = correlation_table(measures, books, {"digits": sequences})
+    tables = Tables(
+        hardness_table(measures), correlations, curve_table(errors), {"digits": sequences}
+    )
+    return tables, space, comparison_table(measures, books)
 
 
 def write_study(folder, study, **top):

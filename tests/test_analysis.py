@@ -6,10 +6,22 @@ import pytest
 from scipy import stats
 
 from forgetscope.analysis import table1
-from forgetscope.analysis.correlation import correlate, correlation_table, regression_band
-from forgetscope.analysis.hardness import curve_table, error_table, hardness_table
+from forgetscope.analysis.books import Books
+from forgetscope.analysis.cell_properties import cell_scores
+from forgetscope.analysis.comparison import comparison_table
+from forgetscope.analysis.correlation import correlation_table
+from forgetscope.analysis.hardness import (
+    curve_table,
+    error_table,
+    hardness_table,
+    measure_table,
+    split_table,
+)
+from forgetscope.analysis.statistics import correlate, regression_band
+from forgetscope.report.findings import findings
+from forgetscope.sequences.sets import random_set
 from forgetscope.tables import read_table, write_table
-from helpers import record
+from helpers import DIGITS, described, made_up_errors, made_up_study, record
 
 
 def test_hardness_is_the_last_rows_mean_over_tasks_and_seeds():
@@ -20,7 +32,7 @@ def test_hardness_is_the_last_rows_mean_over_tasks_and_seeds():
             record({}, seed=1),
         ]
     )
-    hardness, curves = hardness_table(errors), curve_table(errors)
+    hardness, curves = hardness_table(measure_table(errors)), curve_table(errors)
     assert hardness["final_error"].tolist() == pytest.approx([0.4, 0.2])
     assert hardness["final_error_se"].tolist() == pytest.approx([0.1, 0.1])
     assert hardness["seeds"].tolist() == [2, 2]
@@ -32,7 +44,8 @@ def test_hardness_is_the_last_rows_mean_over_tasks_and_seeds():
 def test_r_and_p_match_scipy_and_equation_7():
     x, noise = np.random.default_rng(0).normal(size=(2, 40))
     y = 0.3 * x + noise
-    ours = correlate(x, y)
+    ours = pd.Series(correlate(x, y))
+    assert ours.spearman == pytest.approx(stats.spearmanr(x, y).statistic)
     assert (ours.r, ours.p) == pytest.approx(tuple(stats.pearsonr(x, y)))
     assert ours.r == pytest.approx(np.corrcoef(x, y)[0, 1])
     t = ours.r * math.sqrt(38 / (1 - ours.r**2))
@@ -49,22 +62,89 @@ def test_r_and_p_match_scipy_and_equation_7():
 )
 def test_an_undefined_correlation_is_empty_with_its_reason(x, y, note):
     result = correlate(x, y)
-    assert (math.isnan(result.r), math.isnan(result.p), result.note) == (True, True, note)
+    assert result == {"n": len(x), "note": note}
+
+
+def test_each_measure_by_hand():
+    matrix = [[0.10], [0.06, 0.20], [0.30, 0.25, 0.40]]
+    alone = {"0v1": [[0.10]], "2v3": [[0.15]], "4v5": [[0.30]]}
+    other_seed = {name: [[0.9]] for name in alone}
+    records = [
+        record({"0v1 2v3 4v5": matrix}),
+        record(alone, set="solo"),
+        record(other_seed, set="solo", seed=1),
+    ]
+    measures = measure_table(error_table(records))
+    assert dict(measures.iloc[0]["final_error":]) == pytest.approx(
+        {
+            "final_error": 0.95 / 3,
+            "average_error": (0.10 + 0.13 + 0.95 / 3) / 3,
+            "learning_error": 0.70 / 3,
+            "forgetting": (0.24 + 0.05) / 2,
+            "backward_transfer": -(0.20 + 0.05) / 2,
+            "intransigence": 0.15 / 3,
+        }
+    )
+    assert measures.iloc[1][["forgetting", "backward_transfer"]].isna().all()
+    [split] = split_table(hardness_table(measures)).to_dict("records")
+    assert (split["solo_error"], split["lost_later"]) == pytest.approx((0.55 / 3, 0.25 / 3))
+    assert measure_table(error_table(records[:1]))["intransigence"].isna().all()
 
 
 def test_errors_meet_their_own_sequences_of_one_length():
-    names = ["0v1", "0v2", "0v3", "0v1 0v2", "0v2 0v1", "0v3 0v1"]
-    described = pd.DataFrame(
-        {"set": "custom", "sequence": names, "label": "", "length": [1, 1, 1, 2, 2, 2]}
-    ).assign(score=[1, 2, 3, 6, 5, 4])
-    matrices = {
-        name: [[index / 10] * (row + 1) for row in range(len(name.split()))]
-        for index, name in reversed(list(enumerate(names)))
-    }
-    hardness = hardness_table(error_table([record(matrices, set="custom")]))
-    other = described.assign(score=0)
-    table = correlation_table(hardness, {"other": other, "digits": described})
-    assert dict(zip(table["length"], table["r"], strict=True)) == pytest.approx({1: 1, 2: -1})
+    sets = {"custom": random_set(DIGITS, 6, 1, 0) | random_set(DIGITS, 6, 2, 0)}
+    book, sequences = described(sets)
+    complexity = book["total_complexity"].terms
+
+    def levels(order):
+        return [complexity[task] * (1 if len(order) == 1 else -1) for task in order]
+
+    measures = measure_table(made_up_errors(sets, levels, noise=0))[::-1]
+    table = correlation_table(measures, Books({"digits": book}), {"digits": sequences})
+    own = table.query("property == 'total_complexity' and measure == 'final_error'")
+    assert dict(zip(own["length"], own["r"], strict=True)) == pytest.approx({1: 1, 2: -1})
+    assert own["p_relabel"].max() < 0.01
+
+
+def test_a_cells_own_properties_from_its_pairs():
+    pairs = {"0v1 2v3": [[0.1], [0.4, 0.15]], "2v3 0v1": [[0.2], [0.2, 0.3]]}
+    names = ["single_task_error", "transfer", "interference"]
+    book = cell_scores(curve_table(error_table([record(pairs)])), names)
+    assert book["single_task_error"].terms == {"0v1": 0.1, "2v3": 0.2}
+    assert book["transfer"].terms == pytest.approx({"0v1 2v3": 0.05, "2v3 0v1": -0.2})
+    assert book["interference"].terms == pytest.approx({"0v1 2v3": 0.3, "2v3 0v1": 0})
+
+
+def test_rankings_and_findings_follow_the_numbers():
+    tables, _, comparisons = made_up_study({"a": {"si": 1, "vcl": 1}, "b": {"si": 0}})
+    assert comparisons["ranking"].tolist() == ["unclear"]
+    first = tables.correlations.query(
+        "algorithm == 'vcl' and measure == 'final_error' and set == 'random'"
+    )
+    np.testing.assert_allclose(
+        first["p_relabel_adjusted"], stats.false_discovery_control(first["p_relabel"])
+    )
+    said = " ".join(findings(tables.hardness, tables.correlations, comparisons))
+    assert "stands the relabelling test in 2 of 3 cells" in said
+    assert "On random sequences, total complexity says most" in said
+    assert "only their order varied, no property is significant" in said
+
+
+@pytest.mark.parametrize(("gap", "ranking"), [(0, "reverses"), (0.5, "holds")])
+def test_a_ranking_reverses_where_the_errors_cross(gap, ranking):
+    sets = {"random": random_set(DIGITS, 60, 5, 0)}
+    book, _ = described(sets)
+    terms = book["total_complexity"].terms
+    mean = np.mean(list(terms.values()))
+    errors = [
+        made_up_errors(sets, lambda o: [terms[t] for t in o], seeds=4, algorithm="steep"),
+        made_up_errors(sets, lambda o: [mean + gap] * len(o), seeds=3, algorithm="flat"),
+    ]
+    measures = measure_table(pd.concat(errors, ignore_index=True))
+    [row] = comparison_table(measures, Books({"digits": book})).to_dict("records")
+    assert (row["first"], row["n"], row["ranking"]) == ("steep", 60, ranking)
+    assert row["difference_easy"] < row["difference_all"] < row["difference_hard"]
+    assert row["p_relabel"] < 0.001
 
 
 def test_the_band_is_the_lines_95_percent_interval():
@@ -102,3 +182,31 @@ def test_names_that_look_like_other_things_stay_text(tmp_path):
     table = pd.DataFrame({"setting": ["020", "1e3"], "algorithm": ["NA", "null"], "r": [0.1, None]})
     write_table(table, tmp_path / "table.csv")
     pd.testing.assert_frame_equal(read_table(tmp_path / "table.csv"), table)
+
+
+def test_a_spreadsheet_would_run_no_name_as_a_formula(tmp_path):
+    table = pd.DataFrame({"class_0": ["=1+1", "@x", "'=y", "-1", "-2+3", "it's"], "r": -0.5})
+    write_table(table, tmp_path / "table.csv")
+    written = [line.split(",")[0] for line in (tmp_path / "table.csv").read_text().splitlines()]
+    assert written[1:] == ["'=1+1", "'@x", "''=y", "-1", "'-2+3", "it's"]
+    pd.testing.assert_frame_equal(read_table(tmp_path / "table.csv"), table)
+
+
+def test_table1_marks_where_the_p_values_disagree_and_adds_own_properties():
+    rows = [
+        ("total_complexity", 0.01, 0.2),
+        ("sequential_heterogeneity", 0.2, 0.01),
+        ("my_x", 0.01, 0.01),
+        ("logme", 0.01, 0.01),
+    ]
+    correlations = pd.DataFrame(rows, columns=["property", "p", "p_relabel"]).assign(
+        setting="a", algorithm="si", set="random", measure="final_error", length=5, r=0.3, note=""
+    )
+    shown = table1.entries(correlations)
+    assert table1.markdown(shown).splitlines()[2:6] == [
+        "| Total complexity | SI | **0.30 (p < 0.05)**† |",
+        "| Sequential heterogeneity | SI | 0.30 (p = 0.20)‡ |",
+        r"| my\_x | SI | **0.30 (p < 0.05)** |",
+        "",
+    ]
+    assert r"($p = 0.20$)\ddag \\" in table1.latex(shown)

@@ -80,10 +80,10 @@ def test_a_cell_overrides_its_setting_which_overrides_the_study():
     )
     plain, weak = study.cells
     assert (plain.seeds, plain.recipe.train_per_class, plain.recipe.network.hidden) == (4, 300, [7])
-    assert plain.sizes == {"random": 40, "permuted": 6, "extremes": 3}
+    assert plain.sizes == {"random": 40, "permuted": 6, "extremes": 3, "solo": 1}
     assert (weak.seeds, weak.recipe.train_per_class, weak.recipe.network.hidden) == (3, 500, [512])
-    assert weak.sizes == {"random": 60, "permuted": 6}
-    assert (plain.blocks("random"), weak.blocks("random")) == (1, 6)
+    assert weak.sizes == {"random": 60, "permuted": 6, "solo": 1}
+    assert (plain.block_size, weak.block_size) == (None, 10)
     assert study.set_sizes("digits")["random"] == 60
 
 
@@ -112,13 +112,13 @@ def test_spelling_and_key_order_do_not_change_a_study():
         ("probe.epoch", 3, "Did you mean 'epochs'"),
         (f"{SI}.coreset_size", 3, "unknown key"),
         (f"{SI}.sequences.length", 3, "Choose from: random"),
-        ("datasets.digits.zzz", 3, "Choose from: source"),
+        ("datasets.digits.zzz", 3, "Choose from: classes"),
         ("seeds", "many", "valid integer, but is 'many'"),
         ("seeds", True, "should be a number"),
         ("seeds", 0, "greater than or equal to 1"),
         (f"{SI}.epochs", 2.5, "valid integer"),
         (f"{SI}.strength", float("nan"), "finite"),
-        (f"{SI}.method", "ewc", "Choose from: si, vcl, coreset_vcl"),
+        (f"{SI}.method", "zzz", "Choose from: si, vcl, coreset_vcl"),
         (SI, None, "write {} for the defaults"),
         ("settings.small.algorithms.vlc", {}, "Did you mean 'vcl'"),
         ("settings.small.algorithms", ["si"], "should be a mapping"),
@@ -132,6 +132,13 @@ def test_spelling_and_key_order_do_not_change_a_study():
         ("datasets.Digits", {"source": "mnist"}, "same folder"),
         ("datasets.a/b", {"source": "mnist"}, "names a folder"),
         ("sequences.custom", "nowhere.csv", "cannot read 'nowhere.csv'"),
+        (f"{SI}.method", "nowhere.py", "cannot read 'nowhere.py'"),
+        ("settings.small.network.kind", "nowhere.py", "cannot read 'nowhere.py'"),
+        ("probe.weights", "nowhere.pt", "cannot read 'nowhere.pt'"),
+        ("properties.tranfer", True, "Did you mean 'transfer'"),
+        ("properties.total_complexity", False, "need it"),
+        ("properties.final_error", "scores.csv", "Choose another"),
+        ("properties.mine", {"embeddings": "e.npy", "measure": "total_complexity"}, "`priors`"),
         ("extends", "papers", "Did you mean 'paper'"),
         ("extends", "mine", "circle"),
     ],
@@ -169,7 +176,7 @@ def test_settings_that_do_not_go_together(changes, message):
 def test_a_faulty_file(tmp_path, text, message):
     (tmp_path / "config.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
-        load({}, tmp_path / "config.yaml")
+        study_of(load({}, tmp_path / "config.yaml"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -183,15 +190,52 @@ def test_files_saved_on_windows(tmp_path, encoding):
     assert loaded.datasets["digits"].sequences.custom == [["0v1", "3/5"], ["2v3"]]
 
 
-def test_a_custom_file_with_its_columns_out_of_order_is_refused(tmp_path):
-    (tmp_path / "orders.csv").write_text("task2,task1\n0v1,2v3\n")
-    with pytest.raises(UserError, match="columns in order"):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My orders, v2\n\n Task 2 ;TASK1;note\n3/5;0v1;a, b\n;2v3;\n",
+        "0v1 3/5\n2v3\n",
+        'task1,task2\n"0v1", "3/5"\n,,\n2v3',
+    ],
+)
+def test_custom_files_as_people_write_them(tmp_path, text):
+    (tmp_path / "orders.csv").write_text(text)
+    study = study_with({"sequences.custom": str(tmp_path / "orders.csv")})
+    assert study.datasets["digits"].sequences.custom == [["0v1", "3/5"], ["2v3"]]
+
+
+@pytest.mark.parametrize("date", ["05-Mar", "3/5/2026", "46086"])
+def test_a_task_that_became_a_date_is_refused_by_its_row(tmp_path, date):
+    (tmp_path / "orders.csv").write_text(f"task1,task2\n\n0v1,{date}\n")
+    with pytest.raises(UserError, match=rf"orders.csv, row 3: '{date}'.*date"):
         study_with({"sequences.custom": str(tmp_path / "orders.csv")})
+
+
+def test_a_frozen_plan_thaws_the_same_with_its_files_gone(tmp_path):
+    (mine := tmp_path / "mine.py").write_text("")
+    study = copy.deepcopy(MINIMAL) | {
+        "properties": {"x": str(mine), "transfer": True},
+        "design": {},
+    }
+    study["settings"]["small"]["algorithms"]["a"] = {
+        "method": str(mine),
+        "network": {"kind": str(mine)},
+    }
+    plan = Plan.of(load({"study": "mine", "studies": {"mine": study}}))
+    mine.unlink()
+    thawed = Plan.thaw(plan.freeze(tmp_path))
+    assert canonical(thawed) == canonical(plan)
+    assert canonical(thawed.description("digits")) == canonical(plan.description("digits"))
+
+
+def test_a_style_is_checked_against_matplotlib():
+    with pytest.raises(UserError, match=r"figure_style: .*'font\.size'"):
+        load({"figure_style": {"font.sise": 9}})
 
 
 def test_planning_analysing_and_plotting_never_import_torch():
     modules = "planning.checks, planning.demands, planning.stamps, script, reporting, cli"
-    modules += ", analysis.hardness, figures.scatter, figures.curves"
+    modules += ", results, report.page, figures.scatter, figures.curves, figures.summary"
     imports = ", ".join(f"forgetscope.{name}" for name in modules.split(", "))
     code = f"import sys, {imports}; sys.exit('torch' in sys.modules)"
     assert (
@@ -203,7 +247,11 @@ def test_the_manual_describes_every_key():
     def sections(parent):
         return [s for child in parent.__subclasses__() for s in (child, *sections(child))]
 
-    written = [s for s in sections(Section) if s.__module__.endswith(("schema", "learners"))]
+    written = [
+        s
+        for s in sections(Section)
+        if s.__module__.endswith(("schema", "learners")) and "Own" not in s.__name__
+    ]
     manual = (ROOT / "docs" / "configuration.md").read_text()
     keys = {key for section in written for key in section.model_fields}
     assert len(keys) > 30

@@ -25,7 +25,7 @@ def test_extrapolation_counts_a_fixed_cost_once(monkeypatch, amount):
 
 def test_a_rehearsal_counts_the_fits_and_tests_of_the_real_jobs(few_digits):
     plan = Plan.of(load({"study": "paper"}))
-    _, permuted, _ = blocks_of(plan, plan.cells["mnist-20", "si"], few_digits)
+    [permuted] = blocks_of(plan, plan.cells["mnist-20", "si"], few_digits, ["permuted"])
     stacks = rehearse([permuted], few_digits, stack_limit=10)
     assert (sum(stacks.learned), stacks.first_fits, max(stacks.learned)) == (325, 5, 10)
     assert sum(stacks.tested) == 5 + 2 * 20 + 3 * 60 + 4 * 120 + 5 * 120

@@ -3,6 +3,7 @@ import os
 import shutil
 import tarfile
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +15,8 @@ from PIL import Image
 
 from forgetscope.data.cut_sample import cut, write_idx
 from forgetscope.data.dataset import Dataset
-from forgetscope.data.files import fingerprint
-from forgetscope.data.sources import BUNDLED, read_source
-from forgetscope.data.tasks import class_names, parse_task, rows_of, task_table, unit_tasks
+from forgetscope.data.sources import BUNDLED, identify, read_source
+from forgetscope.data.tasks import Pool, parse_task, rows_of, task_table, unit_tasks
 from forgetscope.errors import UserError
 from helpers import (
     FULL_DATA,
@@ -36,7 +36,6 @@ PETS = replace(
 def test_the_sample_is_balanced_and_small(mnist):
     assert np.bincount(mnist.train.labels).tolist() == [600] * 10
     assert np.bincount(mnist.test.labels).tolist() == [250] * 10
-    assert mnist.test.labels[:5].tolist() == [7, 2, 1, 0, 4]
     assert sum(path.stat().st_size for path in SAMPLE.iterdir()) <= 1_500_000
 
 
@@ -55,7 +54,7 @@ def test_idx_files_read_back(classes, height, width, packed):
                 plain = path.with_name(path.stem.replace("-idx", ".idx"))
                 plain.write_bytes(gzip.decompress(path.read_bytes()))
                 path.unlink()
-        assert_same_dataset(read_source(folder), dataset.shuffled())
+        assert_same_dataset(read_source(folder), dataset)
 
 
 @given(st.data())
@@ -97,7 +96,7 @@ def test_class_folders_read_back_whatever_they_come_in(tmp_path, form, wrapper):
         (folder / clutter).write_text("not an image")
     if form != "folder":
         source = shutil.make_archive(tmp_path / "pets", form, source)
-    assert_same_dataset(read_source(str(source)), PETS.shuffled())
+    assert_same_dataset(read_source(str(source)), PETS)
 
 
 def test_folders_named_by_numbers_keep_them(tmp_path):
@@ -129,12 +128,12 @@ def test_an_image_reads_as_it_looks(tmp_path, save):
     dataset = noise_dataset(2, (1, 4, 6), train=2, test=1)
     write_class_folders(dataset, tmp_path)
     save(dataset.train.images[0, 0], tmp_path / "train/0/0000.png")
-    assert_same_dataset(read_source(str(tmp_path)), dataset.shuffled())
+    assert_same_dataset(read_source(str(tmp_path)), dataset)
 
 
 def test_a_grey_image_among_coloured_ones(tmp_path):
     Image.new("L", (7, 5), 9).save(write_class_folders(PETS, tmp_path) / "test/cat/0000.png")
-    np.testing.assert_array_equal(read_source(str(tmp_path)).test.images[0], np.full((3, 5, 7), 9))
+    assert np.full((3, 5, 7), 9).tolist() in read_source(str(tmp_path)).test.images.tolist()
 
 
 @pytest.mark.parametrize(
@@ -142,9 +141,8 @@ def test_a_grey_image_among_coloured_ones(tmp_path):
     [
         (lambda f: (f / "train/dog/0003.png").write_bytes(b"?"), "train/dog/0003.png cannot be"),
         (lambda f: os.truncate(f / "train/dog/0003.png", 60), "train/dog/0003.png cannot be"),
-        (lambda f: Image.new("L", (9, 9)).save(f / "test/cat/big.png"), "big.png is 9×9.*7×5"),
         (lambda f: shutil.rmtree(f / "test/dog"), "'dog' has no test images"),
-        (lambda f: shutil.rmtree(f / "test"), "no images in test/"),
+        (lambda f: [p.unlink() for p in sorted(f.glob("train/dog/*"))[1:]], "'dog' has 1 training"),
         (lambda f: shutil.copytree(f / "train", f / "old/train"), "both '.' and 'old'"),
         (lambda f: [shutil.rmtree(f / kind) for kind in ("train", "test")], "found no dataset"),
     ],
@@ -173,7 +171,12 @@ def test_an_archive_cannot_reach_outside_itself(tmp_path):
         read_source(str(tmp_path / "pets.tar"))
 
 
-def test_a_fingerprint_follows_the_contents_alone(tmp_path):
+def test_a_fingerprint_follows_the_contents_alone(tmp_path, monkeypatch):
+    def fingerprint(path):
+        time.sleep(0.02)  # a tick of the file system's clock
+        return identify(str(path), "", cache=tmp_path / "cache")
+
+    monkeypatch.setattr("forgetscope.data.files.SETTLED_NS", 0)
     folder = write_class_folders(PETS, tmp_path / "a")
     copy = shutil.copytree(folder, tmp_path / "b", copy_function=shutil.copy)
     (copy / ".DS_Store").touch()
@@ -193,7 +196,7 @@ def test_unit_tasks_are_the_pairs_with_the_lower_class_as_label_0(mnist):
     table = task_table(mnist.capped(100))
     assert len(table) == 45
     assert table.iloc[-1].tolist() == ["8v9", "8", 100, 250, "9", 100, 250]
-    assert class_names(table) == mnist.classes
+    assert Pool.of_table(table) == Pool.of(mnist)
     rows, labels = rows_of("3v5", mnist.test)
     assert len(rows) == 500
     np.testing.assert_array_equal(mnist.test.labels[rows], np.where(labels == 0, 3, 5))

@@ -12,7 +12,7 @@ from forgetscope.training.block import part_of, train_block
 from forgetscope.training.engine import train_sequences
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block, read_record
-from helpers import CPU, coarse, noise_dataset, recipe, set_up
+from helpers import CPU, DIGITS, coarse, noise_dataset, recipe, set_up
 from test_learners import RECIPES
 
 BLOCK = Block(setting="small", algorithm="mine", dataset="digits", set="random", seed=4, part=0)
@@ -108,7 +108,7 @@ def test_large_models_do_not_pile_up_waiting_for_their_tests():
             return torch.zeros(1, 2, len(images))
 
     dataset, learner = noise_dataset(classes=10), Census(stack_limit=1)
-    train_sequences(learner, list(random_set(dataset.classes, 120, 5, 0)), Feed(dataset, CPU))
+    train_sequences(learner, list(random_set(DIGITS, 120, 5, 0)), Feed(dataset, CPU))
     assert 45 < learner.most <= 120 + 20
 
 

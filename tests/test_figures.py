@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from forgetscope.analysis.table1 import PANELS
 from forgetscope.figures import curves, scatter
+from forgetscope.figures.contact_sheet import contact_sheet
 from forgetscope.figures.distances import distance_matrix
+from forgetscope.figures.summary import summary
 from forgetscope.sequences.description import distance_table
-from helpers import made_up_study
+from helpers import made_up_study, noise_dataset
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +20,7 @@ def study():
 
 
 def test_scatter_plots_tell_significance_with_and_without_colour(study):
-    tables, _ = study
+    tables = study[0]
     figure, data = scatter.one_property(tables, PANELS[0])
     axes = np.reshape(figure.axes, (3, 2))
     lines = [ax.lines[0] for ax in axes[:, 0]]
@@ -39,7 +43,7 @@ def test_figure1_has_a_column_for_each_panel_of_the_table(study):
 
 
 def test_figure2_shows_the_orders_of_highest_and_lowest_heterogeneity(study):
-    tables, _ = study
+    tables = study[0]
     figure, data = curves.two_orders(tables, "a")
     permuted = tables.sequences["digits"].query("set == 'permuted'")["sequential_heterogeneity"]
     assert list(data["sequential_heterogeneity"].unique()) == [permuted.max(), permuted.min()]
@@ -59,7 +63,7 @@ def test_figure2_takes_featured_orders_and_else_the_first_of_a_tie(labels, expec
 
 
 def test_figure3_ends_at_each_sequences_hardness(study):
-    tables, _ = study
+    tables = study[0]
     figure, data = curves.extremes(tables, "b")
     assert list(data["label"].unique()) == ["high", "low", "standard"]
     hardness = tables.hardness.query("setting == 'b'").set_index("sequence")["final_error"]
@@ -68,8 +72,39 @@ def test_figure3_ends_at_each_sequences_hardness(study):
 
 
 def test_the_distance_matrix_is_in_order_of_complexity(study):
-    _, space = study
-    figure, data = distance_matrix(distance_table(space, {task: task for task in space.tasks}))
-    order = sorted(space.tasks, key=space.complexity)
-    assert list(data["task"]) == order
-    assert figure.axes[0].images[0].get_array()[3, 40] == space.distance(order[3], order[40])
+    space = study[1]
+    figure, data = distance_matrix(distance_table(space))
+    order = sorted(space.tasks, key=lambda task: task.complexity)
+    assert list(data["task"]) == [task.name for task in order]
+    assert figure.axes[0].images[0].get_array()[3, 40] == order[3].distance(order[40])
+
+
+def test_the_summary_shows_each_cells_split_and_correlations(study):
+    tables = study[0]
+    figure, _ = summary(tables)
+    bars, random = figure.axes[:2]
+    means = tables.hardness.query("set == 'random'").groupby(["setting", "algorithm"], sort=False)
+    heights = np.sum([[bar.get_height() for bar in part] for part in bars.containers], axis=0)
+    np.testing.assert_allclose(heights, 100 * means["final_error"].mean())
+    assert random.get_yticklabels()[1].get_text() == "Total complexity"
+    np.testing.assert_allclose(
+        random.images[0].get_array()[1], PANELS[0].rows_of(tables.correlations)["r"]
+    )
+
+
+def test_a_scatter_plot_says_where_relabelling_disagrees(study):
+    tables = replace(study[0], correlations=study[0].correlations.assign(p_relabel=0.3))
+    texts = [
+        ax.texts[0].get_text()
+        for ax in scatter.one_property(tables, PANELS[0]).figure.axes
+        if ax.texts
+    ]
+    assert ["relabelled, p = 0.30" in text for text in texts] == [True, True, True, False]
+
+
+def test_the_contact_sheet_shows_each_class_under_its_name():
+    dataset = replace(noise_dataset(2, train=7, test=1), classes={0: "0", 1: "$cat$"})
+    first, second = contact_sheet(dataset, "pets").axes
+    assert first.get_title("left") == "0  (7 train, 1 test)"
+    assert second.get_title("left") == "1: $cat$  (7 train, 1 test)"
+    np.testing.assert_array_equal(second.images[0].get_array()[:, :6], dataset.train.images[7, 0])

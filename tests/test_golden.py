@@ -19,7 +19,7 @@ from forgetscope.streams import Stream
 from forgetscope.task2vec import exact, variational
 from forgetscope.task2vec.probe import Probe
 from forgetscope.task2vec.probe_training import train_probe
-from helpers import CPU, set_up
+from helpers import CPU, DIGITS, set_up
 from test_learners import RECIPES
 
 GOLDEN = Path(__file__).with_name("golden.json")
@@ -35,7 +35,7 @@ def data(mnist):
 
 
 def orders(mnist):
-    drawn = [*random_set(mnist.classes, 9, 5, 0), *permuted_set(mnist.classes, 9, 5, 0, [], [])]
+    drawn = [*random_set(DIGITS, 9, 5, 0), *permuted_set(DIGITS, 9, 5, 0, [], [])]
     return checksum(json.dumps(drawn).encode())
 
 

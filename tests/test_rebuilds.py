@@ -13,8 +13,9 @@ from forgetscope.tables import read_table
 from helpers import ROOT, write_study
 from workflows import STUDY, assert_one_message, changed, output_of, planned, snakemake
 
-ANALYSIS = {"collect_errors": 1, "correlate": 1, "write_table1": 1, "draw_figure": 6}
-REDESCRIBED = {"describe_sequences": 1, "draw_figure": 7}
+ANALYSIS = {"collect_errors": 1, "correlate": 1, "write_table1": 1, "draw_figure": 7}
+ANALYSIS |= {"write_report": 1}
+REDESCRIBED = {"describe_sequences": 1, "draw_figure": 8}
 EXTREMES = REDESCRIBED | {"draw_orders": 1, "train_block": 1}
 
 
@@ -49,7 +50,8 @@ def test_nothing_for_reinstalled_code(folder, tmp_path):
 
 def test_one_figure_deleted_or_asked_for(folder):
     (folder / "results/mine/figures/figure4.png").unlink()
-    assert planned(folder) == planned(folder, "figure4") == {"draw_figure": 1}
+    assert planned(folder) == {"draw_figure": 1, "write_report": 1}
+    assert planned(folder, "figure4") == {"draw_figure": 1}
     assert planned(folder, "figure5") == {}
 
 
@@ -69,7 +71,7 @@ def test_one_figure_from_the_tables_alone(finished, tmp_path):
 
 def test_figure_style(folder):
     write_study(folder, STUDY, figure_style={"savefig.dpi": 50})
-    assert planned(folder) == {"draw_figure": 7}
+    assert planned(folder) == {"draw_figure": 8, "write_report": 1}
     png = folder / "results/mine/figures/figure4.png"
     before = png.stat().st_size
     snakemake(folder, "figure4")
@@ -77,7 +79,7 @@ def test_figure_style(folder):
 
 
 CHANGES = {
-    "more seeds": ({"seeds": 2}, {"train_block": 5}),
+    "more seeds": ({"seeds": 2}, {"train_block": 6}),
     "a new algorithm": (cells(new={"method": "si"}), {"train_block": 1}),
     "a new algorithm that takes more of a set": (
         cells(new={"method": "si", "sequences": {"random": 12}}),
@@ -85,7 +87,7 @@ CHANGES = {
     ),
     "a new setting": (
         {"settings": {"wide": {"dataset": "digits", "algorithms": {"si": {}}}}},
-        {"train_block": 1, "draw_figure": 7},
+        {"train_block": 1, "draw_figure": 8},
     ),
     "a new set": (
         {"sequences": {"custom": ["0v1 2v3"]}},
@@ -95,6 +97,10 @@ CHANGES = {
     "the probe": ({"probe": {"epochs": 2}}, EXTREMES | {"train_probe": 1, "embed_tasks": 2}),
     "the estimator": ({"embedding": {"estimator": "variational"}}, EXTREMES | {"embed_tasks": 1}),
     "the properties": ({"embedding": {"compare": []}}, REDESCRIBED | {"collect_errors": 0}),
+    "a cell's own property": (
+        {"properties": {"transfer": True}, "validation_seeds": 1},
+        {"draw_orders": 1, "train_block": 3, "score_cell": 3, "collect_errors": 0},
+    ),
     "fewer seeds": (cells(vcl={"seeds": 1}), {}),
     "an algorithm removed": (cells(vcl=None), {}),
     "a set's size": (
@@ -138,7 +144,7 @@ def test_the_analysis_ignores_the_files_left_over(folder):
     assert set(hardness["seeds"]) == {1}
     assert "Training" not in output
     assert "not updated: figure2-tiny, figure3-tiny, figure6" in output
-    assert len(list(folder.glob("results/mine/runs/tiny/*/*/*/*/errors.json"))) == 7
+    assert len(list(folder.glob("results/mine/runs/tiny/*/*/*/*/errors.json"))) == 8
 
 
 def test_a_file_inside_a_dataset_reruns_what_depends_on_that_dataset(folder):

@@ -6,25 +6,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgetscope.config.loading import load
-from forgetscope.data.tasks import unit_tasks
+from forgetscope.data.tasks import Pool, unit_tasks
 from forgetscope.errors import UserError
 from forgetscope.planning.checks import check
 from forgetscope.planning.plan import Plan
-from forgetscope.sequences.description import sequence_table
-from forgetscope.sequences.properties import TaskSpace
 from forgetscope.sequences.sets import (
-    custom_set,
+    DRAWS,
     extremes_set,
-    orders_table,
     permuted_set,
     random_set,
 )
-from forgetscope.task2vec.distance import Embeddings, distance
-from helpers import noise_dataset
+from helpers import DIGITS, noise_dataset
 
-DIGITS = {number: str(number) for number in range(10)}
-THREE = {0: "a", 1: "b", 2: "c"}
-TASKS = unit_tasks(DIGITS)
+THREE = Pool({0: "a", 1: "b", 2: "c"}, unit_tasks(range(3)))
+TASKS = DIGITS.tasks
 
 
 @given(st.integers(1, 40), st.integers(1, 7), st.integers(0, 99))
@@ -70,21 +65,18 @@ def test_extremes_start_from_the_first_task_and_add_greedily():
     assert extremes_set(DIGITS, 1, complexity) == {("0v1",): "high and low and standard"}
 
 
-def test_properties_are_equations_1_and_4():
-    embeddings = Embeddings(*np.random.default_rng(0).lognormal(size=(2, 45, 30)))
-    e, e0 = (dict(zip(TASKS, part, strict=True)) for part in embeddings)
-    orders = {
-        "custom": orders_table(custom_set(DIGITS, [["3v5", "0v1", "4v9"]])),
-        "permuted": orders_table(permuted_set(DIGITS, 120, 5, 0, [], [])),
-    }
-    table = sequence_table(orders, {"": TaskSpace(TASKS, embeddings)})
-    first, permuted = table.iloc[0], table[table["set"] == "permuted"]
-    total = sum(distance(e[task], e0[task]) for task in ("3v5", "0v1", "4v9"))
-    assert first["total_complexity"] == pytest.approx(total)
-    steps = distance(e["3v5"], e["0v1"]) + distance(e["0v1"], e["4v9"])
-    assert first["sequential_heterogeneity"] == pytest.approx(steps)
-    assert permuted["total_complexity"].nunique() == 1
-    assert permuted["sequential_heterogeneity"].nunique() == 60  # an order ties with its reverse
+def test_the_predictors_sets_are_new_and_share_no_task():
+    def drawn(name, **more):
+        return set(DRAWS[name](DIGITS, size=60, length=5, seed=0, **more))
+
+    assert not drawn("random") & drawn("fresh_random")
+    seen, unseen = (
+        {task for order in drawn(name) for task in order} for name in ("seen_tasks", "unseen_tasks")
+    )
+    assert (len(seen), len(unseen), seen & unseen) == (30, 15, set())
+    task_sets = [frozenset(order) for order in drawn("fresh_permuted", task_sets=3)]
+    assert [task_sets.count(tasks) for tasks in set(task_sets)] == [20] * 3
+    assert frozenset(next(iter(permuted_set(DIGITS, 1, 5, 0, [], [])))) not in task_sets
 
 
 @pytest.mark.parametrize(

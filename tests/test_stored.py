@@ -50,7 +50,7 @@ def test_a_probe_opens_whole(path):
 def test_tables_open_whole_and_give_their_figures(path, tmp_path):
     results = shutil.copytree(path, tmp_path / "results/mine")
     study = results / "study.json"
-    assert Provenance.read(study).model_dump() == json.loads(study.read_text())
+    assert Provenance.read(study).model_dump(exclude_unset=True) == json.loads(study.read_text())
     snakemake(tmp_path, "table1", "figure1", "figure2", "--config", "study=mine", "figures_only=1")
     shown = read_table(results / "figures/figure1-tiny.csv")
     assert set(shown["final_error"]) <= set(read_table(results / "hardness.csv")["final_error"])

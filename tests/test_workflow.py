@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 import zipfile
@@ -11,15 +12,27 @@ import pytest
 import torch
 from scipy import stats
 
+from forgetscope import Results, UserError
+from forgetscope.config.custom import read_custom
 from forgetscope.data.dataset import Dataset
 from forgetscope.tables import read_table
 from helpers import FULL_DATA, ROOT, needs_full_data, write_study
-from workflows import STUDY, assert_one_message, changed, differing, forgetscope, planned, snakemake
+from workflows import (
+    STUDY,
+    assert_one_message,
+    changed,
+    differing,
+    forgetscope,
+    output_of,
+    planned,
+    snakemake,
+)
 
 
 def test_every_result_is_there_and_they_agree(finished):
     results = finished[0] / "results/mine"
     stems = ["figure1-tiny", "figure2-tiny", "figure3-tiny", "figure4", "figure5", "figure6"]
+    stems.append("summary")
     figures = {f"{s}.{e}" for s in [*stems, "distances-digits"] for e in ("pdf", "png", "csv")}
     assert {path.name for path in (results / "figures").iterdir()} == figures | {
         "table1.md",
@@ -37,8 +50,10 @@ def test_every_result_is_there_and_they_agree(finished):
     }
     sequences = read_table(results / "digits/sequences.csv").query("set == 'random'")[:4]
     expected = stats.pearsonr(sequences["total_complexity"], sequences["sequence"].map(by_hand))
-    correlations = read_table(results / "correlations.csv").set_index(
-        ["algorithm", "set", "property"]
+    correlations = (
+        read_table(results / "correlations.csv")
+        .query("measure == 'final_error'")
+        .set_index(["algorithm", "set", "property"])
     )
     found = correlations.loc["vcl", "random", "total_complexity"]
     assert (found["n"], found["r"], found["p"]) == pytest.approx((4, *expected))
@@ -118,27 +133,132 @@ def test_it_can_be_a_module_of_another_workflow(tmp_path):
     assert len(read_table(tmp_path / target)) == 60
 
 
-def test_the_wheel_gives_the_same_results_with_no_compiler(finished, fresh, tmp_path):
-    build = [
-        sys.executable,
-        "-m",
-        "hatchling",
-        "build",
-        "--target",
-        "wheel",
-        "--directory",
-        tmp_path,
-    ]
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The folder of an unpacked wheel."""
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path / "site")
-    folder = fresh()
-    forgetscope(folder, "run", "--cores", "2", PYTHONPATH=str(tmp_path / "site"), CC="no-compiler")
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder / "site")
+    return folder / "site"
 
-    log = next(folder.glob(".snakemake/log/*.log")).read_text()
-    assert str(tmp_path / "site/forgetscope/_workflow/Snakefile") in log
-    assert log.count("no C compiler") == 1
-    assert differing(folder, finished[0], at_least=40) == []
+
+def test_the_wheel_has_every_script_and_gives_the_same_with_no_compiler(installed, finished, fresh):
+    for pattern in ("workflow_scripts/*.py", "envs/**/*.yaml"):
+        for path in ROOT.glob(pattern):
+            assert (installed / "forgetscope/_workflow" / path.relative_to(ROOT)).exists()
+    folder, target = fresh(), "results/mine/runs/tiny/si/random/seed-0/part-0/errors.json"
+    output = forgetscope(
+        folder, "run", target, "--cores", "2", PYTHONPATH=str(installed), CC="none"
+    )
+    assert str(installed / "forgetscope/_workflow/Snakefile") in output
+    assert output.count("no C compiler") == 1
+    assert differing(folder, finished[0], at_least=4) == []
+
+
+def test_the_tutorial_as_it_is_written(installed, tmp_path):
+    def typed(command):
+        program, *arguments = shlex.split(command)
+        if program == "python":
+            return output_of([sys.executable, *arguments], cwd=tmp_path)
+        return forgetscope(tmp_path, *arguments, PYTHONPATH=str(installed))
+
+    text, said = (ROOT / "docs/tutorial.md").read_text(), {}
+    for name, block in re.findall(r"(?:^`(\S+)`:\n\n)?^```\w+\n(.*?)^```", text, re.M | re.S):
+        if name:
+            (tmp_path / name).write_text(block)
+        else:
+            said |= {line.split()[1]: typed(line) for line in block.splitlines()}
+    assert len((tmp_path / "anchored.py").read_text().splitlines()) < 50
+    assert "400 training and 100 test images" in said["init"]
+    assert "ready to run" in said["check"]
+    assert re.search(r"^likeness +Fine-tuning +0\.\d\d.*\n +anchored +0\.\d\d", said["run"], re.M)
+    assert re.search(r"anchored +0v1 3v4 1v2 +\d+\.\d+%", said["predict"])
+    results = tmp_path / "results/shapes"
+    for table in ("shapes/sequences", "correlations", "figures/figure1-small", "figures/summary"):
+        assert "likeness" in (results / f"{table}.csv").read_text()
+    assert (results / "figures/property-likeness.pdf").exists()
+
+    for name, jobs in (("properties.py", None), ("anchored.py", 1)):
+        with (tmp_path / name).open("a") as file:
+            file.write("# edited")
+        again = planned(tmp_path)
+        assert (again.get("train_block"), again["correlate"]) == (jobs, 1)
+
+
+def test_the_report_stands_alone_and_begins_with_the_findings(finished):
+    page = (finished[0] / "results/mine/report.html").read_text()
+    assert {link[:5] for link in re.findall(r'(?:src|href)="([^#].*?)"', page)} == {"data:"}
+    assert page.count("data:image/png") == 9
+    assert re.findall(r'<h2 id="(\w+)"', page) == [
+        "findings",
+        "properties",
+        "tables",
+        "figures",
+        "settings",
+    ]
+    means = read_table(finished[0] / "results/mine/hardness.csv").query("set == 'random'")
+    assert f"from {means.groupby('algorithm')['final_error'].mean().min():.1%}" in page
+    assert f"torch {torch.__version__}" in page
+
+
+def test_design_and_the_predictor_train_with_fresh_seeds(folder):
+    algorithms = {"vcl": None, "coreset_vcl": None}
+    asked = {
+        "predictor": {"sequences": 6, "task_sets": 1},
+        "design": {"count": 1, "length": 2, "distinct_classes": True},
+    }
+    more = {"properties": {"transfer": True}, "validation_seeds": 1}
+    write_study(folder, changed(asked | more | {"settings": {"tiny": {"algorithms": algorithms}}}))
+    snakemake(folder)
+    results = folder / "results/mine"
+    seeds = {path.parts[-2]: path.name for path in results.glob("runs/tiny/si/*/seed-*")}
+    assert seeds["random"] == seeds["seen_tasks"] == "seed-0"
+    assert len({seeds[name] for name in ("random", "validation_pairs", "designed")}) == 3
+    assert seeds["fresh_random"] == seeds["unseen_tasks"] == seeds["designed"]
+
+    design = read_table(results / "design.csv").set_index("label")
+    assert list(design.index) == ["easy", "median", "hard", "best order", "worst order"]
+    assert (
+        design["predicted"]["easy"] <= design["predicted"]["median"] <= design["predicted"]["hard"]
+    )
+    [run] = results.glob("runs/tiny/si/designed/*/*/errors.json")
+    measured = {
+        " ".join(r["tasks"]): np.mean(r["errors"][-1])
+        for r in json.loads(run.read_text())["sequences"]
+    }
+    assert list(design["final_error"]) == pytest.approx(list(design["sequence"].map(measured)))
+    exported = read_custom(str(results / "design/tiny/si/custom.csv"))
+    assert list(map(" ".join, exported)) == list(design["sequence"].unique())
+    lists = json.loads((results / "design/tiny/si/classes.json").read_text())
+    assert all(sorted(entry["class_order"]) == [0, 1, 2, 3] for entry in lists)
+    assert "Designed sequences" in (results / "report.html").read_text()
+
+    notebook = Results(results)
+    assert list(notebook.predict(design["sequence"])["predicted"]) == pytest.approx(
+        list(design["predicted"])
+    )
+    assert list(notebook.design(**asked["design"])["sequence"]) == list(design["sequence"])
+    assert set(notebook.table("predictor")["set"]) == {
+        "fresh_random",
+        "fresh_permuted",
+        "unseen_tasks",
+    }
+    assert notebook.points()["transfer"].notna().all()
+
+
+def test_a_notebook_gets_the_workflows_numbers_for_its_own_function(finished):
+    def mine(task):
+        return 2 * task.complexity
+
+    results = Results(finished[0] / "results/mine")
+    stored = results.table("correlations").query("property == 'total_complexity'")
+    columns = ["r", "p_relabel", "ceiling"]
+    np.testing.assert_allclose(results.correlate(mine)[columns], stored[columns], atol=1e-9)
+    assert list(results.split()["algorithm"]) == ["si", "vcl", "coreset_vcl"]
+    with pytest.raises(UserError, match="no class 'nine'"):
+        results.predict("zero/nine")
 
 
 def test_the_estimate_lists_every_costly_job_and_writes_nothing(fresh):
@@ -148,7 +268,7 @@ def test_the_estimate_lists_every_costly_job_and_writes_nothing(fresh):
         "probe": "1",
         "digits: exact embeddings": "1",
         "digits: variational embeddings": "1",
-        "tiny/si": "3",
+        "tiny/si": "4",
         "tiny/vcl": "2",
         "tiny/coreset_vcl": "2",
     }
@@ -167,7 +287,7 @@ def test_a_cut_down_paper_on_the_full_datasets(tmp_path):
         "datasets": {"mnist": cut("mnist"), "cifar10": cut("cifar10-jpeg.tar.gz")},
         "probe": {"epochs": 1},
         "embedding": {"estimator": "exact", "samples_per_class": 4},
-        "sequences": {"length": 2, "random": 4, "permuted": 0, "extremes": 0},
+        "sequences": {"length": 2, "random": 4, "permuted": 0, "extremes": 0, "solo": 0},
         "seeds": 1,
         "settings": {
             "mnist-256x2": None,

@@ -17,7 +17,7 @@ STUDY = {
         "compare": ["variational"],
         "variational": {"batch_size": 8, "head_steps": 5, "steps": 2},
     },
-    "sequences": {"length": 3, "random": 8, "permuted": 0, "extremes": 0},
+    "sequences": {"length": 3, "random": 8, "permuted": 0, "extremes": 0, "solo": 0},
     "seeds": 1,
     "settings": {
         "tiny": {
@@ -27,7 +27,7 @@ STUDY = {
                 "si": {
                     "epochs": 3,
                     "batch_size": 8,
-                    "sequences": {"permuted": 6, "extremes": True},
+                    "sequences": {"permuted": 6, "extremes": True, "solo": True},
                 },
                 "vcl": {"epochs": 3, "seeds": 2, "sequences": {"random": 4}},
                 "coreset_vcl": {"epochs": 3, "coreset_size": 4, "block_size": 5},
@@ -68,7 +68,7 @@ def planned(folder, *arguments):
     """How many jobs of each rule would run, leaving out the targets."""
     stats = snakemake(folder, *arguments, "--dry-run").partition("Job stats:")[2]
     counts = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", stats, re.M)}
-    idle = re.compile(r"all|total|tables|figure\d")
+    idle = re.compile(r"all|total|tables|design|predictor|figure\d")
     return {rule: count for rule, count in counts.items() if not idle.fullmatch(rule)}
 
 
@@ -83,7 +83,9 @@ def differing(folder, reference, at_least):
     results = [
         path.relative_to(folder)
         for path in (folder / "results").rglob("*")
-        if path.is_file() and path.suffix not in (".log", ".tsv") and path.name != "study.json"
+        if path.is_file()
+        and path.suffix not in (".log", ".tsv")
+        and path.stem not in ("study", "report")
         if "provenance" not in path.parts
     ]
     assert len(results) >= at_least

@@ -1,6 +1,7 @@
 """The `forgetscope` command. Each action imports what it needs, since some imports take seconds."""
 
 import argparse
+import io
 import os
 import sys
 from itertools import pairwise
@@ -18,6 +19,8 @@ def main() -> None:
     if sys.argv[1:2] == ["run"]:
         snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
         os.execv(sys.executable, [*snakemake, *_with_bundled_profile(sys.argv[2:])])
+    if isinstance(sys.stdout, io.TextIOWrapper):  # class names may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args()
     try:
         options.action(options)

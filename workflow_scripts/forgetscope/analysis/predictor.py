@@ -35,14 +35,17 @@ class Predictor:
         self._mean, spread = described.mean(axis=(0, 1)), described.std(axis=(0, 1))
         self._spread = np.where(spread > 1e-9 * np.abs(self._mean), spread, np.inf)
         design = self._design(rows)
-        self._weights, self._intercept = _ridge(
+        self._weights, self._intercept, self._noise = _ridge(
             design.reshape(rows.size, -1), np.sqrt(errors.to_numpy()).ravel()
         )
 
     def __call__(self, rows: Rows) -> Floats:
         parts = np.array_split(rows, 1 + rows.size * len(self._weights) // VALUES_AT_ONCE)
         roots = np.concatenate([self._design(part) @ self._weights for part in parts])
-        return np.asarray(np.square((roots + self._intercept).clip(0, 1)).mean(axis=1))
+        # The mean of a square exceeds the square of the mean by the variance.
+        return np.asarray(
+            np.square((roots + self._intercept).clip(0, 1)).mean(axis=1) + self._noise
+        )
 
     def _design(self, rows: Rows) -> Floats:
         described = (
@@ -81,8 +84,8 @@ def _features(book: Scorebook, rows: Rows) -> Iterator[Floats]:
             yield (between * before).sum(axis=2)
 
 
-def _ridge(design: Floats, targets: Floats) -> tuple[Floats, float]:
-    """The weights and intercept, at the penalty of least leave-one-out error."""
+def _ridge(design: Floats, targets: Floats) -> tuple[Floats, float, float]:
+    """Weights, intercept and leave-one-out squared error, at the penalty where that is least."""
     centre, centred = design.mean(axis=0), targets - targets.mean()
     left, values, right = np.linalg.svd(design - centre, full_matrices=False)
     projected = left.T @ centred
@@ -92,5 +95,6 @@ def _ridge(design: Floats, targets: Floats) -> tuple[Floats, float]:
         leverage = np.square(left) @ kept + 1 / len(targets)
         return float(np.square((centred - left @ (kept * projected)) / (1 - leverage)).mean())
 
-    weights = right.T @ (values / (values**2 + min(PENALTIES, key=left_out)) * projected)
-    return weights, float(targets.mean() - centre @ weights)
+    best = min(PENALTIES, key=left_out)
+    weights = right.T @ (values / (values**2 + best) * projected)
+    return weights, float(targets.mean() - centre @ weights), left_out(best)

@@ -1,5 +1,6 @@
 """The paper's Table 1: one row an algorithm, one column a setting, in three panels."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
@@ -50,7 +51,8 @@ def algorithm_title(name: str) -> str:
 def property_title(name: str) -> str:
     if is_own(name):
         return name
-    return {"logme": "LogME"}.get(name, name.replace("_", " ").capitalize())
+    hyphenated = re.sub("^(all|single|position|linear)_", r"\1-", name)
+    return "LogME" if name == "logme" else hyphenated.replace("_", " ").capitalize()
 
 
 def panels_of(correlations: pd.DataFrame) -> list[Panel]:

@@ -10,7 +10,7 @@ REVISIONS = {
     "probe": 2,
     "embedding": 2,
     "orders": 1,
-    "training": 1,
+    "training": 2,
     "analysis": 2,
     "figures": 2,
 }

@@ -90,6 +90,9 @@ def _choose(numbers: dict[str, int], asked: Sequence[str]) -> set[str]:
         )
     if len(chosen) < 2:
         raise UserError(f"a task needs two classes, but the only one is {sorted(chosen)}.")
+    spellings = Counter(name.casefold() for name in chosen)
+    if alike := sorted(name for name in chosen if spellings[name.casefold()] > 1):
+        log.warning(f"Warning: these are taken for different classes: {', '.join(alike[:6])}")
     return chosen
 
 

@@ -42,7 +42,7 @@ def fresh_sequences(points: pd.DataFrame, scores: pd.DataFrame) -> Drawing:
                 limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
                 ax.axline((0, 0), slope=1, color="0.6", linewidth=0.6, zorder=0)
                 ax.set(**limits)
-                ax.legend(handletextpad=0, borderaxespad=0, labelspacing=0.2)
+                ax.legend(frameon=True, handletextpad=0, borderaxespad=0.2, labelspacing=0.2)
         row[0].set_ylabel(f"{title}\nMeasured error (%)")
     for top, bottom, name in zip(axes[0], axes[-1], sets, strict=False):
         top.set_title(SET_TITLES[name], fontweight="bold")
@@ -60,10 +60,15 @@ def designed_sequences(design: pd.DataFrame) -> Drawing:
             "markerfacecolor": "none",
             "color": COLOURS[1],
             "markersize": 5,
+            "linestyle": "",
         },
-        "measured with fresh seeds, ±1 standard error": {"marker": "s", "color": COLOURS[0]},
+        "measured with fresh seeds, ±1 standard error": {
+            "marker": "s",
+            "color": COLOURS[0],
+            "linestyle": "",
+        },
     }
-    predicted, measured = (style | {"linestyle": ""} for style in styles.values())
+    predicted, measured = styles.values()
     titles = cell_titles(design[CELL].drop_duplicates(), ", ")
     for ax, own, title in zip(axes[:, 0], cells.values(), titles, strict=True):
         places, percent = range(len(own)), 100 * own[["predicted", "final_error", "final_error_se"]]
@@ -81,9 +86,6 @@ def designed_sequences(design: pd.DataFrame) -> Drawing:
         ax.grid(axis="y", linewidth=0.3, color="0.85")
         ax.set_title(title, fontweight="bold")
     axes[-1, 0].set_xlabel("Final error (%)")
-    handles = [
-        Line2D([], [], label=label, **style)
-        for label, style in zip(styles, (predicted, measured), strict=True)
-    ]
+    handles = [Line2D([], [], label=label, **style) for label, style in styles.items()]
     legend_below(figure, handles, columns=2)
     return Drawing(figure, design)

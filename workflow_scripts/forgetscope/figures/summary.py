@@ -28,7 +28,7 @@ def summary(tables: Tables) -> Drawing:
     split = split_table(tables.hardness)
     final = tables.correlations.query("measure == 'final_error' and note == ''")
     sets = dict(list(final.groupby(["set", "length"], sort=False)))
-    heights = [7, *(own["property"].nunique() + 1 for own in sets.values())]
+    heights = [8, *(own["property"].nunique() + 1 for own in sets.values())]
     size = 3.6 + COLUMN_WIDTH * len(split), ROW_HEIGHT * sum(heights) + 0.35 * len(heights) + 0.6
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots(len(heights), height_ratios=heights, sharex=True, squeeze=False)[:, 0]
@@ -41,6 +41,7 @@ def summary(tables: Tables) -> Drawing:
     axes[-1].set_xticks(
         range(len(split)), [title.replace(" ", "\n") for title in cell_titles(split)], fontsize=6.5
     )
+    axes[0].tick_params(labelbottom=True, axis="x", labelsize=6.5)
     if sets:
         figure.supxlabel(KEY, fontsize=6.5)
     return Drawing(figure, pd.concat([split, final], ignore_index=True))

@@ -98,7 +98,8 @@ def _disputes(final: pd.DataFrame) -> Iterator[str]:
     if lost := sum(dispute(row) == "†" for _, row in final.iterrows()):
         yield (
             f"Of the {(final['p'] < SIGNIFICANCE).sum()} correlations with the final error that "
-            f"the paper's p-value calls significant, relabelling rejects {lost} (marked †)."
+            "the paper's p-value calls significant, "
+            f"relabelling does not confirm {lost} (marked †)."
         )
 
 

@@ -48,7 +48,7 @@ def render(
     )
     environment.filters |= {
         "r": lambda r: "–" if pd.isna(r) else table1.format_r(r),
-        "p": lambda p: "–" if pd.isna(p) else f"{p:.4f}" if p < 0.01 else f"{p:.2f}",
+        "p": lambda p: "–" if pd.isna(p) else f"{p:.4f}" if p < 0.01 else f"{p:.3f}",
         "percent": lambda error: "–" if pd.isna(error) else f"{100 * error:z.2f}".replace("-", "−"),
         "algorithm": table1.algorithm_title,
         "property": table1.property_title,

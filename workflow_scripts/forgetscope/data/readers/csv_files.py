@@ -81,7 +81,8 @@ def listed_files(table: Path) -> dict[PurePosixPath, Path]:
 
 
 def _is_csv(path: PurePosixPath) -> bool:
-    return path.name.lower().endswith(SUFFIXES)
+    name = path.name.lower()
+    return name.endswith(SUFFIXES) and "submission" not in name  # Kaggle's has made-up labels
 
 
 def _sheets(files: Files) -> list[Sheet]:
@@ -108,8 +109,9 @@ def _sheet(path: PurePosixPath, raw: bytes) -> Sheet | None:
                 return Sheet(path, body, label, split, pixels=tuple(_in_order(others, words)))
         # With no header, the label comes first.
         everything = itertools.chain([row], rows)
-        if len(words) > FEWEST_PIXELS and None not in map(number, row.cells[1:]):
-            return Sheet(path, everything, 0, pixels=tuple(range(1, len(words))))
+        if len(words) > FEWEST_PIXELS:
+            is_header = None in map(number, row.cells[1:])
+            return None if is_header else Sheet(path, everything, 0, pixels=(*range(1, len(words)),))
         if len(words) == 2 and is_image(PurePosixPath(row.cells[0])):
             return Sheet(path, everything, 1, image=0)
     return None
