@@ -5,7 +5,7 @@
 
 study: quick  # what plain `snakemake` builds; or --config study=paper
 device: auto  # auto, cpu or cuda
-data_dir: data  # where `mnist` and `cifar10` are looked for, and else downloaded to
+data_dir: data  # where datasets such as `mnist` are looked for, and else downloaded to
 checkpoint_seconds: 120  # how often a long job saves its progress
 max_job_minutes: 1440  # the most that a job asks a cluster for
 
@@ -81,3 +81,22 @@ studies:
         dataset: mnist
         network: {hidden: [400, 400]}
         algorithms: {finetune: {}, ewc: {}, lwf: {}, replay: {}, agem: {}, joint: {}}
+
+  # The predictor and the design on mnist-20, as docs/design.md reports them. An hour on one core.
+  predictor:
+    datasets:
+      mnist: {source: mnist}
+    probe: {epochs: 2}
+    sequences: {random: 120, permuted: 0, extremes: false}
+    seeds: 3
+    properties: {single_task_error: true, transfer: true, interference: true}
+    predictor: {sequences: 60}
+    design: {}
+    settings:
+      mnist-20:
+        dataset: mnist
+        network: {hidden: [20]}
+        algorithms:
+          si: {epochs: 5, batch_size: 64}
+          vcl: {epochs: 20, train_per_class: 2000}
+          coreset_vcl: {epochs: 20, coreset_size: 20, train_per_class: 2000}

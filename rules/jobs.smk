@@ -29,6 +29,8 @@ class Job:
         if workflow.is_main_process:
             with plain_errors():
                 set_stamp(on_disk(stamp), self._provenance(wildcards), self._asked(wildcards))
+            # Snakemake may have listed the stamp's folder already, and would not look again.
+            workflow.iocache.exists_local[str(on_disk(stamp))] = True
         return stamp
 
     def _name(self, wildcards):

@@ -42,8 +42,10 @@ def task_tensors(probe, split, task):
     return probe.framed(split.images[rows]), torch.tensor(labels)
 
 
-def test_exact_fisher_matches_per_image_gradients(probe64, mnist):
-    data, tasks = mnist.train.capped(3), ["3v5", "3v8"]
+@pytest.mark.parametrize(("size", "tasks"), [(32, ["3v5", "3v8"]), (56, ["3v5"])])
+def test_exact_fisher_matches_per_image_gradients(probe64, mnist, size, tasks, monkeypatch):
+    monkeypatch.setattr(probe64, "image_size", size)  # large maps take another formula
+    data = mnist.train.capped(3)
     ours = exact.fisher(probe64, data, tasks, 5e-3, "")
     for task, row in zip(tasks, ours, strict=True):
         expected = oracles.brute_force_fisher(probe64, *task_tensors(probe64, data, task), 5e-3)

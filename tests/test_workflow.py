@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import stats
+from torchvision.models import resnet18
 
 from forgetscope import Results, UserError
 from forgetscope.config.custom import read_custom
@@ -111,6 +112,15 @@ def test_every_job_records_what_made_it(finished):
     assert (probe["device"], probe["settings"]["settings"]["learning_rate"]) == ("cpu", 0.05)
     study = json.loads((results / "study.json").read_text())
     assert [cell["seeds"] for cell in study["settings"]["cells"]] == [1, 2, 1]
+
+
+def test_a_probe_from_given_weights_is_read_and_not_trained(fresh):
+    folder = fresh(changed({"probe": {"weights": "my weights.pt"}}))
+    torch.save(weights := resnet18().state_dict(), folder / "my weights.pt")
+    assert "train_probe" not in planned(folder, "data", "results/mine/digits/distances.csv")
+    snakemake(folder, "results/mine/probe.pt")
+    stored = torch.load(folder / "results/mine/probe.pt")["weights"]
+    assert torch.equal(stored["conv1.weight"], weights["conv1.weight"])
 
 
 def test_the_paper_is_planned_with_no_data(tmp_path):

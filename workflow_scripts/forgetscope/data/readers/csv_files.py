@@ -111,7 +111,9 @@ def _sheet(path: PurePosixPath, raw: bytes) -> Sheet | None:
         everything = itertools.chain([row], rows)
         if len(words) > FEWEST_PIXELS:
             is_header = None in map(number, row.cells[1:])
-            return None if is_header else Sheet(path, everything, 0, pixels=(*range(1, len(words)),))
+            return (
+                None if is_header else Sheet(path, everything, 0, pixels=(*range(1, len(words)),))
+            )
         if len(words) == 2 and is_image(PurePosixPath(row.cells[0])):
             return Sheet(path, everything, 1, image=0)
     return None
