@@ -15,12 +15,15 @@ class Job:
 
     A change of `settings` or of the stage's revision reruns the job. A change of `context` does
     not, nor does a new interpreter: Snakemake ignores params whose function takes the files.
-    `gathers` gives inputs whose very list depends on the config.
+    `gathers` gives inputs whose very list depends on the config. Jobs that make the same files
+    share a `name`, and so their provenance.
     """
 
-    def __init__(self, script, stage, settings=lambda w: {}, context=lambda w: {}, gathers=None):
+    def __init__(
+        self, script, stage, settings=lambda w: {}, context=lambda w: {}, gathers=None, name=None
+    ):
         self.script, self.stage, self.settings, self.context = script, stage, settings, context
-        self.gathers = gathers
+        self.gathers, self.name = gathers, name or script
         self.revision = (PLAN.revisions if PLAN else REVISIONS)[stage]
         self.params = {"script": self._command, "files": self._files, "settings": self._tracked}
 
@@ -34,7 +37,7 @@ class Job:
         return stamp
 
     def _name(self, wildcards):
-        return Path(self.script, *(f"{key}={value}" for key, value in wildcards.items() if value))
+        return Path(self.name, *(f"{key}={value}" for key, value in wildcards.items() if value))
 
     def _provenance(self, wildcards):
         return on_disk(f"{OUT}/provenance/{self._name(wildcards)}.json")

@@ -1,6 +1,6 @@
 # The probe, from given weights. Compute nodes often cannot download them.
 
-PROBE = Job("import_probe", "probe", lambda w: PLAN.pretrained_probe())
+PROBE = Job("import_probe", "probe", lambda w: PLAN.pretrained_probe(), name="probe")
 
 
 rule import_probe:
@@ -8,6 +8,7 @@ rule import_probe:
         PROBE.stamp,
     output:
         probe=f"{OUT}/probe.pt",
+        accuracy=f"{OUT}/probe.csv",
     log:
         f"{OUT}/logs/import_probe.log",
     benchmark:

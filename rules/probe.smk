@@ -1,6 +1,6 @@
 # The probe, trained on the study's datasets.
 
-PROBE = Job("train_probe", "probe", lambda w: PLAN.probe())
+PROBE = Job("train_probe", "probe", lambda w: PLAN.probe(), name="probe")
 
 
 rule train_probe:

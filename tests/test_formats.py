@@ -285,6 +285,12 @@ def test_a_hundred_classes_give_a_capped_even_pool_of_tasks(tmp_path):
         Pool.of(read(path, max_tasks=50)).parse("7v93")
 
 
+def test_a_source_that_holds_the_working_folder_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_class_folders(NAMED, tmp_path))
+    with pytest.raises(UserError, match="holds the working folder"):
+        read(".")
+
+
 def test_an_image_in_both_splits_is_warned_of(tmp_path, caplog):
     folder = write_class_folders(NAMED, tmp_path)
     shutil.copy(folder / "train/dog/0004.png", folder / "test/dog/twin.png")

@@ -205,6 +205,14 @@ def test_a_plug_in_changes_with_the_modules_beside_it_and_not_with_spelling(plan
     assert first != recipe_with("# edited", rate=0.001, epochs=2, wild=True)
 
 
+def test_settings_need_no_annotation_and_are_not_shared_between_copies(plan_of, few_digits):
+    text = HEAD + "    epochs = 2\n    seen: list = []\n" + LEARN + "self.seen.append(task.name)"
+    chosen = plan_of({"method": "mine.py", "epochs": "3"}, mine=text).study.cells[0].recipe
+    learner, feed, _ = set_up(chosen, few_digits)
+    [state] = learner.learn([learner.start()], feed.train("0v1"))
+    assert (state.epochs, state.rate, state.seen, learner.start().seen) == (3, 1, ["0v1"], [])
+
+
 def test_a_plug_in_edited_after_planning_is_not_run(plan_of, few_digits, tmp_path):
     chosen = plan_of({"method": "mine.py"}, mine=EXAMPLE + "# planned").study.cells[0].recipe
     (tmp_path / "mine.py").write_text(EXAMPLE + "# edited")

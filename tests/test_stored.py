@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from forgetscope import Results
 from forgetscope.data.dataset import Dataset
 from forgetscope.errors import UserError
 from forgetscope.provenance import Provenance
@@ -49,12 +50,19 @@ def test_a_probe_opens_whole(path):
 @every("tables")
 def test_tables_open_whole_and_give_their_figures(path, tmp_path):
     results = shutil.copytree(path, tmp_path / "results/mine")
-    study = results / "study.json"
-    assert Provenance.read(study).model_dump(exclude_unset=True) == json.loads(study.read_text())
-    snakemake(tmp_path, "table1", "figure1", "figure2", "--config", "study=mine", "figures_only=1")
-    shown = read_table(results / "figures/figure1-tiny.csv")
-    assert set(shown["final_error"]) <= set(read_table(results / "hardness.csv")["final_error"])
-    assert set(shown["algorithm"]) == {"si", "vcl", "coreset_vcl"}
+    for record in results.rglob("*.json"):
+        stored = json.loads(record.read_text())
+        assert Provenance.read(record).model_dump(exclude_unset=True) == stored
+    notebook = Results(results)
+    stored = read_table(results / "digits/sequences.csv")
+    points = notebook.points().merge(stored, on=["set", "sequence"], validate="one_to_one")
+    np.testing.assert_allclose(points["logme_x"], points["logme_y"])
+    assert len(points) == len(stored)
+    assert notebook.predict("zero/três 1v2")["predicted"].between(0, 1).all()
+
+    snakemake(tmp_path, "table1", "design", "--config", "study=mine", "figures_only=1")
+    assert read_table(results / "figures/design.csv").shape == notebook.table("design").shape
+    assert set(read_table(results / "figures/table1.csv")["algorithm"]) == {"si"}
 
 
 def test_newer_files_are_refused(tmp_path):
@@ -71,7 +79,7 @@ def test_newer_files_are_refused(tmp_path):
             read(tmp_path / name)
 
 
-@pytest.mark.parametrize("name", ["study.json", "provenance/train_probe.json"])
+@pytest.mark.parametrize("name", ["study.json", "provenance/probe.json"])
 def test_newer_results_are_refused_before_anything_is_overwritten(folder, name):
     (folder / "results/mine" / name).write_text('{"format": 99}')
     assert_one_message(snakemake(folder, succeeds=False), name, "format 99", "Upgrade")

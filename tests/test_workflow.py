@@ -107,7 +107,7 @@ def test_every_job_records_what_made_it(finished):
     results = finished[0] / "results/mine"
     records = {p: json.loads(p.read_text()) for p in results.glob("provenance/**/*.json")}
     assert len(records) == len(list(results.glob("logs/**/*.log")))
-    probe = records[results / "provenance/train_probe.json"]
+    probe = records[results / "provenance/probe.json"]
     assert probe["versions"]["torch"] == torch.__version__
     assert (probe["device"], probe["settings"]["settings"]["learning_rate"]) == ("cpu", 0.05)
     study = json.loads((results / "study.json").read_text())

@@ -9,10 +9,13 @@ from forgetscope.script import run
 from forgetscope.task2vec.pretrained import imagenet_weights, probe_from
 
 
-def main(probe: Path, weights: UserFile | Literal["imagenet"], image_size: int) -> None:
+def main(
+    probe: Path, accuracy: Path, weights: UserFile | Literal["imagenet"], image_size: int
+) -> None:
     with at_key("probe.weights"):
         path = imagenet_weights() if weights == "imagenet" else weights.unchanged()
         probe_from(path, image_size).save(probe)
+    accuracy.write_text("dataset,test_accuracy\n")  # it has no head for these classes
 
 
 run(main)

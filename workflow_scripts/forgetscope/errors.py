@@ -24,6 +24,8 @@ def at_key(key: str) -> Iterator[None]:
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The likely fix for a `word` that is none of the `choices`."""
     options = list(choices)
+    if not options:
+        return "There are none to choose from."
     if close := difflib.get_close_matches(word.lower(), options, n=1):
         return f"Did you mean '{close[0]}'?"
     return (

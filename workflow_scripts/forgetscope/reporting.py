@@ -23,7 +23,8 @@ def summary(folder: Path, since: float, stems: Collection[str]) -> str:
         lines.append(f"Figures: {folder / 'figures'}")
     if (folder / "report.html").exists() and (folder / "report.html").stat().st_mtime >= since:
         lines.append(f"Report:  {folder / 'report.html'}")
-    if left := sorted(p.stem for p in folder.glob("figures/*.pdf") if p.stem not in stems):
+    old = (path.stem for path in folder.glob("figures/*.pdf") if path.stat().st_mtime < since)
+    if left := sorted(set(old) - set(stems)):
         lines.append(f"Left from another config or target, and not updated: {', '.join(left)}")
     return "\n".join(lines)
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from forgetscope.analysis.books import Books
 from forgetscope.analysis.hardness import CELL, by_seed
@@ -56,7 +56,7 @@ def correlation_table(
             rows += [named | row for row in _of_a_cell(own, book, nulls)]
     table = pd.DataFrame(rows, columns=COLUMNS)
     family = table.dropna(subset="p_relabel").groupby([*CELL, "set", "length", "measure"])
-    table["p_relabel_adjusted"] = family["p_relabel"].transform(stats.false_discovery_control)
+    table["p_relabel_adjusted"] = family["p_relabel"].transform(scipy.stats.false_discovery_control)
     cells = {
         cell: rank
         for rank, cell in enumerate(

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+import scipy  # which loads scipy.stats only when it is used: that takes a second
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from forgetscope.task2vec.distance import Floats
 
@@ -22,7 +22,7 @@ def correlate(values: ArrayLike, errors: ArrayLike) -> dict[str, float | str]:
     for name, column in (("property", x), ("error", y)):
         if not standardised(column).any():
             return {"n": len(x), "note": f"the {name} is constant"}
-    result = stats.pearsonr(x, y)
+    result = scipy.stats.pearsonr(x, y)
     low, high = result.confidence_interval(1 - SIGNIFICANCE)
     return {
         "n": len(x),
@@ -30,7 +30,9 @@ def correlate(values: ArrayLike, errors: ArrayLike) -> dict[str, float | str]:
         "p": float(result.pvalue),
         "ci_low": float(low),
         "ci_high": float(high),
-        "spearman": float(standardised(stats.rankdata(x)) @ standardised(stats.rankdata(y))),
+        "spearman": float(
+            standardised(scipy.stats.rankdata(x)) @ standardised(scipy.stats.rankdata(y))
+        ),
         "note": "",
     }
 
@@ -77,7 +79,7 @@ def mean_and_margin(values: Floats) -> tuple[float, float]:
         return float(values.mean()), math.nan
     # Welch and Satterthwaite's degrees of freedom
     freedom = variances.sum() ** 2 / (variances**2 / [len(m) - 1 for m in means]).sum()
-    margin = stats.t.ppf(1 - SIGNIFICANCE / 2, freedom) * math.sqrt(variances.sum())
+    margin = scipy.special.stdtrit(freedom, 1 - SIGNIFICANCE / 2) * math.sqrt(variances.sum())
     return float(values.mean()), float(margin)
 
 
@@ -87,5 +89,5 @@ def regression_band(x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
     fit = y.mean() + centred * (centred @ y) / (centred @ centred)
     freedom = len(x) - 2
     variance = np.square(y - fit).sum() / freedom * (1 / len(x) + centred**2 / (centred @ centred))
-    margin = stats.t.ppf(1 - SIGNIFICANCE / 2, freedom) * np.sqrt(variance)
+    margin = scipy.special.stdtrit(freedom, 1 - SIGNIFICANCE / 2) * np.sqrt(variance)
     return fit, fit - margin, fit + margin

@@ -39,7 +39,9 @@ def check_all(plan: Plan) -> Iterator[str]:
     """A line for each thing that works. Raises at the end, with all that does not."""
     torch.set_num_threads(1)  # as in every job
     faults = []
-    for subject, trial in _trials(plan, use_device(plan.config.device)):
+    # A cluster's submitting host has no GPU, whatever the jobs will have.
+    device = use_device("cpu" if plan.config.device == "cpu" else "auto")
+    for subject, trial in _trials(plan, device):
         try:
             yield f"ok      {subject}: {trial()}"
         except UserError as error:

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.section import Section, parse
 from forgetscope.errors import UserError, at_key, suggest
+from forgetscope.tables import TEXT_COLUMNS
 
 OfEmbeddings = Literal[
     "total_complexity",
@@ -35,7 +36,7 @@ MEASURES = (
     "backward_transfer",
     "intransigence",
 )
-OTHER_COLUMNS = ("setting", "algorithm", "dataset", "set", "sequence", "label", "length", "seeds")
+OTHER_COLUMNS = ("set", "sequence", "length", "seeds")
 
 
 class EmbeddingsEntry(Section):
@@ -77,7 +78,7 @@ def resolve_properties(given: Mapping[str, Any], where: str, base: Properties) -
         elif not is_own(name) or name.removesuffix("_se") in (
             *MEASURES,
             *OTHER_COLUMNS,
-            "solo_error",
+            *TEXT_COLUMNS,
         ):
             raise UserError(f"{key}: the results use this name already. Choose another.")
         else:

@@ -91,7 +91,7 @@ class Reading(Section):
     ) = None
     image_shape: Annotated[list[Count], Field(min_length=2, max_length=3)] | None = None
     test_fraction: Annotated[Positive, Field(lt=1)] = 0.2
-    max_tasks: Annotated[Count, Field(le=5000)] = 200
+    max_tasks: Annotated[Count, Field(le=1000)] = 200
     include_tasks: Spelled = Field(default_factory=list)
     seed: Annotated[Whole, Field(lt=2**63)] = 0
 

@@ -66,4 +66,9 @@ def _path_of(source: str) -> Path:
             f"'{path.absolute()}' does not exist, and '{source}' is not a built-in dataset. "
             f"Correct the path, or name one. {suggest(source, [*DOWNLOADS, *BUNDLED])}"
         )
+    if Path.cwd().is_relative_to(path.resolve()):
+        raise UserError(
+            f"'{source}' holds the working folder, so the results would become part of the data. "
+            "Work in a folder outside it."
+        )
     return path

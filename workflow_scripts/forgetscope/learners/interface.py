@@ -72,8 +72,8 @@ class Model(nn.Module):
 class Learner:
     """Extend this, and write `learn`.
 
-    Annotated class attributes are its settings, which a config may change. Whatever it sets on
-    `self` is its state, which is copied wherever sequences branch.
+    Class attributes that are annotated, or are numbers or text, are its settings, which a config
+    may change. Whatever it sets on `self` is its state, which is copied where sequences branch.
     """
 
     def __init__(self, model: Model, **settings: Any) -> None:
@@ -96,7 +96,8 @@ class Learner:
 
 
 def settings_of(kind: type[Learner]) -> dict[str, tuple[Any, Any]]:
-    hints = typing.get_type_hints(kind, include_extras=True)
+    plain = [name for name in dir(kind) if isinstance(getattr(kind, name), int | float | str)]
+    hints = dict.fromkeys(plain, Any) | typing.get_type_hints(kind, include_extras=True)
     return {
         name: (hint, getattr(kind, name, ...))
         for name, hint in hints.items()

@@ -174,6 +174,8 @@ def _listed_examples(sheets: list[Sheet], files: Files) -> Found:
             rows[key] = class_name(row.cell(sheet.label), row.place), row
     if not rows:
         raise UserError(f"{sheets[0].path} has no rows under its header.")
+    if unlisted := sorted(set(filter(is_image, files)) - {path for path, _ in rows}):
+        log.warning(f"Left out {len(unlisted)} images that no CSV lists, such as {unlisted[0]}")
     is_test, rank = in_use({split for _, split in rows}), {p: i for i, p in enumerate(files)}
 
     def example(path: PurePosixPath, split: str) -> Example:
