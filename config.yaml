@@ -82,7 +82,7 @@ studies:
         network: {hidden: [400, 400]}
         algorithms: {finetune: {}, ewc: {}, lwf: {}, replay: {}, agem: {}, joint: {}}
 
-  # The predictor and the design on mnist-20, as docs/design.md reports them. An hour on one core.
+  # The predictor and the design on mnist-20, as docs/design.md reports them. Over an hour of CPU.
   predictor:
     datasets:
       mnist: {source: mnist}
