@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+from functools import partial
 
 import psutil
 import pytest
@@ -21,16 +22,22 @@ from workflows import (
 RUN = "results/mine/runs/tiny/coreset_vcl/random/seed-0/part-0/errors.json"
 
 
+def is_alive_in(group, pid):
+    try:
+        return os.getpgid(pid) == group and psutil.Process(pid).status() != "zombie"
+    except (OSError, psutil.Error):
+        return False
+
+
 def break_off(folder, target, number, everything=True):
     """Signal a run while the target's job is at work, as a terminal or a scheduler would."""
     checkpoint = folder / f"{target}.checkpoint"
     words = command(folder, target, "--rerun-incomplete")
-    run = psutil.Popen(words, start_new_session=True, stderr=subprocess.DEVNULL)
+    run = subprocess.Popen(words, start_new_session=True, stderr=subprocess.DEVNULL)
     wait_until(lambda: checkpoint.exists() or run.poll() is not None)
-    family = run.children(recursive=True)
     (os.killpg if everything else os.kill)(run.pid, number)
     assert run.wait(60) != 0
-    wait_until(lambda: not any(p.is_running() and p.status() != "zombie" for p in family))
+    wait_until(lambda: not any(map(partial(is_alive_in, run.pid), psutil.pids())))
     snakemake(folder, "--unlock")
     assert checkpoint.exists()
 

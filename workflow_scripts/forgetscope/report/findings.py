@@ -86,8 +86,10 @@ def _best(final: pd.DataFrame, set_name: str, opening: str) -> Iterator[str]:
         return
     name = str(sound["r"].abs().groupby(sound["property"]).sum().idxmax())
     title = property_title(name)
+    if not is_own(name) and name not in ("logme", "fisher_norm"):
+        title = title.lower()
     yield (
-        f"{opening}, {title if is_own(name) or name == 'logme' else title.lower()} says most: r = "
+        f"{opening}, {title} says most: r = "
         f"{_span(rows[rows['property'] == name]['r'])}{ceiling}. It is significant in "
         f"{_of(sound[sound['property'] == name].groupby(CELL).ngroups, cells)}, "
         "allowing for the number of tests."
