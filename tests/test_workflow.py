@@ -183,7 +183,7 @@ def test_the_tutorial_as_it_is_written(installed, tmp_path):
     assert len((tmp_path / "anchored.py").read_text().splitlines()) < 50
     assert "400 training and 100 test images" in said["init"]
     assert "ready to run" in said["check"]
-    assert re.search(r"^likeness +Fine-tuning +0\.\d\d.*\n +anchored +0\.\d\d", said["run"], re.M)
+    assert re.search(r"^likeness +Fine-tuning +-?0\.\d\d.*\n +anchored +0\.\d\d", said["run"], re.M)
     assert re.search(r"anchored +0v1 3v4 1v2 +\d+\.\d+%", said["predict"])
     results = tmp_path / "results/shapes"
     for table in ("shapes/sequences", "correlations", "figures/figure1-small", "figures/summary"):

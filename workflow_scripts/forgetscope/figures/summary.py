@@ -1,5 +1,7 @@
 """The summary: what each cell's error is made of, and how every property correlates with it."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,7 +12,8 @@ from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.analysis.table1 import dispute, format_r, property_title
 from forgetscope.figures.style import COLOURS, SET_TITLES, Drawing, Tables, cell_titles
 
-ROW_HEIGHT, COLUMN_WIDTH = 0.2, 0.55
+ROW_HEIGHT, COLUMN_WIDTH = 0.2, 0.6
+LABEL_WIDTH = 11  # characters that fit a column
 PARTS = {
     "solo_error": "each task alone",
     "intransigence": "added by earlier tasks",
@@ -39,7 +42,9 @@ def summary(tables: Tables) -> Drawing:
             SET_TITLES[str(name)] + f" of length {length}" * (name == "custom"), fontweight="bold"
         )
     axes[-1].set_xticks(
-        range(len(split)), [title.replace(" ", "\n") for title in cell_titles(split)], fontsize=6.5
+        range(len(split)),
+        [textwrap.fill(title, LABEL_WIDTH) for title in cell_titles(split, " " * LABEL_WIDTH)],
+        fontsize=6.5,
     )
     axes[0].tick_params(labelbottom=True, axis="x", labelsize=6.5)
     if sets:
