@@ -8,7 +8,13 @@ import pandas as pd
 
 from forgetscope.analysis.books import Books
 from forgetscope.analysis.hardness import by_seed
-from forgetscope.analysis.statistics import correlate, mean_and_margin, p_relabel, standardised
+from forgetscope.analysis.statistics import (
+    FEWEST_SEQUENCES,
+    correlate,
+    mean_and_margin,
+    p_relabel,
+    standardised,
+)
 from forgetscope.sequences.relabelling import relabelled_values
 from forgetscope.sequences.scores import Scorebook
 
@@ -32,7 +38,7 @@ def comparison_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
         }
         for first, second in itertools.combinations(errors, 2):
             gaps = (errors[first] - errors[second]).dropna(how="all").dropna(axis=1)
-            if len(gaps) >= 3:
+            if len(gaps) >= FEWEST_SEQUENCES:
                 rows.append(
                     {"setting": setting, "first": first, "second": second} | _compare(gaps, book)
                 )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import scipy
 
@@ -57,18 +56,8 @@ def correlation_table(
     table = pd.DataFrame(rows, columns=COLUMNS)
     family = table.dropna(subset="p_relabel").groupby([*CELL, "set", "length", "measure"])
     table["p_relabel_adjusted"] = family["p_relabel"].transform(scipy.stats.false_discovery_control)
-    cells = {
-        cell: rank
-        for rank, cell in enumerate(
-            dict.fromkeys(zip(runs["setting"], runs["algorithm"], strict=True))
-        )
-    }
-    ranks = [cells[cell] for cell in zip(table["setting"], table["algorithm"], strict=True)]
-    return (
-        table.iloc[np.argsort(ranks, kind="stable")]
-        .reset_index(drop=True)
-        .fillna({"relabelled": ""})
-    )
+    by_cell = runs[CELL].drop_duplicates().merge(table, on=CELL)
+    return by_cell.fillna({"relabelled": ""})
 
 
 def _of_a_cell(
@@ -82,6 +71,7 @@ def _of_a_cell(
         for measure in MEASURES
         if runs[measure].notna().all()
     }
+    ceilings = {measure: ceiling(errors) for measure, errors in measured.items()}
     for name, scores in book.items():
         values, null = scores.of(rows), standardised(nulls[scores].values[names].to_numpy())
         for measure, errors in measured.items():
@@ -91,4 +81,4 @@ def _of_a_cell(
                 row["p_relabel"] = p_relabel(float(row["r"]), null, means)
                 row["relabelled"] = nulls[scores].relabelled
                 row["partial_r"] = partial_r(values, means, complexity)
-            yield row | {"property": name, "measure": measure, "ceiling": ceiling(errors)}
+            yield row | {"property": name, "measure": measure, "ceiling": ceilings[measure]}

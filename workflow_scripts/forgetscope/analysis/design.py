@@ -15,7 +15,6 @@ from forgetscope.sequences.scores import Rows
 from forgetscope.sequences.sets import parse_order
 
 CANDIDATES, SURVIVORS, OFFSPRING, ROUNDS = 4000, 100, 10, 25
-LABELS = ("easy", "median", "hard", "best order", "worst order")
 
 
 def check_design(pool: Pool, settings: DesignSettings, length: int) -> None:

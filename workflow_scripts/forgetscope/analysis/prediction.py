@@ -14,8 +14,8 @@ from forgetscope.analysis.hardness import (
     hardness_table,
     measure_table,
 )
-from forgetscope.analysis.predictor import FEWEST_SEQUENCES, Predictor
-from forgetscope.analysis.statistics import ceiling, correlate
+from forgetscope.analysis.predictor import Predictor
+from forgetscope.analysis.statistics import FEWEST_SEQUENCES, ceiling, correlate
 
 # Each set that the predictor is tried on, and the one that it is fitted on for that.
 FITTED_ON = {"fresh_random": "random", "fresh_permuted": "random", "unseen_tasks": "seen_tasks"}

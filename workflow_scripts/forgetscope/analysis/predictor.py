@@ -9,12 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from forgetscope.analysis.statistics import FEWEST_SEQUENCES
 from forgetscope.errors import UserError
 from forgetscope.sequences.scores import Rows, Scorebook
 from forgetscope.task2vec.distance import Floats
 
 PENALTIES = np.logspace(-1, 4, 21)
-FEWEST_SEQUENCES = 3
 VALUES_AT_ONCE = 2**22
 
 

@@ -99,9 +99,9 @@ def _choose(numbers: dict[str, int], asked: Sequence[str]) -> set[str]:
 def _check_sizes(examples: Sequence[Example], classes: Collection[str], has_split: bool) -> None:
     counts = Counter((example.label, example.is_test) for example in examples)
     fewest = FEWEST_TRAINING_IMAGES + (not has_split)
+    first_places = {example.label: example.place for example in reversed(examples)}
     for name in sorted(classes):
-        place = next(example.place for example in examples if example.label == name)
-        fix = f"(see {place}). Add some, or leave it out with `classes`."
+        fix = f"(see {first_places[name]}). Add some, or leave it out with `classes`."
         if has_split and not counts[name, True]:
             raise UserError(f"class '{name}' has no test images {fix}")
         if counts[name, False] < fewest:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from forgetscope.config.plugins import UserFile
+from forgetscope.data.tasks import classes_of
 from forgetscope.errors import UserError
 from forgetscope.learners import protocol
 from forgetscope.learners.interface import Learner, Model, Task, settings_of
@@ -54,7 +55,7 @@ class OneModel:
 
     def predict(self, states: Sequence[Learner], task: str, images: Tensor) -> Tensor:
         [learner] = map(self._copy, states)
-        classes, scores = task.count("v") + 1, []
+        classes, scores = len(classes_of(task)), []
         with self._running("predict", task), torch.no_grad():
             learner.model.eval()
             for part in images.split(PREDICTION_CHUNK):

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from forgetscope.config.learners import NetworkSettings, OwnNetwork
 from forgetscope.errors import UserError
-from forgetscope.learners.networks import CNN, Differentiator, affine, by_autograd, dense_shapes
-from forgetscope.learners.stack import Layout, Shape, Weights
+from forgetscope.learners.networks import CNN, ByAutograd, affine, dense_shapes
+from forgetscope.learners.stack import Shape, Weights
 from forgetscope.plugins import blaming, subclass_in, typed_settings
 from forgetscope.streams import Stream
 
@@ -84,7 +84,7 @@ def _own(network: OwnNetwork, image_shape: Shape) -> nn.Module:
     return kind(**shape, **typed_settings(fields, network.settings))
 
 
-class ModuleNetwork:
+class ModuleNetwork(ByAutograd):
     """A user's module as a function of its weights, for SI, in stacks of one.
 
     Running statistics lie among the weights. They get no gradient, so only the module moves them.
@@ -115,11 +115,3 @@ class ModuleNetwork:
         with blaming(self.trunk.plugin):
             features = torch.func.functional_call(self.module, own, images)
         return affine(weights[-2], weights[-1], features.T)
-
-    def layout(self, models: Sequence[Weights], images: Tensor) -> Layout:
-        return Layout(models)
-
-    def differentiator(
-        self, images: Tensor, weights: Weights, gradients: Weights
-    ) -> Differentiator:
-        return by_autograd(self.logits, images, weights, gradients)

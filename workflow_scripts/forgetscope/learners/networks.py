@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -99,7 +100,31 @@ class MLP(_BuiltIn):
         return differentiate
 
 
-class CNN(_BuiltIn):
+class ByAutograd(ABC):
+    """A network whose gradients autograd finds from its `logits`."""
+
+    @abstractmethod
+    def logits(self, weights: Weights, images: Tensor, dropout: Stream | None = None) -> Tensor: ...
+
+    def layout(self, models: Sequence[Weights], images: Tensor) -> Layout:
+        return Layout(models)
+
+    def differentiator(
+        self, images: Tensor, weights: Weights, gradients: Weights
+    ) -> Differentiator:
+        leaves = [tensor.detach().requires_grad_() for tensor in weights]
+
+        def differentiate(rows: Tensor, targets: Tensor, dropout: Stream) -> None:
+            logits = self.logits(leaves, images.index_select(0, rows), dropout)
+            loss = -(logits.log_softmax(dim=1) * targets).sum() / len(rows)
+            slopes = torch.autograd.grad(loss, leaves, materialize_grads=True)
+            for gradient, slope in zip(gradients, slopes, strict=True):
+                gradient.copy_(slope)
+
+        return differentiate
+
+
+class CNN(_BuiltIn, ByAutograd):
     """The network of Zenke et al. 2017: two blocks of two convolutions, then dense layers."""
 
     CHANNELS = (32, 32, 64, 64)
@@ -135,32 +160,6 @@ class CNN(_BuiltIn):
                 mask = _dropout_mask(units.shape[1:], self.DENSE_DROPOUT, dropout.at(depth))
                 units = units * mask
         return affine(*layers[-1], units)
-
-    def layout(self, models: Sequence[Weights], images: Tensor) -> Layout:
-        return Layout(models)
-
-    def differentiator(
-        self, images: Tensor, weights: Weights, gradients: Weights
-    ) -> Differentiator:
-        return by_autograd(self.logits, images, weights, gradients)
-
-
-def by_autograd(
-    logits: Callable[[Weights, Tensor, Stream], Tensor],
-    images: Tensor,
-    weights: Weights,
-    gradients: Weights,
-) -> Differentiator:
-    leaves = [tensor.detach().requires_grad_() for tensor in weights]
-
-    def differentiate(rows: Tensor, targets: Tensor, dropout: Stream) -> None:
-        scores = logits(leaves, images.index_select(0, rows), dropout)
-        loss = -(scores.log_softmax(dim=1) * targets).sum() / len(rows)
-        slopes = torch.autograd.grad(loss, leaves, materialize_grads=True)
-        for gradient, slope in zip(gradients, slopes, strict=True):
-            gradient.copy_(slope)
-
-    return differentiate
 
 
 def build_network(settings: NetworkSettings, image_shape: Shape) -> Network:

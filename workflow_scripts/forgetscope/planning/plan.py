@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
+from forgetscope.analysis.statistics import FEWEST_SEQUENCES
 from forgetscope.config.loading import study_of
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.revisions import REVISIONS
@@ -149,7 +150,9 @@ class Plan(BaseModel):
 
     @property
     def predictable(self) -> list[Cell]:
-        return [cell for cell in self.study.cells if cell.sizes.get("random", 0) >= 3]
+        return [
+            cell for cell in self.study.cells if cell.sizes.get("random", 0) >= FEWEST_SEQUENCES
+        ]
 
     def design(self, dataset: str) -> Slice:
         settings = self.study.design or DesignSettings()

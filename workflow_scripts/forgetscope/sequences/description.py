@@ -49,8 +49,9 @@ def measure(
                 for (set_name, _), alike in sequences.groupby(["set", lengths]):
                     if set_name not in NOT_CORRELATED:
                         relabelled_values(book[name], book.rows(alike["sequence"]))
-    for suffix, space in spaces.items():
-        book |= {name + suffix: scores_of(name, None, space, longest) for name in OF_THE_PAPER}
+    for suffix in filter(None, spaces):
+        for name in OF_THE_PAPER:
+            book[name + suffix] = scores_of(name, None, spaces[suffix], longest)
     return book
 
 
