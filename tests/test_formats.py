@@ -411,7 +411,9 @@ def test_the_limits_on_images_and_classes(tmp_path, monkeypatch):
         read(folder, resize=8)
 
 
-@pytest.mark.parametrize(("name", "width"), [("Meine Bilder: 2026 #1", 5), ("no", 300), ("123", 5)])
+@pytest.mark.parametrize(
+    ("name", "width"), [("Meine Bilder: 2026 #1", 5), ("no", 300), ("123", 5), ("baselines", 5)]
+)
 def test_init_writes_a_study_that_passes_its_checks(tmp_path, monkeypatch, name, width):
     monkeypatch.chdir(tmp_path)
     dataset = replace(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from forgetscope.config.loading import load
 from forgetscope.config.schema import Reading
 from forgetscope.config.study import RESULT_FOLDERS
 from forgetscope.data.assembly import TooLargeError
@@ -70,7 +71,7 @@ def write_config(source: str, path: Path) -> str:
     write_text(
         path,
         TEMPLATE.format(
-            study=_quoted(f"{name}-study" if name in ("quick", "paper") else name),
+            study=_quoted(f"{name}-study" if name in load({}).studies else name),
             name=_quoted(name),
             found=textwrap.fill(
                 _found(outline), 100, initial_indent="        # ", subsequent_indent="        # "
