@@ -13,7 +13,7 @@ from scipy.stats import truncnorm
 from torch import nn
 from torch.distributions import Normal, kl_divergence
 
-from forgetscope.learners.vcl import PREDICTION_CHUNK, TRAINING_CHUNK
+from forgetscope.learners.vcl import chunk_sizes
 
 
 class Dropout(nn.Module):
@@ -137,7 +137,7 @@ def fit_posterior(start, prior, x, y, settings, stream):
 
     for step in range(settings.epochs):
         if settings.sampling == "local":
-            logits = forward_local(q, x, 1, stream.at(step), TRAINING_CHUNK)
+            logits = forward_local(q, x, 1, stream.at(step), chunk_sizes(x.device)[0])
         else:
             shapes = [(settings.weight_samples, *mean.shape) for mean, _ in q]
             noise = [stream.at(step, index).normal(shape) for index, shape in enumerate(shapes)]
@@ -201,7 +201,7 @@ def plain_vcl(recipe, sequence, feed, stream):
                 q = fit_posterior(q, q, *coresets[seen], settings, stream.at("coreset noise", seen))
             images, samples = feed.test(seen)[0].flatten(1), settings.prediction_samples
             logits = forward_local(
-                q, images, samples, stream.at("prediction", seen), PREDICTION_CHUNK
+                q, images, samples, stream.at("prediction", seen), chunk_sizes(images.device)[1]
             )
             scores.append(logits.softmax(dim=2).mean(dim=0))
         yield scores

@@ -10,7 +10,7 @@ import oracles
 from forgetscope.learners import gaussians
 from forgetscope.learners.networks import MLP
 from forgetscope.learners.shared_inputs import SharedInputs
-from forgetscope.learners.vcl import TRAINING_CHUNK
+from forgetscope.learners.vcl import chunk_sizes
 from forgetscope.streams import Stream
 from forgetscope.training.engine import train_sequences
 from helpers import CPU, coarse, needs_cuda, noise_dataset, recipe, set_up
@@ -55,7 +55,7 @@ def test_matches_the_plain_loop(name, device, few_digits):
 @pytest.mark.parametrize("name", ["vcl", "vcl, weight samples"])
 def test_chunks_add_up_to_the_whole_batch(name, mnist, few_digits):
     dataset = replace(mnist, test=few_digits.test)
-    assert 2 * dataset.train.size_of(0) > TRAINING_CHUNK
+    assert 2 * dataset.train.size_of(0) > chunk_sizes(CPU)[0]
     assert_matches_plain_loop(RECIPES[name], dataset, [("0v1", "3v5")])
 
 

@@ -27,6 +27,7 @@ def use_device(choice: Device) -> torch.device:
         raise UserError("device: PyTorch finds no CUDA device here. Use 'auto' or 'cpu'.")
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.backends.cudnn.allow_tf32 = False
     torch.cuda.set_device(least_busy(_visible_gpus()))
     return torch.device("cuda")

@@ -28,14 +28,21 @@ from forgetscope.learners.shared_inputs import SharedInputs
 from forgetscope.learners.stack import Layout, Shape, Weights, stack_limit, stacked
 from forgetscope.streams import Stream
 
-# Images handled at once, to bound memory. Noise is drawn by chunk, so these are fixed.
-TRAINING_CHUNK, PREDICTION_CHUNK = 1024, 64
 INITIAL_DEVIATION = 0.1
 WITHIN_TWO_DEVIATIONS = 0.9544997361036416
 
 Chunk = tuple[SharedInputs, Tensor]  # images and labels
 # From tensors, a chunk's images and its number, to logits by model, class, sample and image.
 Logits = Callable[[Weights, SharedInputs, int], Tensor]
+
+
+def chunk_sizes(device: torch.device) -> tuple[int, int]:
+    """Images handled at once in training and in prediction, to bound memory.
+
+    Noise is drawn by chunk, so they are fixed. A GPU, whose noise differs anyway, would idle
+    between a CPU's small chunks.
+    """
+    return (16_384, 256) if device.type == "cuda" else (1024, 64)
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,8 @@ class VCL:
     def __init__(self, settings: VariationalSettings, network: MLP, stream: Stream) -> None:
         self.settings, self.network, self.stream = settings, network, stream
         samples = 1 if settings.sampling == "local" else settings.weight_samples
-        images = max(TRAINING_CHUNK * samples, PREDICTION_CHUNK * settings.prediction_samples)
+        training, self.prediction_chunk = chunk_sizes(stream.device)
+        images = max(training * samples, self.prediction_chunk * settings.prediction_samples)
         # Each unit's centre, spread, sample and square, and their gradients.
         self.stack_limit = stack_limit(network.trunk_shapes, 8 * network.units * images, stream)
 
@@ -99,7 +107,7 @@ class VCL:
         variance = [t.exp() for t in stacked([posterior.log_variance for posterior in posteriors])]
         samples, stream = self.settings.prediction_samples, self.stream.at("prediction", task)
         chances = []
-        for chunk, part in enumerate(map(SharedInputs, images.split(PREDICTION_CHUNK))):
+        for chunk, part in enumerate(map(SharedInputs, images.split(self.prediction_chunk))):
             logits = sample_activations(mean, variance, part, samples, stream.at(chunk))
             chances.append(logits.softmax(dim=1).mean(dim=2))
         return torch.cat(chances, dim=2)
@@ -144,7 +152,8 @@ class VCL:
 
 
 def _chunks(task: Task, reused: bool) -> list[Chunk]:
-    parts = zip(task.images.split(TRAINING_CHUNK), task.labels.split(TRAINING_CHUNK), strict=True)
+    size, _ = chunk_sizes(task.images.device)
+    parts = zip(task.images.split(size), task.labels.split(size), strict=True)
     return [(SharedInputs(images, reused), labels) for images, labels in parts]
 
 
@@ -155,7 +164,8 @@ def _gradients(tensors: Weights, logits: Logits, chunks: Sequence[Chunk]) -> Wei
     for chunk, (images, labels) in enumerate(chunks):
         scores = logits(leaves, images, chunk)
         every = labels.expand(len(scores), *scores.shape[2:])
-        (F.cross_entropy(scores, every, reduction="sum") / (size * scores.shape[2])).backward()
+        losses = F.cross_entropy(scores, every, reduction="none")  # its own sum varies on a GPU
+        (losses.sum() / (size * scores.shape[2])).backward()
     return [cast(Tensor, leaf.grad) for leaf in leaves]
 
 

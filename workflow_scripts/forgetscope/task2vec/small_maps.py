@@ -27,7 +27,7 @@ class SmallMapConv2d(nn.Conv2d):
         if self._built and self._built[0] == key and not self.weight.requires_grad:
             return self._built[1]
         pixels, taps = (
-            torch.eye(rows * columns).to(self.weight).view(-1, 1, rows, columns)
+            self.weight.new_ones(rows * columns).diag().view(-1, 1, rows, columns)
             for rows, columns in ((height, width), self.weight.shape[2:])
         )
         # 1 where this tap carries this input pixel to this output pixel
