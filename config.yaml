@@ -100,3 +100,38 @@ studies:
           si: {epochs: 5, batch_size: 64}
           vcl: {epochs: 20, train_per_class: 2000}
           coreset_vcl: {epochs: 20, coreset_size: 20, train_per_class: 2000}
+
+  # As much of `paper` as two cores do in eight hours. docs/reproduction.md has its results.
+  paper-cpu:
+    extends: paper
+    datasets:
+      mnist:
+        properties: {single_task_error: true, transfer: true, interference: true}
+        sequences:
+          references:  # of the paper's Figure 3
+            paper-high: 0v1 2v5 3v5 2v3 2v6
+            paper-low: 0v1 1v8 1v3 1v5 7v8
+    probe: {epochs: 10}
+    embedding: {compare: [exact]}
+    sequences: {solo: false}
+    seeds: 2
+    validation_seeds: 0
+    settings:
+      mnist-20: {seeds: 10, validation_seeds: 2, sequences: {solo: true}}
+      mnist-50:
+        sequences: {random: 60, permuted: 60}
+        algorithms:
+          si: {seeds: 10, sequences: {random: 120, permuted: 120}}
+      mnist-256x2:
+        algorithms:
+          vcl: &cut
+            train_per_class: 500
+            sequences: {random: 30, permuted: 30}
+            prediction_samples: 25
+          coreset_vcl: *cut
+      cifar10:
+        train_per_class: 500
+        sequences: {random: 30, permuted: 30}
+        algorithms:
+          si: {epochs: 10, batch_size: 32, block_size: 30}  # 320 steps a task, not 240 large ones
+          vcl: {prediction_samples: 25}

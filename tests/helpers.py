@@ -141,7 +141,7 @@ def made_up_study(slopes):
     sets = {
         "random": random_set(DIGITS, 40, 5, 0),
         "permuted": permuted_set(DIGITS, 20, 5, 0, [], []),
-        "extremes": extremes_set(DIGITS, 5, complexity),
+        "extremes": extremes_set(DIGITS, 5, complexity, {"theirs": ["3v5", "0v1"]}),
     }
     errors = pd.concat(
         (

@@ -65,7 +65,7 @@ def test_figure2_takes_featured_orders_and_else_the_first_of_a_tie(labels, expec
 def test_figure3_ends_at_each_sequences_hardness(study):
     tables = study[0]
     figure, data = curves.extremes(tables, "b")
-    assert list(data["label"].unique()) == ["high", "low", "standard"]
+    assert list(data["label"].unique()) == ["high", "low", "standard", "theirs"]
     hardness = tables.hardness.query("setting == 'b'").set_index("sequence")["final_error"]
     ends = [ax.lines[0].get_ydata()[-1] for ax in figure.axes]
     np.testing.assert_allclose(ends, 100 * hardness[data["sequence"].unique()])

@@ -65,6 +65,19 @@ def test_extremes_start_from_the_first_task_and_add_greedily():
     assert extremes_set(DIGITS, 1, complexity) == {("0v1",): "high and low and standard"}
 
 
+def test_references_follow_the_extremes_under_their_names():
+    references = {"theirs": ["3/5", "0v1"], "also": ["0v1", "2v3"]}
+    orders = extremes_set(DIGITS, 2, references=references)
+    assert list(orders.items())[2:] == [
+        (("0v1", "2v3"), "standard and also"),
+        (("3v5", "0v1"), "theirs"),
+    ]
+    with pytest.raises(UserError, match=r"references\.low: .*Choose another"):
+        extremes_set(DIGITS, 2, references={"low": ["0v1"]})
+    with pytest.raises(UserError, match=r"references\.mine: "):
+        extremes_set(DIGITS, 2, references={"mine": ["0v11"]})
+
+
 def test_the_predictors_sets_are_new_and_share_no_task():
     def drawn(name, **more):
         return set(DRAWS[name](DIGITS, size=60, length=5, seed=0, **more))

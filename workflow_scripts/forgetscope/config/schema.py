@@ -74,6 +74,7 @@ class SequenceSettings(Section):
     custom: Annotated[list[Spelled], BeforeValidator(read_custom)] = Field(default_factory=list)
     task_set: Spelled = Field(default_factory=list)
     featured: list[Spelled] = Field(default_factory=list)
+    references: dict[Name, Spelled] = Field(default_factory=dict)
     seed: Whole = 0
 
 

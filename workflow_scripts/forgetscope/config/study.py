@@ -32,7 +32,8 @@ from forgetscope.config.sets import EXTREMES, SETS, SetName
 from forgetscope.errors import UserError, at_key, suggest
 
 LARGE_NETWORKS_BLOCK_SIZE = 10
-RESULT_FOLDERS = {"benchmarks", "design", "figures", "logs", "provenance", "published", "runs"}
+PUBLISHED = "published"  # no study, but the tables that come with the repository
+RESULT_FOLDERS = {"benchmarks", "design", "figures", "logs", "provenance", PUBLISHED, "runs"}
 RESULT_FILE = re.compile(r".*\.(csv|html|json|md|pt|yaml)")
 
 T = TypeVar("T")
@@ -229,7 +230,7 @@ def _sizes(drawn: SequenceSettings, setting: SettingEntry, own: Overrides) -> di
     sizes: dict[SetName, int] = {
         "random": asked("random", drawn.random),
         "permuted": min(asked("permuted", drawn.permuted), orders),
-        "extremes": asked("extremes", drawn.extremes) * len(EXTREMES),
+        "extremes": asked("extremes", drawn.extremes) * (len(EXTREMES) + len(drawn.references)),
         "custom": min(asked("custom", len(drawn.custom)), len(drawn.custom)),
         "solo": int(asked("solo", drawn.solo)),
     }

@@ -1,5 +1,6 @@
 """Figures 2 and 3: errors as the tasks of a sequence are learned."""
 
+import math
 import textwrap
 from typing import Any
 
@@ -69,19 +70,23 @@ def extremes(tables: Tables, setting: str) -> Drawing:
     data = sequences[["sequence", "label", "total_complexity"]].merge(averages, on="sequence")
 
     algorithms = curves["algorithm"].unique()
-    figure, axes = grid(1, len(sequences), (2.33, 1.9), sharey=True)
-    for ax, (_, order) in zip(axes[0], sequences.iterrows(), strict=True):
+    columns = min(len(sequences), len(EXTREME_TITLES))
+    figure, axes = grid(math.ceil(len(sequences) / columns), columns, (2.33, 1.9), sharey=True)
+    for spare in axes.flat[len(sequences) :]:
+        spare.remove()
+    for ax, (_, order) in zip(axes.flat, sequences.iterrows(), strict=False):
         own = data[data["sequence"] == order["sequence"]]
         for index, algorithm in enumerate(algorithms):
             _plot(ax, own[own["algorithm"] == algorithm], "average_error", index)
-        kinds = ", ".join(EXTREME_TITLES[label] for label in order["label"].split(" and "))
+        kinds = ", ".join(EXTREME_TITLES.get(name, name) for name in order["label"].split(" and "))
         ax.set_title(f"{textwrap.fill(kinds.capitalize(), 24)}\n", fontweight="bold")
         total = f"total complexity {order['total_complexity']:#.3g}"
         ax.annotate(total, (0.5, 1), (0, 5), "axes fraction", "offset points", ha="center")
         tasks = [slashed(task) for task in order["sequence"].split()]
         ax.set_xticks(range(1, len(tasks) + 1), tasks, rotation=90 if len(tasks) > 7 else 0)
         ax.set_xlabel("Task just learned")
-    axes[0, 0].set_ylabel("Average error so far (%)")
+    for ax in axes[:, 0]:
+        ax.set_ylabel("Average error so far (%)")
     axes[0, 0].set_ylim(0, 1.05 * axes[0, 0].get_ylim()[1])
     handles = [
         Line2D([], [], label=algorithm_title(algorithm), **series_style(index))

@@ -121,10 +121,12 @@ class Plan(BaseModel):
         own, trial = self.study.datasets[dataset].sequences, self.predictor
         drawn = {"size": size, "length": own.length, "seed": own.seed}
         permuted = {"task_set": own.task_set, "featured": own.featured}
+        # Left out where there are none, so that results from before this key stay fresh.
+        references = {"references": own.references} if own.references else {}
         arguments: dict[str, Slice] = {
             "random": drawn,
             "permuted": drawn | permuted | {"length": len(own.task_set) or own.length},
-            "extremes": {"length": own.length},
+            "extremes": {"length": own.length} | references,
             "custom": {"custom": own.custom[:size]},
             **{name: drawn | {"seed": trial.seed} for name in PREDICTOR_SETS},
         }

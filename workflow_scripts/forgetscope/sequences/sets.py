@@ -7,6 +7,7 @@ from functools import partial
 
 import pandas as pd
 
+from forgetscope.config.sets import EXTREMES
 from forgetscope.data.tasks import Pool, task_name
 from forgetscope.errors import UserError, at_key
 from forgetscope.seeding import numpy_stream
@@ -43,7 +44,12 @@ def permuted_set(
     return _draw_distinct(tasks, len(tasks), size, first, seed, "permuted")
 
 
-def extremes_set(pool: Pool, length: int, complexity: Mapping[str, float] | None = None) -> Orders:
+def extremes_set(
+    pool: Pool,
+    length: int,
+    complexity: Mapping[str, float] | None = None,
+    references: Mapping[str, Sequence[str]] | None = None,
+) -> Orders:
     """Before the tasks are embedded, their own order stands in for that of `complexity`."""
     first, *rest = _enough_tasks(pool, length)
     if complexity:
@@ -53,6 +59,11 @@ def extremes_set(pool: Pool, length: int, complexity: Mapping[str, float] | None
     standard = [task_name(numbers[2 * i : 2 * i + 2]) for i in range(length)]
     if set(standard) <= set(pool.tasks):
         named["standard"] = standard
+    for name, spelled in sorted((references or {}).items()):
+        key = f"sequences.references.{name}"
+        if name in EXTREMES:
+            raise UserError(f"{key}: a built-in sequence has this name. Choose another.")
+        named[name] = list(parse_order(spelled, pool, key))
     return {
         tuple(order): " and ".join(label for label in named if named[label] == order)
         for order in named.values()
