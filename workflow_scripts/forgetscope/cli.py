@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from forgetscope import __version__
-from forgetscope.config.loading import WORKFLOW, load, merge, read_yaml
+from forgetscope.config.loading import WORKFLOW, load, overlay, read_yaml
 from forgetscope.config.schema import Config
 from forgetscope.errors import PREFIX, UserError
 
@@ -94,7 +94,7 @@ def _config(options: argparse.Namespace) -> Config:
     for assignment in options.config:
         key, _, value = assignment.partition("=")
         try:
-            given = merge(given, {key: yaml.safe_load(value)})
+            given = overlay(given, {key: yaml.safe_load(value)})
         except yaml.YAMLError:
             raise UserError(
                 f"--config {assignment}: write KEY=VALUE, with the value in YAML."
@@ -127,7 +127,7 @@ def _estimate(options: argparse.Namespace) -> None:
         raise UserError("--cores: give 1 or more.")
     plan = Plan.of(_config(options))
 
-    from forgetscope.cost.report import report
+    from forgetscope.commands.estimate import report
 
     for line in report(plan, options.cores):
         print(line, flush=True)

@@ -8,12 +8,14 @@ import yaml
 
 from forgetscope.config.schema import Config, StudyEntry
 from forgetscope.config.section import parse
-from forgetscope.config.study import Study, resolve
+from forgetscope.config.study import PUBLISHED, Study, resolve
 from forgetscope.errors import UserError, suggest
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # The folder of the Snakefile: inside the package in a wheel, around it in a checkout.
 WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PACKAGE.parents[1]
+# Stands where null removed an entry, or the study that this one extends would bring it back.
+_REMOVED = object()
 
 
 def load(given: Mapping[str, Any], file: Path | None = None) -> Config:
@@ -21,33 +23,42 @@ def load(given: Mapping[str, Any], file: Path | None = None) -> Config:
     files = [WORKFLOW / "config.yaml", *([file] if file and file.is_file() else [])]
     layered: dict[str, Any] = {}
     for layer in (*map(read_yaml, files), given):
-        layered = merge(layered, layer)
-    return parse(Config, layered)
+        layered = overlay(layered, layer)
+    config = parse(Config, pruned(layered))
+    return config.model_copy(update={"studies": {n: layered["studies"][n] for n in config.studies}})
 
 
 def study_of(config: Config) -> Study:
     name = config.study
-    if name.lower() == "published":
-        raise UserError("study: results/published is reserved. Give the study another name.")
-    entry = parse(StudyEntry, _inherit(config.studies, name, "study"), f"studies.{name}")
-    return resolve(name, entry)
+    if name.lower() == PUBLISHED:
+        raise UserError(f"study: results/{PUBLISHED} is reserved. Give the study another name.")
+    given = pruned(_inherit(config.studies, name, "study"))
+    return resolve(name, parse(StudyEntry, given, f"studies.{name}"))
 
 
-def merge(base: Mapping[str, Any], changes: Mapping[Any, Any]) -> dict[str, Any]:
+def overlay(base: Mapping[str, Any], changes: Mapping[Any, Any]) -> dict[str, Any]:
     """Mappings merge, null removes an entry, and anything else replaces it."""
     merged = dict(base)
     for given_key, value in changes.items():
         key = str(given_key)
         inherited = merged.get(key)
         if isinstance(value, Mapping):
-            merged[key] = merge(inherited if isinstance(inherited, Mapping) else {}, value)
+            merged[key] = overlay(inherited if isinstance(inherited, Mapping) else {}, value)
         elif value not in (None, "null"):  # --config leaves nested values as text
             merged[key] = value
         elif inherited is None:
             merged[key] = None  # for a later `extends` to act on, or the schema to report
         else:
-            del merged[key]
+            merged[key] = _REMOVED
     return merged
+
+
+def pruned(layered: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: pruned(value) if isinstance(value, Mapping) else value
+        for key, value in layered.items()
+        if value is not _REMOVED
+    }
 
 
 def _inherit(
@@ -59,9 +70,10 @@ def _inherit(
         circle = " -> ".join([*heirs, name])
         raise UserError(f"{key}: studies extend each other in a circle ({circle}). Remove one.")
     study = studies[name]
-    if (parent := study.get("extends")) is None:
+    if (parent := study.get("extends")) in (None, _REMOVED):
         return study
-    return merge(_inherit(studies, str(parent), f"studies.{name}.extends", (*heirs, name)), study)
+    inherited = _inherit(studies, str(parent), f"studies.{name}.extends", (*heirs, name))
+    return overlay(inherited, study)
 
 
 class _UniqueKeyLoader(yaml.SafeLoader):
