@@ -32,6 +32,11 @@ if PLAN:
 include: "rules/figures.smk"
 
 
+if BESIDE_THE_PAPER:
+
+    include: "rules/published.smk"
+
+
 onstart:
     before_the_first_job()
 

@@ -15,8 +15,9 @@ from forgetscope.checkpoints import remove_finished
 from forgetscope.config.loading import load
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.section import NAME_PATTERN
+from forgetscope.config.study import PUBLISHED
 from forgetscope.errors import PREFIX, UserError
-from forgetscope.native import c_compiler
+from forgetscope.learners.native import c_compiler
 from forgetscope.planning.gallery import Gallery
 from forgetscope.planning.plan import Plan
 from forgetscope.provenance import Provenance
@@ -46,7 +47,7 @@ with plain_errors():
     if workflow.is_main_process or FROZEN_PLAN not in os.environ:
         # When this workflow is a module, ./config.yaml belongs to the one that uses it.
         CONFIG = load(config, Path("config.yaml") if HOME.samefile(workflow.basedir) else None)
-        PLAN = None if CONFIG.figures_only else Plan.of(CONFIG, CACHE)
+        PLAN = None if CONFIG.figures_only or CONFIG.study == PUBLISHED else Plan.of(CONFIG, CACHE)
         if PLAN:
             os.environ[FROZEN_PLAN] = str(PLAN.freeze(CACHE))
     else:  # a job on a cluster, where the config may have been edited since
@@ -83,7 +84,7 @@ def before_the_first_job():
 
 
 def after_the_last_job(succeeded):
-    from forgetscope.reporting import failure, summary  # not at the top: planning needs no scipy
+    from forgetscope.report.terminal import failure, summary  # planning needs no scipy
 
     folder = Path(OUT)
     if succeeded:

@@ -1,11 +1,13 @@
 # What can be asked for by name.
 
 TABLE1 = formats("table1", ("md", "tex", "csv"))
+BESIDE_THE_PAPER = formats("reproduction", ["md"]) if CONFIG.study == PUBLISHED else {}
 
 
 rule figures:
     input:
         TABLE1.values(),
+        BESIDE_THE_PAPER.values(),
         figure_files([*GALLERY.stems, *REQUESTED]),
 
 
@@ -34,7 +36,7 @@ rule table1:
         TABLE1.values(),
 
 
-# figure1 to figure6, summary, properties, distances, predictor and design
+# figure1 to figure6, summary, properties, distances, reproduction, predictor and design
 for figure, stems in (GALLERY.figures | {name: [name] for name in ON_REQUEST}).items():
 
     rule:
@@ -42,3 +44,4 @@ for figure, stems in (GALLERY.figures | {name: [name] for name in ON_REQUEST}).i
             figure
         input:
             figure_files(stems),
+            BESIDE_THE_PAPER.values() if figure == "reproduction" else [],

@@ -18,7 +18,7 @@ import torch
 
 import oracles
 import task2vec_oracles
-from forgetscope.config.loading import load, merge
+from forgetscope.config.loading import load
 from forgetscope.config.schema import ExactFit, VariationalFit
 from forgetscope.cost.cells import blocks_of, training_seconds
 from forgetscope.data.sources import read_source
@@ -31,7 +31,7 @@ from forgetscope.task2vec.probe import Probe
 from forgetscope.training.block import train_block
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block
-from helpers import ROOT, write_study
+from helpers import ROOT, merge, write_study
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from forgetscope.analysis.books import Books
 from forgetscope.analysis.comparison import comparison_table
 from forgetscope.analysis.correlation import correlation_table
 from forgetscope.analysis.hardness import curve_table, error_table, hardness_table, measure_table
+from forgetscope.config.loading import overlay, pruned
 from forgetscope.config.study import Recipe
 from forgetscope.data.cut_sample import write_idx
 from forgetscope.data.dataset import Dataset, Split
@@ -163,6 +164,10 @@ def made_up_study(slopes):
         hardness_table(measures), correlations, curve_table(errors), {"digits": sequences}
     )
     return tables, space, comparison_table(measures, books)
+
+
+def merge(study, changes):
+    return pruned(overlay(study, changes))
 
 
 def write_study(folder, study, **top):

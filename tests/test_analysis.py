@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from forgetscope.analysis import table1
 from forgetscope.analysis.books import Books
 from forgetscope.analysis.cell_properties import cell_scores
 from forgetscope.analysis.comparison import comparison_table
@@ -18,6 +17,7 @@ from forgetscope.analysis.hardness import (
     split_table,
 )
 from forgetscope.analysis.statistics import correlate, regression_band
+from forgetscope.figures import table1
 from forgetscope.report.findings import findings
 from forgetscope.sequences.sets import random_set
 from forgetscope.tables import read_table, write_table

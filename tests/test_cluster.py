@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from forgetscope.config.loading import merge
 from forgetscope.config.schema import Config
 from forgetscope.data.dataset import Outline
 from forgetscope.planning import demands
-from helpers import ROOT, recipe, write_study
+from helpers import ROOT, merge, recipe, write_study
 from workflows import FORGETSCOPE, changed, command, differing, output_of, planned, wait_until
 
 # Runs its arguments against a cluster with the partitions `cpu` and `gpu`, and two GPUs.

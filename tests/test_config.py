@@ -228,13 +228,23 @@ def test_a_frozen_plan_thaws_the_same_with_its_files_gone(tmp_path):
     assert canonical(thawed.description("digits")) == canonical(plan.description("digits"))
 
 
+@pytest.mark.parametrize("null", [None, "null"])
+def test_null_also_removes_what_a_study_both_inherits_and_changes(null):
+    """Or dropping paper-cpu's cut-down CIFAR-10 would bring back the paper's, and its 134 days."""
+    settings = {"cifar10": null, "mnist-256x2": {"algorithms": {"vcl": null}}}
+    config = load({"study": "paper-cpu", "studies": {"paper-cpu": {"settings": settings}}})
+    cells = {(cell.setting, cell.algorithm) for cell in study_of(config).cells}
+    assert len(cells) == 8
+    assert not cells & {("cifar10", "si"), ("cifar10", "vcl"), ("mnist-256x2", "vcl")}
+
+
 def test_a_style_is_checked_against_matplotlib():
     with pytest.raises(UserError, match=r"figure_style: .*'font\.size'"):
         load({"figure_style": {"font.sise": 9}})
 
 
 def test_planning_analysing_and_plotting_never_import_torch():
-    modules = "planning.checks, planning.demands, planning.stamps, script, reporting, cli"
+    modules = "planning.checks, planning.demands, planning.stamps, script, report.terminal, cli"
     modules += ", results, report.page, figures.scatter, figures.curves, figures.summary"
     imports = ", ".join(f"forgetscope.{name}" for name in modules.split(", "))
     code = f"import sys, {imports}; sys.exit('torch' in sys.modules)"

@@ -3,10 +3,10 @@
 import pytest
 
 from benchmark import needed_operations
+from forgetscope.commands.estimate import duration
 from forgetscope.config.loading import load
 from forgetscope.cost import timing
 from forgetscope.cost.cells import blocks_of, rehearse
-from forgetscope.cost.report import duration
 from forgetscope.planning.plan import Plan
 from helpers import noise_dataset, recipe
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forgetscope.analysis.table1 import PANELS
 from forgetscope.figures import curves, scatter
 from forgetscope.figures.contact_sheet import contact_sheet
 from forgetscope.figures.distances import distance_matrix
 from forgetscope.figures.summary import summary
+from forgetscope.figures.table1 import PANELS
 from forgetscope.sequences.description import distance_table
 from helpers import made_up_study, noise_dataset
 

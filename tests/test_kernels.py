@@ -4,8 +4,7 @@ import shutil
 import pytest
 import torch
 
-from forgetscope import native
-from forgetscope.learners import anchored, first_layer
+from forgetscope.learners import anchored, first_layer, native
 from helpers import recipe, set_up
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")

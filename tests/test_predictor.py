@@ -7,8 +7,8 @@ import pytest
 from forgetscope.analysis.books import Books
 from forgetscope.analysis.design import as_class_lists, propose
 from forgetscope.analysis.hardness import curve_table, measure_table
-from forgetscope.analysis.prediction import prediction_table, score_table
 from forgetscope.analysis.predictor import Predictor
+from forgetscope.analysis.predictor_trial import prediction_table, score_table
 from forgetscope.config.schema import DesignSettings
 from forgetscope.errors import UserError
 from forgetscope.sequences.sets import DRAWS

@@ -8,9 +8,8 @@ import sys
 
 import pytest
 
-from forgetscope.config.loading import merge
 from forgetscope.tables import read_table
-from helpers import ROOT, write_study
+from helpers import ROOT, merge, write_study
 from workflows import STUDY, assert_one_message, changed, output_of, planned, snakemake
 
 ANALYSIS = {"collect_errors": 1, "correlate": 1, "write_table1": 1, "draw_figure": 7}

@@ -6,8 +6,7 @@ import subprocess
 import sys
 import time
 
-from forgetscope.config.loading import merge
-from helpers import ROOT
+from helpers import ROOT, merge
 
 STUDY = {
     "datasets": {"digits": {"source": "my digits"}},

@@ -6,11 +6,12 @@ from typing import Any
 
 import matplotlib.style
 
-from forgetscope.analysis.table1 import PANELS, Panel
 from forgetscope.figures import curves, predictions, scatter
 from forgetscope.figures.distances import distance_matrix
 from forgetscope.figures.style import STYLE, Drawing, Tables
 from forgetscope.figures.summary import summary
+from forgetscope.figures.table1 import PANELS, Panel
+from forgetscope.reproduction.figure import beside_the_paper
 from forgetscope.script import run
 from forgetscope.tables import read_table, write_table
 
@@ -24,6 +25,7 @@ OF_ITS_OWN_TABLES: dict[str, Callable[..., Drawing]] = {
     "distances": distance_matrix,
     "predictor": predictions.fresh_sequences,
     "design": predictions.designed_sequences,
+    "reproduction": beside_the_paper,
 }
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from forgetscope.analysis.books import Books
 from forgetscope.analysis.hardness import measure_table, read_errors
-from forgetscope.analysis.prediction import prediction_table, score_table
+from forgetscope.analysis.predictor_trial import prediction_table, score_table
 from forgetscope.script import run
 from forgetscope.tables import write_table
 

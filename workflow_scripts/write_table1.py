@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from forgetscope.analysis import table1
+from forgetscope.figures import table1
 from forgetscope.script import run
 from forgetscope.tables import read_table, write_table
 

@@ -1,6 +1,7 @@
 """Reading and writing the CSV tables that pass between stages."""
 
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -36,8 +37,14 @@ def read_table(path: Path) -> pd.DataFrame:
     return _with_text(table, f"^'{FORMULA}", "")
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    _with_text(table, f"^{FORMULA}", "'").to_csv(path, index=False, lineterminator="\n")
+def write_table(table: pd.DataFrame, path: Path, float_format: str | None = None) -> None:
+    safe = _with_text(table, f"^{FORMULA}", "'")
+    safe.to_csv(path, index=False, lineterminator="\n", float_format=float_format)
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
 
 
 def _with_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:

@@ -76,9 +76,7 @@ def _features(book: Scorebook, rows: Rows) -> Iterator[Floats]:
                 own @ mean_before,
             )
         elif scores.over in ("neighbours", "pairs"):
-            between = scores.grid[
-                rows[:, :, None], rows[:, None, :]
-            ]  # from one position to another
+            between = scores.grid[rows[:, :, None], rows[:, None, :]]  # by two positions
             yield between[:, 0] * ~is_first
             yield (between * mean_before).sum(axis=1)
             yield (between * before).sum(axis=2)

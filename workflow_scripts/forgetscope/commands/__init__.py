@@ -1,1 +1,1 @@
-"""What the commands other than `run` and `estimate` do."""
+"""What the commands `init`, `check` and `estimate` do."""

@@ -121,10 +121,8 @@ def _try_property(name: str, own: OwnProperty, dataset: Dataset) -> str:
         stream.integers(9, size=(len(dataset.train.labels), FEATURES), dtype=np.uint8),
         dataset.train.labels,
     )
-    space, rows = (
-        TaskSpace(pool, embeddings, lambda: dataset.train, features),
-        np.arange(min(TASKS, len(pool.tasks))),
-    )
+    space = TaskSpace(pool, embeddings, lambda: dataset.train, features)
+    rows = np.arange(min(TASKS, len(pool.tasks)))
     with blaming(own.source):
         first, second = (scores_of(name, own, space, TASKS) for _ in range(2))
         if first.of(rows[None]) != second.of(rows[None]):

@@ -58,10 +58,8 @@ def write_config(source: str, path: Path) -> str:
     try:
         outline, resized = read_source(source, key="init").outline(), False
     except TooLargeError:
-        outline, resized = (
-            read_source(source, key="init", options=Reading(resize=[32, 32])).outline(),
-            True,
-        )
+        outline = read_source(source, key="init", options=Reading(resize=[32, 32])).outline()
+        resized = True
     if outline.task_count < 3:
         raise UserError(
             f"'{source}' has two classes, and so one task. Sequences need three classes or more."

@@ -39,10 +39,8 @@ def embedding_seconds(
 ) -> float:
     probe = Probe(image_size).to(device).eval().requires_grad_(False)
     data, tasks = dataset.capped(settings.samples_per_class).train, Pool.of(dataset).tasks
-    batch, tasks_an_image = (
-        probe.framed(data.images[: exact.batch_size(probe)]),
-        math.ceil(2 * len(tasks) / len(dataset.classes)),
-    )
+    batch = probe.framed(data.images[: exact.batch_size(probe)])
+    tasks_an_image = math.ceil(2 * len(tasks) / len(dataset.classes))
     probe(batch)  # the first call also builds the small maps' matrices
     batches = len(data.labels) / len(batch)
     features = batches * seconds(lambda: probe(batch))

@@ -1,1 +1,1 @@
-"""Figures, drawn from the tables alone."""
+"""Figures and Table 1, made from the tables alone."""

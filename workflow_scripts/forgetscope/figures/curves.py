@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from forgetscope.analysis.table1 import algorithm_title
-from forgetscope.figures.style import Drawing, Tables, grid, legend_below, series_style, slashed
+from forgetscope.figures.labels import algorithm_title, slashed
+from forgetscope.figures.style import Drawing, Tables, grid, legend_below, series_style
 
 EXTREME_TITLES = {"high": "high complexity", "low": "low complexity", "standard": "standard split"}
 

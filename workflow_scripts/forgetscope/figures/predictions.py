@@ -7,16 +7,8 @@ import pandas as pd
 from matplotlib.lines import Line2D
 
 from forgetscope.analysis.hardness import CELL
-from forgetscope.analysis.table1 import format_r
-from forgetscope.figures.style import (
-    COLOURS,
-    SET_TITLES,
-    Drawing,
-    cell_titles,
-    grid,
-    legend_below,
-    slashed,
-)
+from forgetscope.figures.labels import SET_TITLES, cell_titles, format_r, slashed
+from forgetscope.figures.style import COLOURS, Drawing, grid, legend_below
 
 
 def fresh_sequences(points: pd.DataFrame, scores: pd.DataFrame) -> Drawing:

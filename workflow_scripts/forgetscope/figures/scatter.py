@@ -11,15 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from forgetscope.analysis.correlation import with_properties
 from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.statistics import SIGNIFICANCE, regression_band
-from forgetscope.analysis.table1 import (
-    Panel,
-    algorithm_title,
-    dispute,
-    format_p,
-    format_r,
-    panels_of,
-)
-from forgetscope.figures.style import SET_TITLES, Drawing, Tables, grid, legend_below
+from forgetscope.figures.labels import SET_TITLES, algorithm_title, dispute, format_p, format_r
+from forgetscope.figures.style import Drawing, Tables, grid, legend_below
+from forgetscope.figures.table1 import Panel, panels_of
 
 PANEL_SIZE = (2.33, 1.75)
 POINT_COLUMNS = [*CELL, "set", "sequence", "final_error"]

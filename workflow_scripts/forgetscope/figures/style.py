@@ -10,7 +10,6 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from forgetscope.analysis.table1 import algorithm_title
 from forgetscope.tables import read_table
 
 PAGE_WIDTH = 7.0  # inches: both columns of a two-column paper
@@ -38,14 +37,6 @@ STYLE: Any = {
     "text.parse_math": False,  # users' class names may hold dollar signs
 }
 
-SET_TITLES = {
-    "random": "Random sequences",
-    "permuted": "Orders of one task set",
-    "custom": "Custom sequences",
-    "fresh_random": "New random sequences",
-    "fresh_permuted": "Orders of new task sets",
-    "unseen_tasks": "Tasks never seen",
-}
 
 # Okabe and Ito's colours, which colour-blind readers tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -95,14 +86,3 @@ def grid(
 
 def legend_below(figure: Figure, handles: Sequence[Artist], columns: int) -> None:
     figure.legend(handles=handles, loc="outside lower center", ncols=columns, handlelength=3)
-
-
-def cell_titles(cells: pd.DataFrame, between: str = "\n") -> list[str]:
-    """With the setting only where there are several."""
-    titles = cells["algorithm"].map(algorithm_title)
-    return list(titles + between + cells["setting"] if cells["setting"].nunique() > 1 else titles)
-
-
-def slashed(tasks: str) -> str:
-    """'0v1 2v3' as the paper prints it."""
-    return tasks.replace("v", "/").replace(" ", ", ")

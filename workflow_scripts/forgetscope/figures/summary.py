@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from forgetscope.analysis.hardness import CELL, split_table
 from forgetscope.analysis.statistics import SIGNIFICANCE
-from forgetscope.analysis.table1 import dispute, format_r, property_title
-from forgetscope.figures.style import COLOURS, SET_TITLES, Drawing, Tables, cell_titles
+from forgetscope.figures.labels import SET_TITLES, cell_titles, dispute, format_r, property_title
+from forgetscope.figures.style import COLOURS, Drawing, Tables
 
 ROW_HEIGHT, COLUMN_WIDTH = 0.2, 0.6
 LABEL_WIDTH = 11  # characters that fit a column
@@ -77,10 +77,8 @@ def _grid(ax: Axes, own: pd.DataFrame, cells: pd.MultiIndex) -> None:
     names = list(strength.sort_values(ascending=False, kind="stable").index)
     values = np.full((len(names) + 1, len(cells)), np.nan)
     for _, row in own.iterrows():
-        x, y = (
-            list(cells).index((row["setting"], row["algorithm"])),
-            names.index(row["property"]) + 1,
-        )
+        x = list(cells).index((row["setting"], row["algorithm"]))
+        y = names.index(row["property"]) + 1
         values[y, x] = row["r"]
         weight = "bold" if row["p_relabel_adjusted"] < SIGNIFICANCE else "normal"
         colour = "white" if abs(row["r"]) > 0.65 else "black"

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from forgetscope.learners.adam import BETA1, BETA2, Adam
-from forgetscope.native import compiled
+from forgetscope.learners.native import compiled
 
 KERNELS = Path(__file__).with_suffix(".c")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from forgetscope.learners.native import compiled
 from forgetscope.learners.sparse import SparseRows
-from forgetscope.native import compiled
 
 KERNELS = Path(__file__).with_suffix(".c")
 

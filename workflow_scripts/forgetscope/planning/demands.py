@@ -71,17 +71,14 @@ def of_training(data: Outline, recipe: Recipe, sequences: int, fits: int) -> Dem
     learner, images = recipe.learner, sum(data.sizes_under(recipe.train_per_class)[-2:])
     network = GUESSED_NETWORK if isinstance(recipe.network, OwnNetwork) else recipe.network
     weights, multiplications = _size_of(network, data.image_shape)
-    epochs, batch, activations = (
-        getattr(learner, "epochs", 10),
-        getattr(learner, "batch_size", 64),
-        0,
-    )
+    epochs, batch = getattr(learner, "epochs", 10), getattr(learner, "batch_size", 64)
     if isinstance(learner, VariationalSettings):
         batch = images
         multiplications *= 2 if learner.sampling == "local" else learner.weight_samples
     elif not isinstance(learner, SISettings):  # these keep, and compute with, each earlier task
         weights, epochs = 5 * weights, 3 * epochs
         weights += getattr(learner, "memory_size", 0) * math.prod(data.image_shape)
+    activations = 0
     if network.kind == "cnn":
         activations = CNN_ACTIVATIONS * math.prod(data.image_shape[1:]) * max(batch, 256)
     # Each sequence has a waiting state, of two values a weight, and a fit takes some more.

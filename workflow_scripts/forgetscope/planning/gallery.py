@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from forgetscope.config.properties import is_own
-from forgetscope.config.study import Study
+from forgetscope.config.study import PUBLISHED, Study
 from forgetscope.errors import UserError
 from forgetscope.tables import read_table
 
@@ -13,7 +13,9 @@ ON_REQUEST = ("predictor", "design")  # each has a target, a table and a figure 
 
 
 class Gallery:
-    def __init__(self, trained: Iterable[Sequence[str]], properties: Iterable[str]) -> None:
+    def __init__(
+        self, trained: Iterable[Sequence[str]], properties: Iterable[str], published: bool = False
+    ) -> None:
         """From each setting that was trained, with its dataset and one of its sets.
 
         `properties` are those that were measured on `random` sequences.
@@ -35,6 +37,7 @@ class Gallery:
             "summary": ["summary"],
             "properties": [f"property-{name}" for name in sorted(set(filter(is_own, properties)))],
             "distances": [f"distances-{name}" for name in self.datasets],
+            "reproduction": ["reproduction"] if published else [],
         }
         self.stems = [stem for stems in self.figures.values() for stem in stems]
 
@@ -51,7 +54,8 @@ class Gallery:
         """Needs neither the study's config nor any file that it names."""
         trained = _columns(folder / "hardness.csv", "setting", "dataset", "set")
         correlated = _columns(folder / "correlations.csv", "property", "set")
-        return cls(trained, (name for name, set_name in correlated if set_name == "random"))
+        properties = (name for name, set_name in correlated if set_name == "random")
+        return cls(trained, properties, published=folder.name == PUBLISHED)
 
     def tables_for(self, stem: str) -> list[str]:
         figure, _, dataset = stem.partition("-")
@@ -60,6 +64,7 @@ class Gallery:
             "distances": [f"{dataset}/distances.csv"],
             "predictor": ["predictions.csv", "predictor.csv"],
             "design": ["design.csv"],
+            "reproduction": ["correlations.csv"],
         }.get(figure, ["hardness.csv", "correlations.csv", "curves.csv", *described])
 
 

@@ -1,1 +1,1 @@
-"""The HTML report of a study."""
+"""What a study found: its HTML report, and the last lines of a run."""

@@ -6,8 +6,9 @@ import pandas as pd
 
 from forgetscope.analysis.hardness import CELL, split_table
 from forgetscope.analysis.statistics import SIGNIFICANCE
-from forgetscope.analysis.table1 import PANELS, algorithm_title, dispute, format_r, property_title
 from forgetscope.config.properties import is_own
+from forgetscope.figures.labels import algorithm_title, cell_name, dispute, format_r, property_title
+from forgetscope.figures.table1 import PANELS
 
 
 def findings(
@@ -27,10 +28,6 @@ def findings(
         *_rankings(comparisons),
         *(_predictor(predictor) if predictor is not None else ()),
     ]
-
-
-def cell_name(row: pd.Series) -> str:
-    return f"{algorithm_title(row['algorithm'])} on {row['setting']}"
 
 
 def _span(values: pd.Series, form: str = "z.2f") -> str:

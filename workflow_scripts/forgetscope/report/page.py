@@ -9,13 +9,12 @@ import jinja2
 import pandas as pd
 import yaml
 
-from forgetscope.analysis import table1
 from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.config.properties import MEASURES
-from forgetscope.figures.style import SET_TITLES, slashed
+from forgetscope.figures import labels, table1
 from forgetscope.provenance import Provenance
-from forgetscope.report.findings import cell_name, findings
+from forgetscope.report.findings import findings
 
 BAND = " Lines are least-squares fits, with 95% bands that treat sequences as independent."
 CAPTIONS = {
@@ -30,6 +29,7 @@ CAPTIONS = {
     "distances": "The Task2Vec distances between the tasks of {}, in order of complexity.",
     "predictor": "The predictor, on new sequences with fresh seeds. Each task set has its own r.",
     "design": "The designed sequences: predicted error, and that measured afterwards.",
+    "reproduction": "Our correlations beside those of the paper's Table 1.",
     "contact_sheet": "The dataset {}, as it was read.",
 }
 
@@ -47,13 +47,13 @@ def render(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     environment.filters |= {
-        "r": lambda r: "–" if pd.isna(r) else table1.format_r(r),
+        "r": lambda r: "–" if pd.isna(r) else labels.format_r(r),
         "p": lambda p: "–" if pd.isna(p) else f"{p:.4f}" if p < 0.01 else f"{p:.3f}",
         "percent": lambda error: "–" if pd.isna(error) else f"{100 * error:z.2f}".replace("-", "−"),
-        "algorithm": table1.algorithm_title,
-        "property": table1.property_title,
-        "slashed": slashed,
-        "set": SET_TITLES.get,
+        "algorithm": labels.algorithm_title,
+        "property": labels.property_title,
+        "slashed": labels.slashed,
+        "set": labels.SET_TITLES.get,
     }
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
     trained = hardness[hardness["set"] != "solo"]
@@ -66,7 +66,7 @@ def render(
             shown,
             str,
             lambda r, p, mark: (
-                f"{table1.format_r(r)} ({table1.format_p(p)}){mark}",
+                f"{labels.format_r(r)} ({labels.format_p(p)}){mark}",
                 p < SIGNIFICANCE,
             ),
         ),
@@ -94,13 +94,13 @@ def _rankings(correlations: pd.DataFrame) -> Iterator[dict[str, Any]]:
     for _, own in final.groupby([*CELL, "set", "length"], sort=False):
         ranked = own.sort_values("r", key=abs, ascending=False, kind="stable")
         rows = [
-            dict(row, mark=table1.dispute(row), sound=row["p_relabel_adjusted"] < SIGNIFICANCE)
+            dict(row, mark=labels.dispute(row), sound=row["p_relabel_adjusted"] < SIGNIFICANCE)
             for _, row in ranked.iterrows()
         ]
         ceiling = own["ceiling"].iloc[0]
         yield dict(
             own.iloc[0],
-            cell=cell_name(own.iloc[0]),
+            cell=labels.cell_name(own.iloc[0]),
             rows=rows,
             ceiling=None if pd.isna(ceiling) else ceiling,
         )

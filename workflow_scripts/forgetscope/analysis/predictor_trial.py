@@ -1,8 +1,5 @@
 """Holding predictions to errors that were measured afterwards, with fresh seeds."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import pandas as pd
 
 from forgetscope.analysis.books import Books
@@ -20,24 +17,12 @@ from forgetscope.analysis.statistics import FEWEST_SEQUENCES, ceiling, correlate
 # Each set that the predictor is tried on, and the one that it is fitted on for that.
 FITTED_ON = {"fresh_random": "random", "fresh_permuted": "random", "unseen_tasks": "seen_tasks"}
 POINT_COLUMNS = [
-    *SEQUENCE,
-    "task_set",
-    "predicted",
-    "from_properties",
-    "final_error",
-    "final_error_se",
+    *(*SEQUENCE, "task_set", "predicted", "from_properties"),
+    *("final_error", "final_error_se"),
 ]
 SCORE_COLUMNS = [
-    *CELL,
-    "set",
-    "task_set",
-    "n",
-    "r",
-    "ci_low",
-    "ci_high",
-    "r_from_properties",
-    "ceiling",
-    "note",
+    *(*CELL, "set", "task_set", "n", "r", "ci_low", "ci_high"),
+    *("r_from_properties", "ceiling", "note"),
 ]
 
 
@@ -64,19 +49,13 @@ def prediction_table(errors: pd.DataFrame, books: Books) -> pd.DataFrame:
 
 def score_table(predictions: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFrame:
     """Orders are scored within each task set, or r would reward telling the sets apart."""
-
-    def rows() -> Iterator[dict[str, Any]]:
-        for key, own in predictions.groupby([*CELL, "set", "task_set"], sort=False):
-            runs = measures.merge(own[SEQUENCE], on=SEQUENCE)
-            yield (
-                dict(zip([*CELL, "set", "task_set"], key, strict=True))
-                | correlate(own["predicted"], own["final_error"])
-                | {
-                    "r_from_properties": correlate(own["from_properties"], own["final_error"]).get(
-                        "r"
-                    )
-                }
-                | {"ceiling": ceiling(by_seed(runs, "final_error").to_numpy())}
-            )
-
-    return pd.DataFrame(rows(), columns=SCORE_COLUMNS)
+    keys, rows = [*CELL, "set", "task_set"], []
+    for key, own in predictions.groupby(keys, sort=False):
+        errors = by_seed(measures.merge(own[SEQUENCE], on=SEQUENCE), "final_error")
+        plain = correlate(own["from_properties"], own["final_error"])
+        rows.append(
+            dict(zip(keys, key, strict=True))
+            | correlate(own["predicted"], own["final_error"])
+            | {"r_from_properties": plain.get("r"), "ceiling": ceiling(errors.to_numpy())}
+        )
+    return pd.DataFrame(rows, columns=SCORE_COLUMNS)

@@ -1,4 +1,4 @@
-"""What `forgetscope estimate` prints."""
+"""`forgetscope estimate`: what a study would cost on this machine."""
 
 import subprocess
 import sys

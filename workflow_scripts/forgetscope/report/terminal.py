@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from forgetscope.analysis import table1
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.errors import PREFIX
+from forgetscope.figures import table1
 from forgetscope.tables import read_table
 
 

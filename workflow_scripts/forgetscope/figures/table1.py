@@ -1,6 +1,5 @@
 """The paper's Table 1: one row an algorithm, one column a setting, in three panels."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
@@ -8,6 +7,8 @@ import pandas as pd
 
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.config.properties import is_own
+from forgetscope.figures.labels import DISPUTES, algorithm_title, dispute, format_p, format_r
+from forgetscope.tables import markdown_table
 
 T = TypeVar("T")
 
@@ -27,32 +28,6 @@ PANELS = (
     Panel("Sequential heterogeneity", "random", "sequential_heterogeneity"),
     Panel("Normalized sequential heterogeneity", "permuted", "sequential_heterogeneity"),
 )
-ALGORITHM_TITLES = {
-    "si": "SI",
-    "vcl": "VCL",
-    "coreset_vcl": "Coreset VCL",
-    "finetune": "Fine-tuning",
-    "ewc": "EWC",
-    "lwf": "LwF",
-    "replay": "Replay",
-    "agem": "A-GEM",
-    "joint": "Joint",
-}
-DISPUTES = {
-    "†": f"p < {SIGNIFICANCE}, but not p_relabel, which allows for sequences sharing tasks.",
-    "‡": f"p_relabel < {SIGNIFICANCE}, but not p.",
-}
-
-
-def algorithm_title(name: str) -> str:
-    return ALGORITHM_TITLES.get(name, name)
-
-
-def property_title(name: str) -> str:
-    if is_own(name):
-        return name
-    hyphenated = re.sub("^(all|single|position|linear)_", r"\1-", name)
-    return "LogME" if name == "logme" else hyphenated.replace("_", " ").capitalize()
 
 
 def panels_of(correlations: pd.DataFrame) -> list[Panel]:
@@ -63,22 +38,6 @@ def panels_of(correlations: pd.DataFrame) -> list[Panel]:
         orders = Panel(f"{name} (orders)", "permuted", name)
         panels += [orders] * bool(orders.rows_of(correlations)["r"].notna().any())
     return panels
-
-
-def dispute(row: pd.Series) -> str:
-    """A mark where the two p-values disagree."""
-    if pd.isna(row.get("p_relabel")):
-        return ""
-    verdicts = bool(row["p"] < SIGNIFICANCE), bool(row["p_relabel"] < SIGNIFICANCE)
-    return {(True, False): "†", (False, True): "‡"}.get(verdicts, "")
-
-
-def format_r(r: float) -> str:
-    return f"{r:z.2f}".replace("-", "−")
-
-
-def format_p(p: float) -> str:
-    return next((f"p < {level}" for level in (0.01, SIGNIFICANCE) if p < level), f"p = {p:.2f}")
 
 
 def entries(correlations: pd.DataFrame) -> pd.DataFrame:
@@ -93,9 +52,8 @@ def entries(correlations: pd.DataFrame) -> pd.DataFrame:
 
 def markdown(shown: pd.DataFrame) -> str:
     header, panels = grid(shown, _escaped, _markdown_cell)
-    rows = [header, ["---"] * len(header), *(row for panel in panels for row in panel)]
-    lines = [f"| {' | '.join(row)} |" for row in rows]
-    return "\n".join([*lines, "", _escaped(" ".join(notes(shown)))]) + "\n"
+    table = markdown_table(header, (row for panel in panels for row in panel))
+    return f"{table}\n{_escaped(' '.join(notes(shown)))}\n"
 
 
 def latex(shown: pd.DataFrame) -> str:

@@ -1,0 +1,1 @@
+"""Our published results beside the paper's."""

@@ -1,0 +1,251 @@
+"""The tables of docs/reproduction.md. A test holds that page to them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from forgetscope.analysis.correlation import with_properties
+from forgetscope.analysis.hardness import CELL
+from forgetscope.analysis.statistics import standardised
+from forgetscope.config.properties import BUILT_IN
+from forgetscope.figures.curves import choose_orders
+from forgetscope.figures.labels import algorithm_title, format_r, property_title, slashed
+from forgetscope.figures.table1 import PANELS, Panel
+from forgetscope.reproduction import entries, paper
+from forgetscope.reproduction.files import OURS, Published
+from forgetscope.seeding import numpy_stream
+from forgetscope.tables import markdown_table
+
+Rows = Iterator[dict[str, Any]]
+
+HEADLINE_CELLS = {("mnist-20", "si"), ("cifar10", "si")}
+
+
+def all_tables(files: Published) -> dict[str, str]:
+    """As Markdown, by title."""
+    tables = {
+        "Headline": headline(files),
+        "Scale": scale(files),
+        "Split MNIST": split_mnist(files),
+        "Embeddings": embeddings(files),
+        **{panel.title: beside_table1(files, panel) for panel in PANELS},
+        "Widths": widths(files),
+        "First task": first_task(files),
+        "Other training": other_training(files),
+        "Figure 2": figure2(files),
+        "Figure 3": figure3(files),
+        "Rankings": rankings(files),
+        "Properties, random": properties(files, "random"),
+        "Properties, permuted": properties(files, "permuted"),
+    }
+    frames = {title: pd.DataFrame(rows).fillna("") for title, rows in tables.items()}
+    return {
+        title: markdown_table(list(own.columns), own.to_numpy())
+        for title, own in frames.items()
+        if len(own)
+    }
+
+
+def headline(files: Published) -> Rows:
+    for panel in PANELS:
+        ours = panel.rows_of(files["correlations"]).set_index(CELL)
+        for cell in sorted(HEADLINE_CELLS & set(files.cells), reverse=True):
+            yield {
+                "r of the final error with": panel.title,
+                "Cell": entries.cell_title(*cell),
+                "Paper": format_r(paper.TABLE1[panel.title][cell]),
+                "Ours": entries.with_interval(ours.loc[cell]),
+            }
+
+
+def scale(files: Published) -> Rows:
+    errors = files["hardness"].query("set == 'random'").groupby(CELL)["final_error"].mean()
+    for key, cell in files.cells.items():
+        yield {
+            "Cell": entries.cell_title(*key),
+            "Images a class": cell.recipe.train_per_class or "All",
+            "Random + permuted": f"{cell.sizes['random']} + {cell.sizes['permuted']}",
+            "Seeds": cell.seeds,
+            "Mean final error (%)": f"{100 * errors[key]:.1f}",
+        }
+
+
+def split_mnist(files: Published) -> Rows:
+    runs = files["checks/split-mnist/measures"].groupby("algorithm")
+    for algorithm, theirs in paper.SPLIT_MNIST.items():
+        accuracy = 1 - runs.get_group(algorithm)["final_error"].to_numpy()
+        yield {
+            "Algorithm": algorithm_title(algorithm),
+            "Published (%)": " to ".join(map(str, theirs)),
+            "Ours (%)": entries.percent(accuracy.mean(), float(scipy.stats.sem(accuracy))),
+            "Lowest seed": f"{100 * accuracy.min():.1f}",
+        }
+
+
+def embeddings(files: Published) -> Rows:
+    for dataset in files.datasets:
+        ours = files.book(dataset)
+        for name, embedding in files.embeddings.items():
+            book = files.book(dataset, embedding)
+            complexity = book["total_complexity"].grid
+            row = {
+                "Dataset": dataset,
+                "Embedding": name,
+                "C(t)": f"{complexity.min():.3f} to {complexity.max():.3f}",
+            }
+            if (accuracy := files.probe_accuracy(embedding).get(dataset)) is not None:
+                row["Probe's accuracy (%)"] = f"{100 * accuracy:.1f}"
+            if embedding != OURS:
+                pairs = np.triu_indices(len(complexity), 1)
+                distances = (b["sequential_heterogeneity"].grid[pairs] for b in (book, ours))
+                row["r with our C(t)"] = entries.r_of(complexity, ours["total_complexity"].grid)
+                row["r with our distances"] = entries.r_of(*distances)
+            yield row
+
+
+def beside_table1(files: Published, panel: Panel) -> Rows:
+    ours = panel.rows_of(files["correlations"]).set_index(CELL)
+    others = {name: panel.rows_of(table).set_index(CELL) for name, table in files.otherwise.items()}
+    for cell in files.cells:
+        row = ours.loc[cell]
+        yield {
+            "Cell": entries.cell_title(*cell),
+            "Paper": format_r(paper.TABLE1[panel.title][cell]),
+            "Ours": entries.with_interval(row),
+            "`p_relabel`": entries.p_value(row["p_relabel"]),
+            "Ceiling": format_r(row["ceiling"]),
+        } | {name: entries.marked(table.loc[cell]) for name, table in others.items()}
+
+
+def widths(files: Published) -> Rows:
+    """SI on the sequences and seeds that all three networks have."""
+    runs = files["measures"].query("dataset == 'mnist' and algorithm == 'si' and set == 'random'")
+    runs = runs[runs["seed"] <= runs.groupby("setting")["seed"].max().min()]
+    found, book = PANELS[0].rows_of(files.correlate(runs)), files.book("mnist")
+    errors = runs.pivot_table("final_error", "sequence", "setting")
+    complexity = book["total_complexity"].of(book.rows(errors.index))
+    draws = numpy_stream("widths").integers(len(errors), size=(9999, len(errors)))
+
+    def resampled_r(setting: str) -> Any:
+        means = errors[setting].to_numpy()
+        return (standardised(complexity[draws]) * standardised(means[draws])).sum(axis=1)
+
+    widest = found.iloc[-1]
+    for _, row in found.iterrows():
+        low, high = np.quantile(
+            resampled_r(row["setting"]) - resampled_r(widest["setting"]), [0.025, 0.975]
+        )
+        gain = {"r": row["r"] - widest["r"], "ci_low": low, "ci_high": high}
+        yield {
+            "Setting": row["setting"],
+            "Mean final error (%)": f"{100 * errors[row['setting']].mean():.1f}",
+            "r": entries.with_interval(row),
+            "`p_relabel`": entries.p_value(row["p_relabel"]),
+            "Ceiling": format_r(row["ceiling"]),
+            "r less the widest's": entries.with_interval(gain) if low < high else "",
+        }
+
+
+def first_task(files: Published) -> Rows:
+    """A task at either end has one neighbour, so heterogeneity depends on which comes first."""
+    points = with_properties(
+        files["hardness"].query("set == 'permuted'"),
+        {name: files[f"{name}/sequences"] for name in files.datasets},
+    ).groupby(CELL)
+    for cell in files.cells:
+        own = points.get_group(cell)
+        both = own[["sequential_heterogeneity", "final_error"]]
+        within = both - both.groupby(own["sequence"].str.split().str[0]).transform("mean")
+        left = np.var(within["final_error"]) / np.var(both["final_error"])
+        yield {
+            "Cell": entries.cell_title(*cell),
+            "Variance that the first task explains": f"{1 - left:.0%}",
+            "r": entries.r_of(*both.to_numpy().T),
+            "r among orders that begin alike": entries.r_of(*within.to_numpy().T),
+        }
+
+
+def other_training(files: Published) -> Rows:
+    for check, measures in files.checks_of_training.items():
+        for cell, runs in measures.groupby(CELL, sort=False):
+            found = files.correlate(runs)
+            mean = runs.query("set == 'random'")["final_error"].mean()
+            yield {
+                "Check": check,
+                "Cell": entries.cell_title(*map(str, cell)),
+                "Mean final error (%)": f"{100 * mean:.1f}",
+            } | {
+                panel.title: f"{entries.with_interval(row)}; {entries.p_value(row['p_relabel'])}"
+                for panel in PANELS
+                for _, row in panel.rows_of(found).iterrows()
+            }
+
+
+def figure2(files: Published) -> Rows:
+    if "cifar10" not in files.datasets:
+        return
+    orders = files["cifar10/sequences"].query("set == 'permuted'")
+    named = {
+        "The paper's": choose_orders(orders),
+        "Our highest and lowest": choose_orders(orders.assign(label="")),
+    }
+    for whose, chosen in named.items():
+        for _, order in chosen.iterrows():
+            yield {
+                "Orders": whose,
+                "Sequence": slashed(order["sequence"]),
+                "Heterogeneity, paper": paper.FIGURE2_HETEROGENEITY.get(order["sequence"], ""),
+                "Ours": f"{order['sequential_heterogeneity']:.3f}",
+            } | _errors(files, "cifar10", order)
+
+
+def figure3(files: Published) -> Rows:
+    orders = files["mnist/sequences"].query("set == 'extremes'")
+    for setting in ("mnist-20", "mnist-256x2"):
+        for _, order in orders.iterrows():
+            yield {
+                "Setting": setting,
+                "Sequence": f"{order['label']}: {slashed(order['sequence'])}",
+                "Complexity, paper": paper.FIGURE3_COMPLEXITY.get(order["sequence"], ""),
+                "Ours": f"{order['total_complexity']:.2f}",
+            } | _errors(files, setting, order)
+
+
+def rankings(files: Published) -> Rows:
+    """Of the algorithms that had the same images."""
+    images = {key: cell.recipe.train_per_class for key, cell in files.cells.items()}
+    for _, row in files["comparisons"].iterrows():
+        if images[row["setting"], row["first"]] == images[row["setting"], row["second"]]:
+            yield {
+                "Setting": row["setting"],
+                "Difference": f"{algorithm_title(row['first'])} − {algorithm_title(row['second'])}",
+                "Easy third": entries.percent(row["difference_easy"], row["margin_easy"]),
+                "Hard third": entries.percent(row["difference_hard"], row["margin_hard"]),
+                "Ranking": row["ranking"],
+            }
+
+
+def properties(files: Published, set_name: str) -> Rows:
+    final = files["correlations"].query("measure == 'final_error' and note == ''")
+    final = final[(final["set"] == set_name) & final["setting"].isin(["mnist-20", "cifar10"])]
+    for name in filter(set(final["property"]).__contains__, BUILT_IN):
+        own = final[final["property"] == name].sort_values(
+            "setting", ascending=False, kind="stable"
+        )
+        yield {"Property": property_title(name)} | {
+            entries.cell_title(*row[CELL]): entries.marked(row, "p_relabel_adjusted")
+            for _, row in own.iterrows()
+        }
+
+
+def _errors(files: Published, setting: str, order: pd.Series) -> dict[str, str]:
+    rows = files["hardness"].merge(order[["set", "sequence"]].to_frame().T)
+    return {
+        f"{algorithm_title(row['algorithm'])} (%)": entries.percent(
+            *row[["final_error", "final_error_se"]]
+        )
+        for _, row in rows[rows["setting"] == setting].iterrows()
+    }
