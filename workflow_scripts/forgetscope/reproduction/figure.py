@@ -5,9 +5,9 @@ import pandas as pd
 
 from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.statistics import SIGNIFICANCE
-from forgetscope.figures.labels import algorithm_title
 from forgetscope.figures.style import COLOURS, Drawing, grid, legend_below
 from forgetscope.figures.table1 import PANELS, entries
+from forgetscope.reproduction.entries import cell_title
 from forgetscope.reproduction.paper import TABLE1
 
 
@@ -33,7 +33,7 @@ def beside_the_paper(correlations: pd.DataFrame) -> Drawing:
         ax.plot(own["paper_r"], rows, "x", color=COLOURS[1], markersize=5, label="the paper")
         ax.set_title(panel.title.replace("sequential ", "sequential\n"), fontweight="bold")
         ax.set_xlabel("Pearson's r with the final error")
-        ax.set_yticks(rows, own["setting"] + ", " + own["algorithm"].map(algorithm_title))
+        ax.set_yticks(rows, list(map(cell_title, own["setting"], own["algorithm"])))
         ax.grid(axis="y", linewidth=0.3, color="0.9")
     ax.set_xlim(-1, 1)
     ax.set_ylim(rows[-1] + 0.7, -0.7)

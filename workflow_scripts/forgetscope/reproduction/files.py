@@ -1,6 +1,6 @@
 """The published files, and correlations between one study's errors and another's embeddings."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ OURS = Embedding()
 
 class Published:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self._read = folder, cache(read_table)
         if (record := Provenance.read(folder / "study.json")) is None:
             raise UserError(f"{folder / 'study.json'} is missing or damaged.")
         self.study = Study.model_validate(record.settings)
@@ -38,7 +38,7 @@ class Published:
         self.datasets = list(dict.fromkeys(cell.dataset for cell in self.cells.values()))
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        return read_table(self.folder / f"{name}.csv")
+        return self._read(self.folder / f"{name}.csv")
 
     @cached_property
     def embeddings(self) -> dict[str, Embedding]:
