@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from forgetscope.errors import UserError
 from forgetscope.provenance import Provenance
 from forgetscope.report.page import render
 from forgetscope.script import run
@@ -10,8 +9,7 @@ from forgetscope.tables import read_table
 
 
 def main(tables: list[Path], pictures: list[Path], record: Path, html: Path) -> None:
-    if (study := Provenance.read(record)) is None:
-        raise UserError(f"{record} is damaged. Delete it, and its job will run again.")
+    study = Provenance.of_study(record.parent)
     jobs = filter(None, map(Provenance.read, record.parent.glob("provenance/**/*.json")))
     read = {path.stem: read_table(path) for path in tables}
     html.write_text(render(read, pictures, study, list(jobs)), encoding="utf-8")

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from forgetscope import __version__
+from forgetscope.errors import UserError
 from forgetscope.storage import FORMATS, check_format, write_text
 
 LIBRARIES = ("matplotlib", "numpy", "pandas", "PIL", "scipy", "torch", "torchvision")
@@ -45,3 +46,13 @@ class Provenance(BaseModel):
             return cls.model_validate_json(text)
         except (OSError, ValueError):
             return None
+
+    @classmethod
+    def of_study(cls, folder: Path) -> Self:
+        """Its `settings` are the whole study behind the tables in results/<study>."""
+        path = folder / "study.json"
+        if record := cls.read(path):
+            return record
+        if path.exists():
+            raise UserError(f"{path} is damaged. Delete it, and build the study's `tables` again.")
+        raise UserError(f"{folder} holds no finished study. Build its `tables` first.")

@@ -41,10 +41,7 @@ class Results:
     def __init__(self, folder: str | Path) -> None:
         """`folder` is results/<study>, with its tables built."""
         self._folder = Path(folder)
-        record = Provenance.read(self._folder / "study.json")
-        if record is None:
-            raise UserError(f"{folder} holds no finished study. Build its `tables` first.")
-        self._study = Study.model_validate(record.settings)
+        self._study = Study.model_validate(Provenance.of_study(self._folder).settings)
 
     def table(self, name: str) -> pd.DataFrame:
         """One of the study's CSV tables, by its stem."""

@@ -121,12 +121,12 @@ def resolve(name: str, entry: StudyEntry) -> Study:
             key: {name: source for name, source in own.items() if name not in OF_A_CELL}
             for key, own in properties.items()
         },
-        cells=sorted(cells, key=_display_order),
+        cells=sorted(cells, key=display_order),
         **entry.model_dump(include={"probe", "embedding", "predictor", "design"}),
     )
 
 
-def _display_order(cell: Cell) -> tuple[Any, ...]:
+def display_order(cell: Cell) -> tuple[Any, ...]:
     method = [*METHODS, "own"].index(cell.recipe.learner.method)
     return natural_key(cell.dataset), natural_key(cell.setting), method, natural_key(cell.algorithm)
 

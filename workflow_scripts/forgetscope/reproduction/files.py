@@ -9,7 +9,6 @@ import pandas as pd
 from forgetscope.analysis.books import Books
 from forgetscope.analysis.correlation import correlation_table
 from forgetscope.config.study import Study
-from forgetscope.errors import UserError
 from forgetscope.provenance import Provenance
 from forgetscope.reproduction.paper import TABLE1
 from forgetscope.sequences.scores import Scorebook, Scores, keys_of
@@ -29,9 +28,7 @@ OURS = Embedding()
 class Published:
     def __init__(self, folder: Path) -> None:
         self.folder, self._read = folder, cache(read_table)
-        if (record := Provenance.read(folder / "study.json")) is None:
-            raise UserError(f"{folder / 'study.json'} is missing or damaged.")
-        self.study = Study.model_validate(record.settings)
+        self.study = Study.model_validate(Provenance.of_study(folder).settings)
         # Those of the paper's cells that have been published, in the order of its table.
         cells = {(cell.setting, cell.algorithm): cell for cell in self.study.cells}
         self.cells = {key: cells[key] for key in TABLE1.index if key in cells}

@@ -1,37 +1,66 @@
-"""Copies results/paper-cpu and its checks into results/published, cut down to a few megabytes.
+"""Adds results/paper-cpu and its checks to results/published, cut down to a few megabytes.
 
 python -m forgetscope.reproduction.publish, in the folder that holds results/
+
+Cells that were published earlier and not run again are kept, and held to the latest properties. So
+the study can be run a setting at a time, in any folder.
 """
 
-import shutil
 from pathlib import Path
 
 import pandas as pd
 
+from forgetscope.analysis.books import Books
+from forgetscope.analysis.comparison import comparison_table
+from forgetscope.analysis.correlation import correlation_table
+from forgetscope.analysis.hardness import CELL, hardness_table
 from forgetscope.config.loading import read_yaml
-from forgetscope.config.study import PUBLISHED
+from forgetscope.config.study import PUBLISHED, Study, display_order
+from forgetscope.provenance import Provenance
 from forgetscope.sequences.description import distance_table, space_in
 from forgetscope.tables import read_table, write_table
 
 STUDY = "paper-cpu"
-OF_THE_STUDY = (
-    *("probe.csv", "measures.csv", "hardness.csv", "correlations.csv", "comparisons.csv"),
-    *("*/tasks.csv", "*/sequences.csv", "*/distances.csv"),
-)
+SCORES, CELL_SCORES = "*/scores.csv", "runs/*/*/scores.csv"
+OF_THE_STUDY = ("probe.csv", "*/tasks.csv", "*/sequences.csv", "*/distances.csv")
 OF_A_CHECK = ("probe.csv", "measures.csv", "*/distances.csv")
 DIGITS = 6
 
 
 def publish(results: Path) -> None:
     source, target = results / STUDY, results / PUBLISHED
-    _copy(source, target, OF_THE_STUDY)
-    shutil.copyfile(source / "study.json", target / "study.json")
-    _write(_drawn_curves(source), target / "curves.csv")
+    study = _add_cells(Provenance.of_study(source), target / "study.json")
+    _copy(source, target, (*OF_THE_STUDY, SCORES, CELL_SCORES))
     for folder in (path.parent for path in source.glob("*/embeddings-exact.npy")):
         exact = distance_table(space_in(folder, None, "-exact"))
         _write(exact, target / folder.name / "distances-exact.csv")
     for check in read_yaml(target / "checks.yaml")["studies"]:
         _copy(results / check, target / "checks" / check, OF_A_CHECK)
+
+    cells = pd.DataFrame([(cell.setting, cell.algorithm) for cell in study.cells], columns=CELL)
+    # A setting's figure needs the same sequences from all its algorithms.
+    curves = _updated(target / "curves.csv", _drawn_curves(source), ["setting"])
+    measures = _updated(target / "measures.csv", read_table(source / "measures.csv"), CELL)
+    _write(cells.merge(curves), target / "curves.csv")
+    _write(cells.merge(measures), target / "measures.csv")
+    _analyse(target)
+
+
+def _add_cells(record: Provenance, target: Path) -> Study:
+    records = filter(None, [Provenance.read(target), record])
+    studies = [Study.model_validate(own.settings) for own in records]
+    cells = {(cell.setting, cell.algorithm): cell for study in studies for cell in study.cells}
+    study = studies[-1].model_copy(update={"cells": sorted(cells.values(), key=display_order)})
+    record.model_copy(update={"settings": study.model_dump(mode="json")}).write(target)
+    return study
+
+
+def _updated(path: Path, latest: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    if not path.exists():
+        return latest
+    earlier = read_table(path)
+    replaced = earlier.set_index(keys).index.isin(latest.set_index(keys).index)
+    return pd.concat([earlier[~replaced], latest])
 
 
 def _drawn_curves(study: Path) -> pd.DataFrame:
@@ -39,6 +68,15 @@ def _drawn_curves(study: Path) -> pd.DataFrame:
     keys = ["setting", "set", "sequence"]
     drawn = pd.concat(read_table(path)[keys] for path in study.glob("figures/figure[23]-*.csv"))
     return read_table(study / "curves.csv").merge(drawn.drop_duplicates())
+
+
+def _analyse(folder: Path) -> None:
+    measures = read_table(folder / "measures.csv")
+    books = Books.read(folder.glob(SCORES), folder.glob(CELL_SCORES))
+    sequences = {name: read_table(folder / name / "sequences.csv") for name in books.datasets}
+    _write(hardness_table(measures), folder / "hardness.csv")
+    _write(correlation_table(measures, books, sequences), folder / "correlations.csv")
+    _write(comparison_table(measures, books), folder / "comparisons.csv")
 
 
 def _copy(source: Path, target: Path, patterns: tuple[str, ...]) -> None:
