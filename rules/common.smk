@@ -78,9 +78,9 @@ def before_the_first_job():
         return
     with plain_errors():
         check_study(PLAN, CACHE)
-    has_si = any(cell.recipe.learner.method == "si" for cell in PLAN.study.cells)
-    if has_si and not shutil.which(c_compiler()[0]):
-        logger.warning("There is no C compiler: SI will give the same results, more slowly.")
+    methods = {cell.recipe.learner.method for cell in PLAN.study.cells}
+    if methods & {"si", "vcl", "coreset_vcl"} and not shutil.which(c_compiler()[0]):
+        logger.warning("There is no C compiler: training will give the same results, more slowly.")
 
 
 def after_the_last_job(succeeded):

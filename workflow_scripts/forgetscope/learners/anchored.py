@@ -1,13 +1,13 @@
 """Adam with a quadratic pull towards the starting weights, and the path integral of the loss."""
 
-from ctypes import c_double, c_int64, c_void_p
+from ctypes import c_double, c_int64
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from forgetscope.learners.adam import BETA1, BETA2, Adam
-from forgetscope.learners.native import compiled
+from forgetscope.learners.native import address, compiled
 
 KERNELS = Path(__file__).with_suffix(".c")
 
@@ -32,7 +32,7 @@ class Anchored:
                 stiffness,
                 self.path,
             )
-            self._buffers = *(c_void_p(b.data_ptr()) for b in buffers), c_int64(len(anchor))
+            self._buffers = *map(address, buffers), c_int64(len(anchor))
 
     def step(self) -> None:
         if self._kernels:

@@ -1,12 +1,12 @@
 """The first layer of a stack of MLPs on minibatches, which is most of the work of a step."""
 
-from ctypes import c_int64, c_void_p
+from ctypes import c_int64
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from forgetscope.learners.native import compiled
+from forgetscope.learners.native import address, compiled
 from forgetscope.learners.sparse import SparseRows
 
 KERNELS = Path(__file__).with_suffix(".c")
@@ -39,7 +39,7 @@ class SparseFirstLayer:
         self._kernels = compiled(KERNELS, weight.itemsize, UNITS=units)
         if self._kernels:
             self._sparse = SparseRows.of(self.pixels)
-            self._task = *map(_address, self._sparse), c_int64(models), c_int64(width)
+            self._task = *map(address, self._sparse), c_int64(models), c_int64(width)
 
     def multiply(self, rows: Tensor) -> Tensor:
         self.rows, shape = rows, self.weight.shape[:2]
@@ -47,19 +47,15 @@ class SparseFirstLayer:
             batch = SparseRows.of(self.pixels[rows])
             return batch.times_transposed(self.weight.flatten(0, 1)).view(*shape, -1)
         product = self.weight.new_empty(*shape, len(rows))
-        self._batch = *self._task, _address(rows), c_int64(len(rows))
-        self._kernels.multiply(*self._batch, _address(self.weight), _address(product))
+        self._batch = *self._task, address(rows), c_int64(len(rows))
+        self._kernels.multiply(*self._batch, address(self.weight), address(product))
         return product
 
     def differentiate(self, delta: Tensor) -> None:
         if self._kernels:
-            self._kernels.differentiate(*self._batch, _address(delta), _address(self.gradient))
+            self._kernels.differentiate(*self._batch, address(delta), address(self.gradient))
         else:
             by_pixel = SparseRows.of(self.pixels[self.rows].T.contiguous())
             self.gradient.copy_(
                 by_pixel.times_transposed(delta.flatten(0, 1)).view_as(self.gradient)
             )
-
-
-def _address(tensor: Tensor) -> c_void_p:
-    return c_void_p(tensor.data_ptr())

@@ -8,6 +8,10 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # the Snakefile reads this module, and does without PyTorch
+    from torch import Tensor
 
 # A kernel must round as its twin does, so it fuses multiply-adds where it asks to, and only there.
 ROUNDING = "-ffp-contract=off --param=avoid-fma-max-bits=0"
@@ -16,6 +20,10 @@ FLAGS = f"-O3 -march=native -fno-math-errno -shared -fPIC {ROUNDING}"
 
 def c_compiler() -> list[str]:
     return shlex.split(os.environ.get("CC", "")) or ["cc"]
+
+
+def address(tensor: "Tensor") -> ctypes.c_void_p:
+    return ctypes.c_void_p(tensor.data_ptr())
 
 
 @functools.cache

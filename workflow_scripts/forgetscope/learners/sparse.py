@@ -1,15 +1,21 @@
 """Images that are mostly zeros, such as digits, and their products with weights on a CPU."""
 
+from ctypes import c_int64
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from forgetscope.learners.native import address, compiled
+
+KERNEL = Path(__file__).with_suffix(".c")
 # Below this share of non-zero pixels the sparse product is the quicker one. MNIST has a fifth.
 SPARSE_BELOW = 0.33
 SAMPLED_IMAGES = 256
-TILE = 96  # units multiplied at once, so that their weights stay in a core's own cache
+# Units multiplied at once, so that their weights stay in a core's own cache.
+KERNEL_TILE, BAG_TILE = 32, 96
 
 
 def is_sparse(images: Tensor) -> bool:
@@ -38,9 +44,16 @@ class SparseRows(NamedTuple):
         return self._replace(values=self.values.square())
 
     def times_transposed(self, matrix: Tensor) -> Tensor:
-        """matrix @ self.T. An embedding bag is this product, and the fastest that PyTorch has."""
-        product = matrix.new_empty(len(matrix), len(self.starts) - 1)
-        tiles = -(-len(matrix) // TILE)
+        """matrix @ self.T."""
+        (units, width), rows = matrix.shape, len(self.starts) - 1
+        product = matrix.new_empty(units, rows)
+        if kernel := compiled(KERNEL, matrix.itemsize, TILE=KERNEL_TILE):
+            tensors = matrix.contiguous(), matrix.new_zeros(width, KERNEL_TILE), product
+            sizes = map(c_int64, (rows, width, units))
+            kernel.times_transposed(*map(address, self), *sizes, *map(address, tensors))
+            return product
+        # An embedding bag is this product, and the fastest that PyTorch has.
+        tiles = -(-units // BAG_TILE)
         for tile, out in zip(matrix.tensor_split(tiles), product.tensor_split(tiles), strict=True):
             bags, *_ = torch.embedding_bag(
                 tile.T.clone(memory_format=torch.contiguous_format),
