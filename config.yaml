@@ -117,7 +117,10 @@ studies:
     seeds: 2
     validation_seeds: 0
     settings:
-      mnist-20: {seeds: 10, validation_seeds: 2, sequences: {solo: true}}
+      mnist-20:
+        seeds: 10
+        algorithms:
+          si: {validation_seeds: 2, sequences: {solo: true}}
       mnist-50:
         sequences: {random: 60, permuted: 60}
         algorithms:

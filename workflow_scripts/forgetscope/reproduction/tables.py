@@ -62,14 +62,15 @@ def headline(files: Published) -> Rows:
 
 
 def scale(files: Published) -> Rows:
-    errors = files["hardness"].query("set == 'random'").groupby(CELL)["final_error"].mean()
+    errors = files["hardness"].query("set == 'random'").groupby(CELL).mean(numeric_only=True)
     for key, cell in files.cells.items():
         yield {
             "Cell": entries.cell_title(*key),
             "Images a class": cell.recipe.train_per_class or "All",
             "Random + permuted": f"{cell.sizes['random']} + {cell.sizes['permuted']}",
             "Seeds": cell.seeds,
-            "Mean final error (%)": f"{100 * errors[key]:.1f}",
+            "Mean final error (%)": f"{100 * errors['final_error'][key]:.1f}",
+            "Just after learning (%)": f"{100 * errors['learning_error'][key]:.1f}",
         }
 
 
@@ -225,6 +226,7 @@ def rankings(files: Published) -> Rows:
                 "Easy third": entries.percent(row["difference_easy"], row["margin_easy"]),
                 "Hard third": entries.percent(row["difference_hard"], row["margin_hard"]),
                 "Ranking": row["ranking"],
+                "r with total complexity": entries.marked(row),
             }
 
 
