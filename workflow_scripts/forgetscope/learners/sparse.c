@@ -2,7 +2,7 @@
  *
  * Row r's non-zero entries are columns[k] and values[k], for k from starts[r] to starts[r + 1].
  * `matrix` is laid out as (unit, column), and `product` as (unit, row). `tile` has room for TILE
- * values a column.
+ * values a column, and is aligned to a Vector, as a new tensor is.
  */
 #include <stdint.h>
 
