@@ -7,12 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* PyTorch's sparse product rounds each multiply-add once. */
-#ifdef __clang__
-#pragma STDC FP_CONTRACT ON
-#else
-#pragma GCC optimize("fp-contract=fast")
-#endif
+#include "fused.h"
 
 /* A pixel's units are covered by whole vectors, of which the last may overlap the one before. */
 enum { LANES = UNITS < 8 ? 1 : 8, VECTORS = (UNITS + LANES - 1) / LANES };

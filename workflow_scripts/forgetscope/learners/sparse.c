@@ -6,12 +6,7 @@
  */
 #include <stdint.h>
 
-/* PyTorch's sparse product rounds each multiply-add once. */
-#ifdef __clang__
-#pragma STDC FP_CONTRACT ON
-#else
-#pragma GCC optimize("fp-contract=fast")
-#endif
+#include "fused.h"
 
 #ifdef __AVX512F__
 typedef REAL Vector __attribute__((vector_size(64)));
