@@ -6,6 +6,7 @@ Cells that were published earlier and not run again are kept, and held to the la
 the study can be run a setting at a time, in any folder.
 """
 
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +17,7 @@ from forgetscope.analysis.correlation import correlation_table
 from forgetscope.analysis.hardness import CELL, hardness_table
 from forgetscope.config.loading import read_yaml
 from forgetscope.config.study import PUBLISHED, Study, display_order
+from forgetscope.errors import PREFIX, UserError
 from forgetscope.provenance import Provenance
 from forgetscope.sequences.description import distance_table, space_in
 from forgetscope.tables import read_table, write_table
@@ -29,7 +31,10 @@ DIGITS = 6
 
 def publish(results: Path) -> None:
     source, target = results / STUDY, results / PUBLISHED
-    study = _add_cells(Provenance.of_study(source), target / "study.json")
+    record = Provenance.of_study(source)
+    curves = _updated(target / "curves.csv", _drawn_curves(source))
+    _check_comparable(curves)
+    study = _add_cells(record, target / "study.json")
     _copy(source, target, (*OF_THE_STUDY, SCORES, CELL_SCORES))
     for folder in (path.parent for path in source.glob("*/embeddings-exact.npy")):
         exact = distance_table(space_in(folder, None, "-exact"))
@@ -38,9 +43,7 @@ def publish(results: Path) -> None:
         _copy(results / check, target / "checks" / check, OF_A_CHECK)
 
     cells = pd.DataFrame([(cell.setting, cell.algorithm) for cell in study.cells], columns=CELL)
-    # A setting's figure needs the same sequences from all its algorithms.
-    curves = _updated(target / "curves.csv", _drawn_curves(source), ["setting"])
-    measures = _updated(target / "measures.csv", read_table(source / "measures.csv"), CELL)
+    measures = _updated(target / "measures.csv", read_table(source / "measures.csv"))
     _write(cells.merge(curves), target / "curves.csv")
     _write(cells.merge(measures), target / "measures.csv")
     _analyse(target)
@@ -55,11 +58,11 @@ def _add_cells(record: Provenance, target: Path) -> Study:
     return study
 
 
-def _updated(path: Path, latest: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+def _updated(path: Path, latest: pd.DataFrame) -> pd.DataFrame:
     if not path.exists():
         return latest
     earlier = read_table(path)
-    replaced = earlier.set_index(keys).index.isin(latest.set_index(keys).index)
+    replaced = earlier.set_index(CELL).index.isin(latest.set_index(CELL).index)
     return pd.concat([earlier[~replaced], latest])
 
 
@@ -68,6 +71,16 @@ def _drawn_curves(study: Path) -> pd.DataFrame:
     keys = ["setting", "set", "sequence"]
     drawn = pd.concat(read_table(path)[keys] for path in study.glob("figures/figure[23]-*.csv"))
     return read_table(study / "curves.csv").merge(drawn.drop_duplicates())
+
+
+def _check_comparable(curves: pd.DataFrame) -> None:
+    """Figure 2 shows the same orders for all the algorithms of a setting."""
+    for setting, own in curves.query("set == 'permuted'").groupby("setting"):
+        if own.groupby("algorithm")["sequence"].agg(frozenset).nunique() > 1:
+            raise UserError(
+                f"Figure 2 of {setting} now shows other orders than were published. "
+                "Run all its algorithms in one folder."
+            )
 
 
 def _analyse(folder: Path) -> None:
@@ -90,4 +103,7 @@ def _write(table: pd.DataFrame, path: Path) -> None:
 
 
 if __name__ == "__main__":
-    publish(Path("results"))
+    try:
+        publish(Path("results"))
+    except UserError as error:
+        sys.exit(f"{PREFIX}{error}")
