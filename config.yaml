@@ -122,9 +122,12 @@ studies:
         algorithms:
           si: {validation_seeds: 2, sequences: {solo: true}}
       mnist-50:
-        sequences: {random: 60, permuted: 60}
         algorithms:
-          si: {seeds: 10, sequences: {random: 120, permuted: 120}}
+          si: {seeds: 10}
+          vcl: &smaller
+            train_per_class: 2000
+            sequences: {random: 60, permuted: 30}
+          coreset_vcl: *smaller
       mnist-256x2:
         algorithms:
           vcl: &cut
@@ -133,8 +136,8 @@ studies:
             prediction_samples: 25
           coreset_vcl: *cut
       cifar10:
-        train_per_class: 500
-        sequences: {random: 30, permuted: 30}
+        train_per_class: 300
+        sequences: {random: 30, permuted: 30, extremes: false}
         algorithms:
-          si: {epochs: 10, batch_size: 32, block_size: 30}  # 320 steps a task, not 240 large ones
-          vcl: {prediction_samples: 25}
+          si: {epochs: 10, batch_size: 25, block_size: 30}  # 240 steps a task
+          vcl: {prediction_samples: 10}
