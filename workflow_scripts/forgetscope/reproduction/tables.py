@@ -21,7 +21,7 @@ from forgetscope.tables import markdown_table
 
 Rows = Iterator[dict[str, Any]]
 
-HEADLINE_CELLS = {("mnist-20", "si"), ("cifar10", "si")}
+HEADLINES = [(PANELS[0], ("mnist-20", "si")), *((panel, ("cifar10", "vcl")) for panel in PANELS)]
 
 
 def all_tables(files: Published) -> dict[str, str]:
@@ -42,23 +42,18 @@ def all_tables(files: Published) -> dict[str, str]:
         "Properties, permuted": properties(files, "permuted"),
     }
     frames = {title: pd.DataFrame(rows).fillna("") for title, rows in tables.items()}
-    return {
-        title: markdown_table(list(own.columns), own.to_numpy())
-        for title, own in frames.items()
-        if len(own)
-    }
+    return {name: markdown_table([*own.columns], own.to_numpy()) for name, own in frames.items()}
 
 
 def headline(files: Published) -> Rows:
-    for panel in PANELS:
+    for panel, cell in HEADLINES:
         ours = panel.rows_of(files["correlations"]).set_index(CELL)
-        for cell in sorted(HEADLINE_CELLS & set(files.cells), reverse=True):
-            yield {
-                "r of the final error with": panel.title,
-                "Cell": entries.cell_title(*cell),
-                "Paper": format_r(paper.TABLE1[panel.title][cell]),
-                "Ours": entries.with_interval(ours.loc[cell]),
-            }
+        yield {
+            "r of the final error with": panel.title,
+            "Cell": entries.cell_title(*cell),
+            "Paper": format_r(paper.TABLE1[panel.title][cell]),
+            "Ours": entries.with_interval(ours.loc[cell]),
+        }
 
 
 def scale(files: Published) -> Rows:
@@ -186,8 +181,6 @@ def other_training(files: Published) -> Rows:
 
 
 def figure2(files: Published) -> Rows:
-    if "cifar10" not in files.datasets:
-        return
     orders = files["cifar10/sequences"].query("set == 'permuted'")
     named = {
         "The paper's": choose_orders(orders),
