@@ -5,7 +5,6 @@ import re
 import shutil
 import sys
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 HOME = Path(str(workflow.current_basedir)).parent
@@ -16,7 +15,7 @@ from forgetscope.config.loading import load
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.section import NAME_PATTERN
 from forgetscope.config.study import PUBLISHED
-from forgetscope.errors import PREFIX, UserError
+from forgetscope.errors import PREFIX, plain_errors
 from forgetscope.learners.native import c_compiler
 from forgetscope.planning.gallery import Gallery
 from forgetscope.planning.plan import Plan
@@ -28,14 +27,6 @@ ENVIRONMENT = str(HOME / "envs" / "environment.yaml")
 # A variable for each time that a workflow uses this one as a module.
 FROZEN_PLAN = f"FORGETSCOPE_PLAN_{len(workflow.rules)}"
 PATHS = workflow.modifier.path_modifier
-
-
-@contextmanager
-def plain_errors():
-    try:
-        yield
-    except UserError as error:
-        sys.exit(f"{PREFIX}{error}")
 
 
 def on_disk(path):

@@ -12,7 +12,7 @@ import yaml
 from forgetscope import __version__
 from forgetscope.config.loading import WORKFLOW, load, overlay, read_yaml
 from forgetscope.config.schema import Config
-from forgetscope.errors import PREFIX, UserError
+from forgetscope.errors import UserError, plain_errors
 
 
 def main() -> None:
@@ -22,10 +22,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # class names may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args()
-    try:
+    with plain_errors():
         options.action(options)
-    except UserError as error:
-        sys.exit(f"{PREFIX}{error}")
 
 
 def _parser() -> argparse.ArgumentParser:

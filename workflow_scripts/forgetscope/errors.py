@@ -1,6 +1,7 @@
 """The one exception that users are meant to see."""
 
 import difflib
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,15 @@ MOST_CHOICES = 25
 
 class UserError(Exception):
     """A fault that the user can mend. Its message says how, and is shown with no traceback."""
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End the program with a `UserError`'s message alone."""
+    try:
+        yield
+    except UserError as error:
+        sys.exit(f"{PREFIX}{error}")
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, validate_call
 from forgetscope.checkpoints import Checkpoint
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.schema import Device
-from forgetscope.errors import PREFIX, UserError
+from forgetscope.errors import PREFIX, UserError, plain_errors
 from forgetscope.progress import log
 from forgetscope.provenance import Provenance, versions
 from forgetscope.storage import digest, drafting, file_digest, remove_drafts
@@ -54,9 +54,8 @@ def run(main: Callable[..., None]) -> None:
         signal.signal(number, lambda number, _: sys.exit(128 + number))  # so as to clean up
     request = Request(**{k: v for line in sys.stdin for k, v in json.loads(line).items()})
     try:
-        _carry_out(request, main)
-    except UserError as error:
-        sys.exit(f"{PREFIX}{error}")
+        with plain_errors():
+            _carry_out(request, main)
     except OSError as error:
         if error.errno not in NO_ROOM:
             raise

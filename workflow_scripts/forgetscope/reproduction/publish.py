@@ -6,7 +6,6 @@ Cells that were published earlier and not run again are kept, and held to the la
 the study can be run a setting at a time, in any folder.
 """
 
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +16,7 @@ from forgetscope.analysis.correlation import correlation_table
 from forgetscope.analysis.hardness import CELL, hardness_table
 from forgetscope.config.loading import read_yaml
 from forgetscope.config.study import PUBLISHED, Study, display_order
-from forgetscope.errors import PREFIX, UserError
+from forgetscope.errors import UserError, plain_errors
 from forgetscope.provenance import Provenance
 from forgetscope.sequences.description import distance_table, space_in
 from forgetscope.tables import read_table, write_table
@@ -103,7 +102,5 @@ def _write(table: pd.DataFrame, path: Path) -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with plain_errors():
         publish(Path("results"))
-    except UserError as error:
-        sys.exit(f"{PREFIX}{error}")
