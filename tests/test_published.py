@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from forgetscope import Results, UserError
 from forgetscope.analysis.hardness import SEQUENCE, hardness_table
 from forgetscope.config.loading import load, read_yaml, study_of
 from forgetscope.reproduction.files import Published
@@ -70,6 +71,17 @@ def test_the_correlations_follow_from_the_runs_and_the_distances(files):
     assert len(both) == 3 * len(files.study.cells)
     for column in ("r", "ci_low", "ci_high", "p_relabel", "ceiling"):
         np.testing.assert_allclose(both[f"{column}_x"], both[f"{column}_y"], atol=1e-3)
+
+
+def test_the_curves_end_at_the_errors_of_their_runs(files):
+    last = files["curves"].query("step == 5 and position == 1")
+    both = last.merge(files["hardness"], on=SEQUENCE, how="left", suffixes=("", "_of_run"))
+    np.testing.assert_allclose(both["average_error"], both["final_error"], rtol=1e-4)
+
+
+def test_predicting_from_it_says_what_is_missing():
+    with pytest.raises(UserError, match=r"curves\.csv has no `random` sequences"):
+        Results(FOLDER).predict("0v1 2v3")
 
 
 def test_one_command_redraws_it_and_the_manual_has_its_numbers(files, tmp_path):

@@ -125,7 +125,8 @@ class Results:
         if not found:
             known = ", ".join((curves["setting"] + "/" + curves["algorithm"]).unique()) or "none"
             raise UserError(
-                f"no such cell has `random` sequences to predict from. Those that have: {known}."
+                f"{self._folder / 'curves.csv'} has no `random` sequences of such a cell to "
+                f"predict from. The cells that it has them of: {known}."
             )
         return found
 
