@@ -43,9 +43,7 @@ def test_it_takes_at_most_five_megabytes():
 
 def test_it_is_the_built_in_study(files):
     built_in = study_of(load({"study": "paper-cpu"}))
-    assert files.study.cells == [
-        cell for cell in built_in.cells if (cell.setting, cell.algorithm) in files.cells
-    ]
+    assert files.study.cells == built_in.cells
     assert (files.study.probe, files.study.embedding) == (built_in.probe, built_in.embedding)
     runs = files["measures"].groupby(["setting", "algorithm", "set"]).size()
     for cell in files.study.cells:

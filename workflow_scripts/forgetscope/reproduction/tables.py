@@ -21,7 +21,7 @@ from forgetscope.tables import markdown_table
 
 Rows = Iterator[dict[str, Any]]
 
-HEADLINES = [(PANELS[0], ("mnist-20", "si")), *((panel, ("cifar10", "vcl")) for panel in PANELS)]
+HEADLINES = [(PANELS[0], ("mnist-20", "si")), *((panel, ("cifar10", "si")) for panel in PANELS)]
 
 
 def all_tables(files: Published) -> dict[str, str]:
