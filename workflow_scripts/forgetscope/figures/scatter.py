@@ -117,7 +117,7 @@ def _plot(ax: Axes, data: pd.DataFrame) -> None:
     bottom, top = ax.get_ylim()
     text = f"no r: {note}" if note else f"r = {format_r(r)}, {format_p(p)}"
     if dispute(data.iloc[0]):
-        text += "\nbut relabelled, " + format_p(data["p_relabel"].iloc[0])
+        text += "\nrelabelled, " + format_p(data["p_relabel"].iloc[0])
     ax.set_ylim(bottom, top + 0.14 * len(text.splitlines()) * (top - bottom))  # room for the text
     ax.text(0.04, 0.98, text, color=color, transform=ax.transAxes, va="top", in_layout=False)
     ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))

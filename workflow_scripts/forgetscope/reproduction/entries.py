@@ -1,11 +1,14 @@
 """How the entries of the reproduction's tables are written."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
 from forgetscope.analysis.statistics import SIGNIFICANCE, standardised
 from forgetscope.figures.labels import algorithm_title, format_r
+
+Rows = Iterator[dict[str, Any]]
 
 
 def cell_title(setting: str, algorithm: str) -> str:

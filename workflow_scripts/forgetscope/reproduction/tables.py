@@ -1,25 +1,22 @@
 """The tables of docs/reproduction.md. A test holds that page to them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from forgetscope.analysis.correlation import with_properties
 from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.statistics import standardised
 from forgetscope.config.properties import BUILT_IN
 from forgetscope.figures.curves import choose_orders
 from forgetscope.figures.labels import algorithm_title, format_r, property_title, slashed
 from forgetscope.figures.table1 import PANELS, Panel
-from forgetscope.reproduction import entries, paper
+from forgetscope.reproduction import causes, entries, paper
+from forgetscope.reproduction.entries import Rows
 from forgetscope.reproduction.files import OURS, Published
 from forgetscope.seeding import numpy_stream
 from forgetscope.tables import markdown_table
-
-Rows = Iterator[dict[str, Any]]
 
 HEADLINES = [(PANELS[0], ("mnist-20", "si")), *((panel, ("cifar10", "si")) for panel in PANELS)]
 
@@ -33,8 +30,9 @@ def all_tables(files: Published) -> dict[str, str]:
         "Embeddings": embeddings(files),
         **{panel.title: beside_table1(files, panel) for panel in PANELS},
         "Widths": widths(files),
-        "First task": first_task(files),
-        "Other training": other_training(files),
+        "First task": causes.first_task(files),
+        "Other training": causes.other_training(files),
+        "Small draws": causes.small_draws(files),
         "Figure 2": figure2(files),
         "Figure 3": figure3(files),
         "Rankings": rankings(files),
@@ -143,41 +141,6 @@ def widths(files: Published) -> Rows:
             "Ceiling": format_r(row["ceiling"]),
             "r less the widest's": entries.with_interval(gain) if low < high else "",
         }
-
-
-def first_task(files: Published) -> Rows:
-    """A task at either end has one neighbour, so heterogeneity depends on which comes first."""
-    points = with_properties(
-        files["hardness"].query("set == 'permuted'"),
-        {name: files[f"{name}/sequences"] for name in files.datasets},
-    ).groupby(CELL)
-    for cell in files.cells:
-        own = points.get_group(cell)
-        both = own[["sequential_heterogeneity", "final_error"]]
-        within = both - both.groupby(own["sequence"].str.split().str[0]).transform("mean")
-        left = np.var(within["final_error"]) / np.var(both["final_error"])
-        yield {
-            "Cell": entries.cell_title(*cell),
-            "Variance that the first task explains": f"{1 - left:.0%}",
-            "r": entries.r_of(*both.to_numpy().T),
-            "r among orders that begin alike": entries.r_of(*within.to_numpy().T),
-        }
-
-
-def other_training(files: Published) -> Rows:
-    for check, measures in files.checks_of_training.items():
-        for cell, runs in measures.groupby(CELL, sort=False):
-            found = files.correlate(runs)
-            mean = runs.query("set == 'random'")["final_error"].mean()
-            yield {
-                "Check": check,
-                "Cell": entries.cell_title(*map(str, cell)),
-                "Mean final error (%)": f"{100 * mean:.1f}",
-            } | {
-                panel.title: f"{entries.with_interval(row)}; {entries.p_value(row['p_relabel'])}"
-                for panel in PANELS
-                for _, row in panel.rows_of(found).iterrows()
-            }
 
 
 def figure2(files: Published) -> Rows:

@@ -1,0 +1,70 @@
+"""The tables that test why our results differ from the paper's."""
+
+import numpy as np
+
+from forgetscope.analysis.correlation import with_properties
+from forgetscope.analysis.hardness import CELL
+from forgetscope.figures.labels import format_r
+from forgetscope.figures.table1 import PANELS
+from forgetscope.reproduction import entries
+from forgetscope.reproduction.entries import Rows
+from forgetscope.reproduction.files import Published
+from forgetscope.seeding import numpy_stream
+
+OTHER_SEQUENCES = 100_000
+
+
+def first_task(files: Published) -> Rows:
+    """A task at either end has one neighbour, so heterogeneity depends on which comes first."""
+    points = with_properties(
+        files["hardness"].query("set == 'permuted'"),
+        {name: files[f"{name}/sequences"] for name in files.datasets},
+    ).groupby(CELL)
+    for cell in files.cells:
+        own = points.get_group(cell)
+        both = own[["sequential_heterogeneity", "final_error"]]
+        within = both - both.groupby(own["sequence"].str.split().str[0]).transform("mean")
+        left = np.var(within["final_error"]) / np.var(both["final_error"])
+        yield {
+            "Cell": entries.cell_title(*cell),
+            "Variance that the first task explains": f"{1 - left:.0%}",
+            "r": entries.r_of(*both.to_numpy().T),
+            "r among orders that begin alike": entries.r_of(*within.to_numpy().T),
+        }
+
+
+def other_training(files: Published) -> Rows:
+    for check, measures in files.checks_of_training.items():
+        for cell, runs in measures.groupby(CELL, sort=False):
+            found = files.correlate(runs)
+            mean = runs.query("set == 'random'")["final_error"].mean()
+            yield {
+                "Check": check,
+                "Cell": entries.cell_title(*map(str, cell)),
+                "Mean final error (%)": f"{100 * mean:.1f}",
+            } | {
+                panel.title: f"{entries.with_interval(row)}; {entries.p_value(row['p_relabel'])}"
+                for panel in PANELS
+                for _, row in panel.rows_of(found).iterrows()
+            }
+
+
+def small_draws(files: Published) -> Rows:
+    """In few sequences, heterogeneity may by chance go with complexity, and so borrow its r."""
+    found = PANELS[1].rows_of(files["correlations"])
+    for _, row in found[found["n"] == found["n"].min()].iterrows():
+        book = files.book(files.cells[row["setting"], row["algorithm"]].dataset)
+        ran = files["hardness"].merge(row[[*CELL, "set"]].to_frame().T)
+        every_task = np.tile(np.arange(len(book.tasks)), (OTHER_SEQUENCES, 1))
+        others = numpy_stream("small draws").permuted(every_task, axis=1)[:, : row["length"]]
+        draws = {"In these sequences": book.rows(ran["sequence"]), "In others": others}
+        yield {
+            "Cell": entries.cell_title(*row[CELL]),
+            "r": format_r(row["r"]),
+            "With complexity held fixed": format_r(row["partial_r"]),
+        } | {
+            name: entries.r_of(
+                book["total_complexity"].of(rows), book["sequential_heterogeneity"].of(rows)
+            )
+            for name, rows in draws.items()
+        }
