@@ -9,7 +9,7 @@ from forgetscope.figures.table1 import PANELS
 from forgetscope.reproduction import entries
 from forgetscope.reproduction.entries import Rows
 from forgetscope.reproduction.files import Published
-from forgetscope.seeding import numpy_stream
+from forgetscope.sequences.relabelling import by_tasks
 
 OTHER_SEQUENCES = 100_000
 
@@ -55,8 +55,7 @@ def small_draws(files: Published) -> Rows:
     for _, row in found[found["n"] == found["n"].min()].iterrows():
         book = files.book(files.cells[row["setting"], row["algorithm"]].dataset)
         ran = files["hardness"].merge(row[[*CELL, "set"]].to_frame().T)
-        every_task = np.tile(np.arange(len(book.tasks)), (OTHER_SEQUENCES, 1))
-        others = numpy_stream("small draws").permuted(every_task, axis=1)[:, : row["length"]]
+        others = by_tasks(len(book.tasks), OTHER_SEQUENCES)[:, : row["length"]]
         draws = {"In these sequences": book.rows(ran["sequence"]), "In others": others}
         yield {
             "Cell": entries.cell_title(*row[CELL]),
