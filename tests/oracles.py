@@ -13,6 +13,7 @@ from scipy.stats import truncnorm
 from torch import nn
 from torch.distributions import Normal, kl_divergence
 
+from baseline_oracles import plain_baseline
 from forgetscope.learners.vcl import chunk_sizes
 
 
@@ -208,8 +209,8 @@ def plain_vcl(recipe, sequence, feed, stream):
 
 
 def plain_scores(recipe, sequence, feed, stream):
-    loop = plain_si if recipe.learner.method == "si" else plain_vcl
-    return list(loop(recipe, sequence, feed, stream))
+    loops = {"si": plain_si, "vcl": plain_vcl, "coreset_vcl": plain_vcl}
+    return list(loops.get(recipe.learner.method, plain_baseline)(recipe, sequence, feed, stream))
 
 
 def plain_errors(recipe, sequence, feed, stream):

@@ -29,6 +29,15 @@ RECIPES = {
         "coreset_vcl", coreset_size=6, coreset_selection="k-center", **FEW
     ),
 }
+STEPS = {"epochs": 3, "batch_size": 16, "learning_rate": 0.01}
+BASELINE_RECIPES = {
+    "finetune": recipe("finetune", [12, 9], **STEPS),
+    "ewc": recipe("ewc", [12, 9], strength=30, fisher_samples=11, **STEPS),
+    "lwf": recipe("lwf", [12, 9], strength=0.7, temperature=3, **STEPS),
+    "replay": recipe("replay", [12, 9], memory_size=41, **STEPS),
+    "agem": recipe("agem", [12, 9], memory_size=41, **STEPS),
+    "joint": recipe("joint", [12, 9], **STEPS),
+}
 
 
 def assert_matches_plain_loop(chosen, dataset, orders, device=CPU):
@@ -50,6 +59,11 @@ def test_matches_the_plain_loop(name, device, few_digits):
     few_digits = coarse(few_digits) if "cnn" in name else few_digits
     orders = [("0v1", "3v5", "1v7"), ("4v9", "3v5", "1v7")]
     assert_matches_plain_loop(RECIPES[name], few_digits, orders, torch.device(device))
+
+
+@pytest.mark.parametrize("name", BASELINE_RECIPES)
+def test_a_baseline_matches_the_plain_loop(name, few_digits):
+    assert_matches_plain_loop(BASELINE_RECIPES[name], few_digits, [("0v1", "3v5v8", "1v7", "4v9")])
 
 
 @pytest.mark.parametrize("name", ["vcl", "vcl, weight samples"])

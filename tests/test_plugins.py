@@ -162,7 +162,7 @@ def test_the_memory_is_shared_out_and_keeps_its_size(few_digits):
 
 def test_a_kept_task_costs_no_memory_and_survives_a_checkpoint(few_digits, tmp_path):
     joint, feed = learned("joint", few_digits)
-    assert all(task._held is None for task in joint.earlier)
+    assert [(task.name, task._held) for task in joint.earlier] == [(name, None) for name in ORDER]
 
     def train(checkpoint):
         return train_sequences(
