@@ -5,9 +5,12 @@ from snakemake.utils import min_version
 min_version("9.27")
 
 
+include: "rules/internals.smk"
 include: "rules/common.smk"
 include: "rules/files.smk"
 include: "rules/jobs.smk"
+include: "rules/resources.smk"
+include: "rules/template.smk"
 include: "rules/targets.smk"
 
 
@@ -35,6 +38,9 @@ include: "rules/figures.smk"
 if BESIDE_THE_PAPER:
 
     include: "rules/published.smk"
+
+
+write_stamps()
 
 
 onstart:

@@ -13,6 +13,7 @@ dependencies:
   - pytorch >=2.5
   - pyyaml >=6
   - safetensors >=0.4
+  - scikit-learn >=1.6
   - scipy >=1.13
   - torchvision >=0.20
   - tqdm >=4.66

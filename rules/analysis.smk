@@ -1,97 +1,68 @@
 # From the runs to the tables.
 
-COLLECT = Job("collect_errors", "analysis", gathers=lambda w: {"runs": runs_of(PLAN.study.cells)})
+CELLS = {"label": "{setting}/{algorithm}", "each": [cell.names for cell in PLAN.study.cells]}
 
 
-rule collect_errors:
+COLLECT = Job("collect_errors", "analysis", gathers=lambda: runs_of(PLAN.study.cells))
+
+
+use rule job as collect_errors with:
     input:
-        COLLECT.stamp,
-        unpack(COLLECT.gathers),
+        unpack(COLLECT.inputs),
     output:
-        curves=f"{OUT}/curves.csv",
-        measures=f"{OUT}/measures.csv",
-        hardness=f"{OUT}/hardness.csv",
-    log:
-        f"{OUT}/logs/collect_errors.log",
-    benchmark:
-        f"{OUT}/benchmarks/collect_errors.tsv"
+        **files("curves", "measures", "hardness"),
+    pathvars:
+        job=COLLECT.label,
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1000,
     params:
         **COLLECT.params,
     message:
         "Averaging the errors over seeds"
-    shell:
-        RUN
 
 
 SCORE = Job(
     "score_cell",
     "analysis",
-    lambda w: {"properties": PLAN.cell_of(w).properties},
-    gathers=lambda w: {"runs": runs_of([PLAN.cell_of(w)], [PLAN.cell_of(w).validation_set])},
+    of_cell(lambda cell: {"properties": cell.properties}),
+    context=of_cell(lambda cell: {"dataset": cell.dataset}),
+    gathers=of_cell(lambda cell: runs_of([cell], [cell.validation_set])),
+    **CELLS,
 )
 
 
-rule score_cell:
+use rule job as score_cell with:
     input:
-        SCORE.stamp,
-        unpack(SCORE.gathers),
+        unpack(SCORE.inputs),
     output:
-        scores=f"{OUT}/runs/{{setting}}/{{algorithm}}/scores.csv",
-    log:
-        f"{OUT}/logs/score_cell/{{setting}}/{{algorithm}}.log",
-    benchmark:
-        f"{OUT}/benchmarks/score_cell/{{setting}}/{{algorithm}}.tsv"
+        **files("cell_scores"),
+    pathvars:
+        job=SCORE.label,
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1000,
     params:
         **SCORE.params,
     message:
         "Measuring the properties of {wildcards.setting}/{wildcards.algorithm}"
-    shell:
-        RUN
 
 
 CORRELATE = Job(
     "correlate",
     "analysis",
-    context=lambda w: {"study": PLAN.study.model_dump_json()},
-    gathers=lambda w: scores_of(PLAN.study.cells),
+    context=lambda: {"study": PLAN.study.model_dump_json()},
+    gathers=lambda: scores_of(PLAN.study.cells),
 )
 
 
-rule correlate:
+use rule job as correlate with:
     input:
-        CORRELATE.stamp,
-        unpack(CORRELATE.gathers),
-        measures=rules.collect_errors.output.measures,
-        sequences=each_dataset("sequences.csv"),
+        unpack(CORRELATE.inputs),
+        path("measures"),
+        each_dataset("sequences"),
     output:
-        correlations=f"{OUT}/correlations.csv",
-        comparisons=f"{OUT}/comparisons.csv",
-        record=f"{OUT}/study.json",
-    log:
-        f"{OUT}/logs/correlate.log",
-    benchmark:
-        f"{OUT}/benchmarks/correlate.tsv"
+        **files("correlations", "comparisons", "record"),
+    pathvars:
+        job=CORRELATE.label,
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1000,
     params:
         **CORRELATE.params,
     message:
         "Correlating the properties with the errors"
-    shell:
-        RUN

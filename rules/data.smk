@@ -1,57 +1,41 @@
 # From each source to arrays and unit tasks.
 
+DATASETS = {"label": "{dataset}", "each": [{"dataset": name} for name in PLAN.study.datasets]}
 
-IMPORT = Job(
-    "import_dataset", "data", lambda w: PLAN.reading(w.dataset), lambda w: PLAN.location(w.dataset)
-)
+IMPORT = Job("import_dataset", "data", PLAN.reading, context=PLAN.location, **DATASETS)
 
 
-rule import_dataset:
+use rule job as import_dataset with:
     input:
-        IMPORT.stamp,
+        unpack(IMPORT.inputs),
     output:
-        images=f"{OUT}/{{dataset}}/images.npz",
-        tasks=f"{OUT}/{{dataset}}/tasks.csv",
-    log:
-        f"{OUT}/logs/import_dataset/{{dataset}}.log",
-    benchmark:
-        f"{OUT}/benchmarks/import_dataset/{{dataset}}.tsv"
+        **files("images", "tasks"),
+    pathvars:
+        job=IMPORT.label,
     localrule: True  # compute nodes often cannot download
-    conda:
-        ENVIRONMENT
-    threads: 1
     resources:
         mem_mb=2000,
     params:
         **IMPORT.params,
     message:
         "Reading {wildcards.dataset}"
-    shell:
-        RUN
 
 
-SHOW = Job("draw_contact_sheet", "figures")
+SHOW = Job("draw_contact_sheet", "figures", **DATASETS)
 
 
-rule draw_contact_sheet:
+use rule job as draw_contact_sheet with:
     input:
-        SHOW.stamp,
-        images=rules.import_dataset.output.images,
+        unpack(SHOW.inputs),
+        **files("images"),
     output:
-        png=f"{OUT}/{{dataset}}/contact_sheet.png",
-    log:
-        f"{OUT}/logs/draw_contact_sheet/{{dataset}}.log",
-    benchmark:
-        f"{OUT}/benchmarks/draw_contact_sheet/{{dataset}}.tsv"
+        **files("contact_sheet"),
+    pathvars:
+        job=SHOW.label,
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
     resources:
         mem_mb=2000,
     params:
         **SHOW.params,
     message:
         "Drawing the contact sheet of {wildcards.dataset}"
-    shell:
-        RUN

@@ -1,103 +1,72 @@
 # The predictor, tried on fresh sequences and used to design some.
 
+
 TRY = Job(
     "score_predictor",
     "analysis",
-    gathers=lambda w: {"runs": runs_of(predictable(), ["random", *PREDICTOR_SETS])}
-    | scores_of(predictable()),
+    context=predictable,
+    gathers=lambda: runs_of(PLAN.predictable, ["random", *PREDICTOR_SETS])
+    | scores_of(PLAN.predictable),
 )
 
 
-rule score_predictor:
+use rule job as score_predictor with:
     input:
-        TRY.stamp,
-        unpack(TRY.gathers),
+        unpack(TRY.inputs),
     output:
-        predictions=f"{OUT}/predictions.csv",
-        predictor=f"{OUT}/predictor.csv",
-    log:
-        f"{OUT}/logs/score_predictor.log",
-    benchmark:
-        f"{OUT}/benchmarks/score_predictor.tsv"
+        **files("predictions", "predictor"),
+    pathvars:
+        job=TRY.label,
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1000,
     params:
         **TRY.params,
     message:
         "Scoring the predictor"
-    shell:
-        RUN
 
 
 PROPOSE = Job(
     "propose_design",
     "analysis",
-    lambda w: PLAN.design(PLAN.cell_of(w).dataset),
-    gathers=lambda w: {"runs": runs_of([PLAN.cell_of(w)], ["random"])}
-    | scores_of([PLAN.cell_of(w)]),
+    of_cell(lambda cell: PLAN.design(cell.dataset)),
+    context=of_cell(lambda cell: {"cell": cell}),
+    gathers=of_cell(lambda cell: runs_of([cell], ["random"]) | scores_of([cell])),
+    **CELLS,
 )
 
 
-rule propose_design:
+use rule job as propose_design with:
     input:
-        PROPOSE.stamp,
-        unpack(PROPOSE.gathers),
-        tasks=lambda w: f"{OUT}/{PLAN.cell_of(w).dataset}/tasks.csv",
+        unpack(PROPOSE.inputs),
+        tasks=lambda w: path("tasks", dataset=PLAN.cell_of(**w).dataset),
     output:
-        orders=f"{OUT}/design/{{setting}}/{{algorithm}}/orders.csv",
-        custom=f"{OUT}/design/{{setting}}/{{algorithm}}/custom.csv",
-        classes=f"{OUT}/design/{{setting}}/{{algorithm}}/classes.json",
-    log:
-        f"{OUT}/logs/propose_design/{{setting}}/{{algorithm}}.log",
-    benchmark:
-        f"{OUT}/benchmarks/propose_design/{{setting}}/{{algorithm}}.tsv"
+        **files("designed", "custom", "classes"),
+    pathvars:
+        job=PROPOSE.label,
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1000,
     params:
         **PROPOSE.params,
     message:
         "Designing sequences for {wildcards.setting}/{wildcards.algorithm}"
-    shell:
-        RUN
 
 
 COMPARE = Job(
     "compare_design",
     "analysis",
-    gathers=lambda w: {
-        "runs": runs_of(predictable(), ["designed"]),
-        "orders": [orders_of(cell, "designed") for cell in predictable()],
-    },
+    context=predictable,
+    gathers=lambda: runs_of(PLAN.predictable, ["designed"])
+    | {"orders": [path("designed", **cell.names) for cell in PLAN.predictable]},
 )
 
 
-rule compare_design:
+use rule job as compare_design with:
     input:
-        COMPARE.stamp,
-        unpack(COMPARE.gathers),
+        unpack(COMPARE.inputs),
     output:
-        design=f"{OUT}/design.csv",
-    log:
-        f"{OUT}/logs/compare_design.log",
-    benchmark:
-        f"{OUT}/benchmarks/compare_design.tsv"
+        **files("design"),
+    pathvars:
+        job=COMPARE.label,
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1000,
     params:
         **COMPARE.params,
     message:
         "Comparing the designed sequences with their predictions"
-    shell:
-        RUN

@@ -1,85 +1,77 @@
 # Table 1 and the figures, which read the tables and nothing else, and the report.
 
+import re
 
 TABULATE = Job("write_table1", "figures")
 
 
-rule write_table1:
+use rule job as write_table1 with:
     input:
-        TABULATE.stamp,
-        correlations=f"{OUT}/correlations.csv",
+        unpack(TABULATE.inputs),
+        **files("correlations"),
     output:
         **TABLE1,
-    log:
-        f"{OUT}/logs/write_table1.log",
-    benchmark:
-        f"{OUT}/benchmarks/write_table1.tsv"
+    pathvars:
+        job=TABULATE.label,
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=500,
     params:
         **TABULATE.params,
     message:
         "Writing Table 1"
-    shell:
-        RUN
 
 
-PLOT = Job("draw_figure", "figures", lambda w: {"stem": w.stem, "style": CONFIG.figure_style})
+PLOT = Job(
+    "draw_figure",
+    "figures",
+    lambda stem: {"stem": stem, "style": CONFIG.figure_style},
+    "{stem}",
+    [{"stem": stem} for stem in GALLERY.possible],
+)
 
 
-rule draw_figure:
+use rule job as draw_figure with:
     input:
-        PLOT.stamp,
-        tables=lambda w: [f"{OUT}/{table}" for table in GALLERY.tables_for(w.stem)],
+        unpack(PLOT.inputs),
+        tables=lambda w: list(map(str, GALLERY.tables_for(w.stem, FOLDER))),
     output:
         **formats("{stem}"),
-    log:
-        f"{OUT}/logs/draw_figure/{{stem}}.log",
-    benchmark:
-        f"{OUT}/benchmarks/draw_figure/{{stem}}.tsv"
+    pathvars:
+        job=PLOT.label,
     wildcard_constraints:
-        stem="|".join(map(re.escape, [*GALLERY.stems, *ON_REQUEST])),
+        stem="|".join(map(re.escape, GALLERY.possible)),
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1000,
     params:
         **PLOT.params,
     message:
         "Drawing {wildcards.stem}"
-    shell:
-        RUN
 
 
-REPORT = Job("write_report", "figures", gathers=report_inputs)
+SHOWN = {
+    "tables": ["hardness", "correlations", "comparisons", *GALLERY.requested],
+    "stems": list(dict.fromkeys(["summary", *GALLERY.stems])),
+    "datasets": list(PLAN.study.datasets) if PLAN else [],
+}
+REPORT = Job(
+    "write_report",
+    "figures",
+    context=lambda: SHOWN,
+    gathers=lambda: {
+        "tables": list(map(path, SHOWN["tables"])),
+        "pictures": [formats(stem)["png"] for stem in SHOWN["stems"]] + CONTACT_SHEETS,
+    },
+)
 
 
-rule write_report:
+use rule job as write_report with:
     input:
-        REPORT.stamp,
-        unpack(REPORT.gathers),
-        record=f"{OUT}/study.json",
+        unpack(REPORT.inputs),
+        path("record"),
     output:
-        html=f"{OUT}/report.html",
-    log:
-        f"{OUT}/logs/write_report.log",
-    benchmark:
-        f"{OUT}/benchmarks/write_report.tsv"
+        **files("html"),
+    pathvars:
+        job=REPORT.label,
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1000,
     params:
         **REPORT.params,
     message:
         "Writing the report"
-    shell:
-        RUN

@@ -1,70 +1,74 @@
-# Which files the jobs read.
+# Which files the jobs read and write. core/paths.py says where each kind lies.
 
-from forgetscope.config.sets import PREDICTOR_SETS, use_of
-from forgetscope.planning.gallery import ON_REQUEST
-
-BLOCK = "{setting}/{algorithm}/{set}/seed-{seed}/part-{part}"
-# Those of `predictor` and `design` that the default target builds, and the report shows.
-REQUESTED = [
-    name
-    for name in ON_REQUEST
-    if (getattr(PLAN.study, name) if PLAN else on_disk(f"{OUT}/{name}.csv").exists())
-]
+from forgetscope.config.section import NAME_PATTERN
+from forgetscope.config.sets import CONFIGURED, PREDICTOR_SETS, SETS
+from forgetscope.core.paths import BLOCK
 
 
-def each_dataset(name, datasets=GALLERY.datasets):
-    return [f"{OUT}/{dataset}/{name}" for dataset in datasets]
+wildcard_constraints:
+    dataset=NAME_PATTERN,
+    setting=NAME_PATTERN,
+    algorithm=NAME_PATTERN,
+    set="[a-z_]+",
+    size=r"\d+|all",
+    seed=r"\d+",
+    part=r"\d+",
+    variant="(-exact|-variational)?",
 
 
-def orders_file(dataset, set_name, size):
+def path(kind, **names):
+    return str(FOLDER.path(kind, **names))
+
+
+def files(*kinds, **names):
+    """A script gets each under the name of its kind."""
+    return {kind: path(kind, **names) for kind in kinds}
+
+
+def each_dataset(kind, datasets=GALLERY.datasets):
+    return [path(kind, dataset=dataset, variant="") for dataset in datasets]
+
+
+def orders_named(dataset, set_name, size):
     """Each size has a file, so that a cell which takes more of a set retrains no other."""
-    return f"{OUT}/{dataset}/orders/{set_name}-{'all' if use_of(set_name).whole else size}.csv"
+    return {"dataset": dataset, "set": set_name, "size": "all" if SETS[set_name].whole else size}
 
 
 def orders_of(cell, set_name):
-    if set_name == "designed":
-        return f"{OUT}/design/{cell.setting}/{cell.algorithm}/orders.csv"
-    return orders_file(cell.dataset, set_name, PLAN.size(cell, set_name))
+    if not SETS[set_name].code:
+        return path("designed", **cell.names)
+    return path("orders", **orders_named(cell.dataset, set_name, PLAN.size(cell, set_name)))
 
 
-def embeddings_for_extremes(wildcards):
-    """Of a config's sets only this one depends on the probe, so a new probe retrains no other."""
-    names = ["embeddings", "priors"] if wildcards.set == "extremes" else []
-    return {name: f"{OUT}/{wildcards.dataset}/{name}.npy" for name in names}
+def embeddings_to_draw_by(wildcards):
+    """Few sets need them, so a new probe retrains no other."""
+    kinds = ["embeddings", "priors"] if SETS[wildcards.set].needs_embeddings else []
+    return files(*kinds, dataset=wildcards.dataset, variant="")
+
+
+def orders_of_dataset(wildcards):
+    sizes = PLAN.study.set_sizes(wildcards.dataset)
+    return [path("orders", **orders_named(wildcards.dataset, *entry)) for entry in sizes.items()]
+
+
+def sets_of(cell):
+    """All that some target may train."""
+    return [*cell.sizes, *(name for name in SETS if name not in CONFIGURED)]
 
 
 def runs_of(cells, sets=()):
-    return [f"{OUT}/runs/{BLOCK.format(**block)}/errors.json" for block in PLAN.blocks(cells, sets)]
+    return {"runs": [path("errors", **block) for block in PLAN.blocks(cells, sets)]}
 
 
 def scores_of(cells):
-    own = [f"{OUT}/runs/{c.setting}/{c.algorithm}/scores.csv" for c in cells if c.properties]
+    own = [path("cell_scores", **cell.names) for cell in cells if cell.properties]
     datasets = dict.fromkeys(cell.dataset for cell in cells)
-    return {"scores": each_dataset("scores.csv", datasets), "cell_scores": own}
-
-
-def predictable():
-    if not PLAN.predictable:
-        sys.exit(f"{PREFIX}the predictor needs a cell with 3 or more `random` sequences.")
-    return PLAN.predictable
+    return {"scores": each_dataset("scores", datasets), "cell_scores": own}
 
 
 def formats(stem, extensions=("pdf", "png", "csv")):
-    return {extension: f"{OUT}/figures/{stem}.{extension}" for extension in extensions}
+    return {extension: path("figure", stem=stem, extension=extension) for extension in extensions}
 
 
 def figure_files(stems):
-    return [path for stem in stems for path in formats(stem).values()]
-
-
-def contact_sheets():
-    return each_dataset("contact_sheet.png", PLAN.study.datasets) if PLAN else []
-
-
-def report_inputs(wildcards):
-    stems = dict.fromkeys(["summary", *GALLERY.stems, *REQUESTED])
-    tables = ["hardness", "correlations", "comparisons", *REQUESTED]
-    return {
-        "tables": [f"{OUT}/{name}.csv" for name in tables],
-        "pictures": [formats(stem)["png"] for stem in stems] + contact_sheets(),
-    }
+    return [file for stem in stems for file in formats(stem).values()]

@@ -1,100 +1,103 @@
-# How a script is run, when it runs again, and what it asks a cluster for.
+# What a rule asks of its script, and when that runs again.
 
-from forgetscope.checkpoints import SUFFIX
-from forgetscope.data.dataset import Outline
-from forgetscope.planning import demands
+from forgetscope.config.revisions import REVISIONS
+from forgetscope.core.storage import canonical, digest
 from forgetscope.planning.stamps import set_stamp
-from forgetscope.storage import canonical, digest
+from forgetscope.runtime.checkpoints import SUFFIX
 
-# How every script is run. Snakemake's `script` would rerun on a mere checkout or reinstall.
-RUN = "printf '%s\\n' {params.files:q} {params.settings:q} | {params.script:q} 2> {log:q}"
+JOBS = []
+PLANNED_REVISIONS = PLAN.revisions if PLAN else REVISIONS
+
+
+def nothing(**wildcards):
+    return {}
+
+
+def of_cell(function):
+    return lambda **wildcards: function(PLAN.cell_of(**wildcards))
+
+
+def predictable():
+    if not PLAN.predictable:
+        sys.exit(f"{PREFIX}the predictor needs a cell with 3 or more `random` sequences.")
+    return {"cells": PLAN.predictable}
 
 
 class Job:
-    """The script's arguments are the named files, `settings` and `context`.
+    """What a rule asks of its script in workflow_scripts/. Each function here takes the wildcards.
 
-    A change of `settings` or of the stage's revision reruns the job. A change of `context` does
-    not, nor does a new interpreter: Snakemake ignores params whose function takes the files.
-    `gathers` gives inputs whose very list depends on the config. Jobs that make the same files
-    share a `name`, and so their provenance.
+    settings   arguments for the script. A change of these, or of the revision, reruns the job
+    label      the wildcards, as they stand in the name of its log
+    each       their values, in every job that the study may have
+    context    more arguments, whose change reruns nothing
+    gathers    the inputs whose very list depends on the config
+    name       of its provenance, where two scripts make the same files
     """
 
     def __init__(
-        self, script, stage, settings=lambda w: {}, context=lambda w: {}, gathers=None, name=None
+        self,
+        script,
+        stage,
+        settings=nothing,
+        label="",
+        each=({},),
+        context=nothing,
+        gathers=None,
+        revision=None,
+        name=None,
     ):
-        self.script, self.stage, self.settings, self.context = script, stage, settings, context
-        self.gathers, self.name = gathers, name or script
-        self.revision = (PLAN.revisions if PLAN else REVISIONS)[stage]
-        self.params = {"script": self._command, "files": self._files, "settings": self._tracked}
+        self.script, self.stage, self.name, self.each = script, stage, name or script, each
+        self.settings, self.context, self.gathers = settings, context, gathers
+        self.revision = revision or (lambda **_: PLANNED_REVISIONS[stage])
+        self.label = str(Path(script, label))
+        # Snakemake ignores changes of params whose function takes the files.
+        self.params = {"script": self._command, "files": self._untracked, "settings": self._tracked}
+        JOBS.append(self)
+
+    def inputs(self, wildcards):
+        stamp = self.stamp(wildcards)  # which a job outside the study does not have
+        gathered = self.gathers(**wildcards) if self.gathers else {}
+        return gathered | ({"stamp": stamp} if on_disk(stamp).exists() else {})
 
     def stamp(self, wildcards):
-        stamp = f"{CACHE}/stamps/{CONFIG.study}/{self._name(wildcards)}.stamp"
-        if workflow.is_main_process:
-            with plain_errors():
-                set_stamp(on_disk(stamp), self._provenance(wildcards), self._asked(wildcards))
-            # Snakemake may have listed the stamp's folder already, and would not look again.
-            workflow.iocache.exists_local[str(on_disk(stamp))] = True
-        return stamp
+        return f"{CACHE}/stamps/{CONFIG.study}/{self._name(wildcards)}.stamp"
+
+    def provenance(self, wildcards):
+        return ON_DISK.path("provenance", job=self._name(wildcards))
+
+    def asked(self, wildcards):
+        return {
+            "revision": self.revision(**wildcards),
+            "settings": self.settings(**wildcards),
+            "gathered": digest(self.gathers(**wildcards)) if self.gathers else None,
+        }
 
     def _name(self, wildcards):
         return Path(self.name, *(f"{key}={value}" for key, value in wildcards.items() if value))
 
-    def _provenance(self, wildcards):
-        return on_disk(f"{OUT}/provenance/{self._name(wildcards)}.json")
-
     def _command(self, wildcards, output):
-        in_conda = any(m.name == "CONDA" for m in workflow.deployment_settings.deployment_method)
         script = HOME / "workflow_scripts" / f"{self.script}.py"
-        return ["python" if in_conda else sys.executable, str(script)]
+        return ["python" if IN_CONDA else sys.executable, str(script)]
 
-    def _files(self, wildcards, input, output):
+    def _tracked(self, wildcards):
+        return canonical({"stage": self.stage} | self.asked(wildcards))
+
+    def _untracked(self, wildcards, input, output):
         return canonical(
             CONFIG.model_dump(include={"device", "checkpoint_seconds"})
             | {"inputs": dict(input.items()), "outputs": dict(output.items())}
-            | {"context": self.context(wildcards), "provenance": self._provenance(wildcards)}
-            | {"checkpoint": output[0] + SUFFIX}
+            | {"wildcards": dict(wildcards.items()), "context": self.context(**wildcards)}
+            | {"folder": ON_DISK.root, "provenance": self.provenance(wildcards)}
+            | {"log": ON_DISK.path("log", job=self.label.format(**wildcards))}
+            | {"checkpoint": output[0] + SUFFIX, "revisions": PLANNED_REVISIONS}
         )
 
-    def _tracked(self, wildcards):
-        return canonical({"stage": self.stage} | self._asked(wildcards))
 
-    def _asked(self, wildcards):
-        gathered = digest(self.gathers(wildcards)) if self.gathers else None
-        return {
-            "revision": self.revision,
-            "settings": self.settings(wildcards),
-            "gathered": gathered,
-        }
-
-
-def outline(dataset):
-    """Snakemake asks for a job's resources again once its inputs are there."""
-    try:
-        return Outline.load(on_disk(f"{OUT}/{dataset}/images.npz"))
-    except Exception:
-        return demands.UNKNOWN_DATASET
-
-
-def resources_for(demand):
-    return {
-        "gpu": int(CONFIG.device != "cpu"),
-        "mem_mb": lambda wildcards, attempt: demand(wildcards).megabytes(CONFIG, attempt),
-        "runtime": lambda wildcards, attempt: demand(wildcards).minutes(CONFIG, attempt),
-    }
-
-
-def probe_demand(wildcards):
-    return demands.of_probe({name: outline(name) for name in PLAN.study.datasets}, **PLAN.probe())
-
-
-def embedding_demand(w):
-    settings = PLAN.embedding(w.dataset, w.variant)
-    return demands.of_embedding(outline(w.dataset), PLAN.study.probe.image_size, settings)
-
-
-def training_demand(w):
-    cell = PLAN.cell_of(w)
-    data, length = outline(cell.dataset), PLAN.study.datasets[cell.dataset].sequences.length
-    fits = {"solo": 1, "validation_solo": 1, "validation_pairs": data.task_count}.get(w.set, length)
-    sequences = PLAN.block_size(cell, w.set) or data.task_count
-    return demands.of_training(data, cell.recipe, sequences, fits)
+def write_stamps():
+    """Before Snakemake looks at any file, since it remembers what it saw."""
+    with plain_errors():
+        for job in JOBS if IS_MAIN_PROCESS else []:
+            for names in job.each:
+                wildcards = {key: str(value) for key, value in names.items()}
+                stamp = on_disk(job.stamp(wildcards))
+                set_stamp(stamp, job.provenance(wildcards), lambda: job.asked(wildcards))

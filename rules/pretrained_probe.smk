@@ -1,27 +1,17 @@
-# The probe, from given weights. Compute nodes often cannot download them.
+# The probe, from given weights.
 
-PROBE = Job("import_probe", "probe", lambda w: PLAN.pretrained_probe(), name="probe")
+PROBE = Job("import_probe", "probe", PLAN.pretrained_probe, name="probe")
 
 
-rule import_probe:
+use rule job as import_probe with:
     input:
-        PROBE.stamp,
+        unpack(PROBE.inputs),
     output:
-        probe=f"{OUT}/probe.pt",
-        accuracy=f"{OUT}/probe.csv",
-    log:
-        f"{OUT}/logs/import_probe.log",
-    benchmark:
-        f"{OUT}/benchmarks/import_probe.tsv"
-    localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1000,
+        **files("probe", "accuracy"),
+    pathvars:
+        job=PROBE.label,
+    localrule: True  # compute nodes often cannot download
     params:
         **PROBE.params,
     message:
         "Reading the probe's weights"
-    shell:
-        RUN

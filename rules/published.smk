@@ -1,28 +1,22 @@
 # The published results beside the paper's.
 
 BESIDE = Job("compare_with_paper", "figures")
+PUBLISHED_TABLES = set(FOLDER.root.rglob("*.csv")) - set(
+    FOLDER.glob("figure", stem="*", extension="*")
+)
 
 
-rule compare_with_paper:
+use rule job as compare_with_paper with:
     input:
-        BESIDE.stamp,
-        sorted(set(Path(OUT).rglob("*.csv")) - set(Path(OUT).glob("figures/*"))),
-        record=f"{OUT}/study.json",
+        unpack(BESIDE.inputs),
+        sorted(PUBLISHED_TABLES),
+        path("record"),
     output:
         **BESIDE_THE_PAPER,
-    log:
-        f"{OUT}/logs/compare_with_paper.log",
-    benchmark:
-        f"{OUT}/benchmarks/compare_with_paper.tsv"
+    pathvars:
+        job=BESIDE.label,
     localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=1000,
     params:
         **BESIDE.params,
     message:
         "Setting our results beside the paper's"
-    shell:
-        RUN

@@ -1,34 +1,35 @@
 # What can be asked for by name.
 
 TABLE1 = formats("table1", ("md", "tex", "csv"))
-BESIDE_THE_PAPER = formats("reproduction", ["md"]) if CONFIG.study == PUBLISHED else {}
+BESIDE_THE_PAPER = formats("reproduction", ["md"]) if IS_PUBLISHED else {}
+CONTACT_SHEETS = each_dataset("contact_sheet", PLAN.study.datasets) if PLAN else []
 
 
 rule figures:
     input:
         TABLE1.values(),
         BESIDE_THE_PAPER.values(),
-        figure_files([*GALLERY.stems, *REQUESTED]),
+        figure_files(GALLERY.stems),
 
 
 rule tables:
     input:
-        f"{OUT}/correlations.csv",
+        path("correlations"),
 
 
 rule html:
     input:
-        f"{OUT}/report.html",
+        path("html"),
 
 
 rule data:
     input:
-        contact_sheets(),
+        CONTACT_SHEETS,
 
 
 rule embeddings:
     input:
-        each_dataset("embeddings.npy"),
+        each_dataset("embeddings"),
 
 
 rule table1:
@@ -36,8 +37,8 @@ rule table1:
         TABLE1.values(),
 
 
-# figure1 to figure6, summary, properties, distances, reproduction, predictor and design
-for figure, stems in (GALLERY.figures | {name: [name] for name in ON_REQUEST}).items():
+# One for each figure in config/figures.py.
+for figure, stems in GALLERY.targets.items():
 
     rule:
         name:

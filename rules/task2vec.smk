@@ -1,30 +1,26 @@
 # Each task's embedding.
 
-EMBED = Job("embed_tasks", "embedding", lambda w: PLAN.embedding(w.dataset, w.variant))
+EMBED = Job(
+    "embed_tasks",
+    "embedding",
+    PLAN.embedding,
+    "{dataset}/embeddings{variant}",
+    [names | {"variant": variant} for names in DATASETS["each"] for variant in PLAN.variants],
+)
 
 
-rule embed_tasks:
+use rule job as embed_tasks with:
     input:
-        EMBED.stamp,
-        images=rules.import_dataset.output.images,
-        probe=f"{OUT}/probe.pt",
+        unpack(EMBED.inputs),
+        **files("images", "probe"),
     output:
-        embeddings=f"{OUT}/{{dataset}}/embeddings{{variant}}.npy",
-        priors=f"{OUT}/{{dataset}}/priors{{variant}}.npy",
-        features=f"{OUT}/{{dataset}}/features{{variant}}.npz",
-    log:
-        f"{OUT}/logs/embed_tasks/{{dataset}}/embeddings{{variant}}.log",
-    benchmark:
-        f"{OUT}/benchmarks/embed_tasks/{{dataset}}/embeddings{{variant}}.tsv"
+        **files("embeddings", "priors", "features"),
+    pathvars:
+        job=EMBED.label,
     priority: 1
-    conda:
-        ENVIRONMENT
-    threads: 1
     resources:
         **resources_for(embedding_demand),
     params:
         **EMBED.params,
     message:
         "Embedding the tasks: {output.embeddings}"
-    shell:
-        RUN

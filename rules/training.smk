@@ -1,28 +1,23 @@
 # One job trains one cell with one seed on one block of sequences.
 
+BLOCKS = [block for cell in PLAN.study.cells for block in PLAN.blocks([cell], sets_of(cell))]
+TRAIN = Job(
+    "train_block", "training", PLAN.training, BLOCK, BLOCKS, revision=PLAN.training_revision
+)
 
-TRAIN = Job("train_block", "training", PLAN.training)
 
-
-rule train_block:
+use rule job as train_block with:
     input:
-        TRAIN.stamp,
-        images=lambda w: f"{OUT}/{PLAN.cell_of(w).dataset}/images.npz",
-        orders=lambda w: orders_of(PLAN.cell_of(w), w.set),
+        unpack(TRAIN.inputs),
+        images=lambda w: path("images", dataset=PLAN.cell_of(**w).dataset),
+        orders=lambda w: orders_of(PLAN.cell_of(**w), w.set),
     output:
-        errors=f"{OUT}/runs/{BLOCK}/errors.json",
-    log:
-        f"{OUT}/logs/train_block/{BLOCK}.log",
-    benchmark:
-        f"{OUT}/benchmarks/train_block/{BLOCK}.tsv"
-    conda:
-        ENVIRONMENT
-    threads: 1
+        **files("errors"),
+    pathvars:
+        job=TRAIN.label,
     resources:
         **resources_for(training_demand),
     params:
         **TRAIN.params,
     message:
         f"Training {BLOCK.replace('{', '{wildcards.')}"
-    shell:
-        RUN

@@ -16,22 +16,21 @@ from pathlib import Path
 
 import torch
 
-import oracles
-import task2vec_oracles
 from forgetscope.config.loading import load
 from forgetscope.config.schema import ExactFit, VariationalFit
 from forgetscope.cost.cells import blocks_of, training_seconds
 from forgetscope.data.sources import read_source
-from forgetscope.data.tasks import rows_of, unit_tasks
-from forgetscope.devices import device_name, use_device
 from forgetscope.planning.plan import Plan
-from forgetscope.streams import Stream
+from forgetscope.runtime.devices import device_name, use_device
+from forgetscope.runtime.streams import Stream
 from forgetscope.task2vec import exact, variational
 from forgetscope.task2vec.probe import Probe
+from forgetscope.tasks.pool import every_pair
 from forgetscope.training.block import train_block
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block
-from helpers import ROOT, merge, write_study
+from support import oracles, task2vec_oracles
+from support.helpers import ROOT, merge, unit, write_study
 
 
 @dataclass(frozen=True)
@@ -83,10 +82,10 @@ def needed_operations(recipe, blocks, dataset):
     train = 2 * step if bayesian else step  # means and variances
     test = 2 * (first + learner.prediction_samples * rest) if bayesian else first + rest
 
-    size = functools.cache(lambda task, kind: len(rows_of(task, getattr(dataset, kind))[0]))
+    size = functools.cache(lambda task, kind: len(task.rows(getattr(dataset, kind))[0]))
     total = 0
     for block in blocks:
-        for prefix in {order[:end] for order in block for end in range(1, len(order) + 1)}:
+        for prefix in {sequence[:end] for sequence in block for end in range(1, len(sequence) + 1)}:
             images = size(prefix[-1], "train")
             total += learner.epochs * train * (images - held + held * len(prefix))
             total += learner.epochs * step * images * (bayesian and len(prefix) == 1)
@@ -108,7 +107,7 @@ def baselines(name, recipe, device):
     loops = {"plain loop": (oracles.plain_errors, recipe)}
     if name == "mnist-20/si" and device.type == "cpu":
         if importlib.util.find_spec("avalanche"):
-            from avalanche_baseline import avalanche_errors
+            from support.avalanche_baseline import avalanche_errors
 
             loops["Avalanche"] = avalanche_errors, recipe
         else:
@@ -165,12 +164,12 @@ def time_variational(mnist, device):
     # A tenth of the steps, of the head's steps and of the images.
     probe, fit = untrained_probe(device), VariationalFit(steps=31, head_steps=156)
     data = mnist.train.capped(600)
-    rows, labels = rows_of("3v5", data)
+    rows, labels = unit("3v5").rows(data)
     direct = probe.framed(data.images[rows]), torch.tensor(labels, device=device)
-    variational.embed(probe, data.capped(4), ["3v5"], VariationalFit(steps=1), 1e-7, "")
+    variational.embed(probe, data.capped(4), [unit("3v5")], VariationalFit(steps=1), 1e-7, "")
     ours = theirs = 0
     for _ in range(2):
-        ours += timed(variational.embed, probe, data, ["3v5"], fit, 1e-7, "")
+        ours += timed(variational.embed, probe, data, [unit("3v5")], fit, 1e-7, "")
         stream = Stream((0,), device)
         theirs += timed(task2vec_oracles.direct_variational, probe, *direct, fit, 1e-7, stream)
     print(f"variational: a tenth of one task, {ours / 2:.3g} s")
@@ -178,7 +177,7 @@ def time_variational(mnist, device):
 
 
 def time_exact(mnist, device):
-    data, tasks = mnist.train.capped(400), unit_tasks(mnist.classes)
+    data, tasks = mnist.train.capped(400), every_pair(mnist.classes)
     spent = timed(exact.embed, untrained_probe(device), data, tasks, ExactFit(), 1e-7, "")
     print(f"exact: {len(tasks)} tasks at 400 images a class, {spent:.3g} s")
 

@@ -9,15 +9,22 @@ from hypothesis import settings
 
 from forgetscope.data.dataset import Dataset
 from forgetscope.data.sources import read_source
-from forgetscope.devices import use_device
-from helpers import write_class_folders, write_study
-from workflows import STUDY, snakemake
+from forgetscope.runtime.devices import use_device
+from support.helpers import write_class_folders, write_study
+from support.workflows import STUDY, snakemake
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 # As in the workflow's jobs.
 torch.set_num_threads(1)
 use_device("cpu")
+
+
+def pytest_collection_modifyitems(items):
+    """Whatever runs the workflow is slow."""
+    for item in items:
+        if {"fresh", "theirs"} & set(item.fixturenames) or item.path.parent.name == "workflow":
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

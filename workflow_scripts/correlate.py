@@ -3,32 +3,23 @@
 import json
 from pathlib import Path
 
-from forgetscope.analysis.books import Books
 from forgetscope.analysis.comparison import comparison_table
 from forgetscope.analysis.correlation import correlation_table
 from forgetscope.config.revisions import REVISIONS
-from forgetscope.provenance import Provenance, versions
-from forgetscope.script import run
-from forgetscope.tables import read_table, write_table
+from forgetscope.config.study import Study
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import write_table
+from forgetscope.properties.books import Books
+from forgetscope.runtime.provenance import Provenance
+from forgetscope.runtime.script import run
 
 
+@run
 def main(
-    measures: Path,
-    sequences: list[Path],
-    scores: list[Path],
-    cell_scores: list[Path],
-    correlations: Path,
-    comparisons: Path,
-    record: Path,
-    study: str,
+    folder: StudyFolder, correlations: Path, comparisons: Path, record: Path, study: str
 ) -> None:
-    runs, books = read_table(measures), Books.read(scores, cell_scores)
-    drawn = {path.parent.name: read_table(path) for path in sequences}
-    write_table(correlation_table(runs, books, drawn), correlations)
+    runs = folder.table("measures")
+    books = Books.read(folder, Study.model_validate_json(study).cells)
+    write_table(correlation_table(runs, books), correlations)
     write_table(comparison_table(runs, books), comparisons)
-    Provenance(
-        revision=REVISIONS["analysis"], settings=json.loads(study), versions=versions()
-    ).write(record)
-
-
-run(main)
+    Provenance(revision=REVISIONS["analysis"], settings=json.loads(study)).write(record)

@@ -3,13 +3,16 @@
 from pathlib import Path
 
 from forgetscope.config.properties import OwnProperty
-from forgetscope.script import run
-from forgetscope.sequences.description import all_orders, distance_table, measure, space_in
-from forgetscope.tables import read_table, write_table
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import read_table, write_table
+from forgetscope.properties.description import all_orders, distance_table, measure, space_in
+from forgetscope.runtime.script import run
 
 
+@run
 def main(
-    tasks: Path,
+    folder: StudyFolder,
+    dataset: str,
     orders: list[Path],
     sequences: Path,
     distances: Path,
@@ -19,17 +22,9 @@ def main(
     properties: list[tuple[str, OwnProperty | None]],
     train_per_class: int | None,
 ) -> None:
-    spaces = {
-        variant.replace("-", "_"): space_in(tasks.parent, train_per_class, variant)
-        for variant in variants
-    }
-    drawn = all_orders(
-        {name: read_table(path) for (name, _), path in zip(sets, orders, strict=True)}
-    )
+    spaces = {v.replace("-", "_"): space_in(folder, dataset, train_per_class, v) for v in variants}
+    drawn = all_orders(dict(zip(dict(sets), map(read_table, orders), strict=True)))
     book = measure(dict(properties), spaces, drawn)
     write_table(book.describe(drawn), sequences)
     write_table(book.table(), scores)
     write_table(distance_table(spaces[""]), distances)
-
-
-run(main)

@@ -5,14 +5,12 @@ from pathlib import Path
 import matplotlib.style
 
 from forgetscope.data.dataset import Dataset
-from forgetscope.figures.contact_sheet import contact_sheet
-from forgetscope.figures.style import STYLE
-from forgetscope.script import run
+from forgetscope.report.figures.contact_sheet import draw_classes
+from forgetscope.report.figures.style import STYLE
+from forgetscope.runtime.script import run
 
 
-def main(images: Path, png: Path) -> None:
+@run
+def main(images: Path, contact_sheet: Path, dataset: str) -> None:
     matplotlib.style.use(["default", STYLE])
-    contact_sheet(Dataset.load(images), images.parent.name).savefig(png)
-
-
-run(main)
+    draw_classes(Dataset.load(images), dataset).savefig(contact_sheet)

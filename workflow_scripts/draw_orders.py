@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from forgetscope.data.tasks import Pool
-from forgetscope.progress import log
-from forgetscope.script import run
-from forgetscope.sequences.sets import DRAWS, orders_table
-from forgetscope.tables import read_table, write_table
+from forgetscope.core.progress import log
+from forgetscope.core.tables import read_table, write_table
+from forgetscope.runtime.script import run
 from forgetscope.task2vec.distance import Embeddings
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.sets import draw, orders_table
 
 
+@run
 def main(
     tasks: Path,
     orders: Path,
@@ -21,14 +22,11 @@ def main(
     embeddings: Path | None = None,
     priors: Path | None = None,
 ) -> None:
-    table = read_table(tasks)
+    pool = Pool.of_table(read_table(tasks))
     if embeddings and priors:
         complexities = Embeddings(np.load(embeddings), np.load(priors)).complexities()
-        arguments["complexity"] = dict(zip(table["task"], complexities, strict=True))
-    drawn = DRAWS[set_name](Pool.of_table(table), **arguments)
+        arguments["complexity"] = dict(zip(pool.tasks, complexities, strict=True))
+    drawn = draw(set_name, pool, **arguments)
     if len(drawn) < arguments.get("size", 0):
         log.warning(f"{set_name}: only {len(drawn)} different sequences exist, so all are taken")
     write_table(orders_table(drawn), orders)
-
-
-run(main)

@@ -5,18 +5,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from forgetscope.checkpoints import Checkpoint
 from forgetscope.config.schema import Estimator, ExactFit, VariationalFit
+from forgetscope.core.errors import UserError
 from forgetscope.data.dataset import Dataset
-from forgetscope.data.tasks import Pool
-from forgetscope.errors import UserError
-from forgetscope.script import run
-from forgetscope.sequences.space import FEATURES_PER_CLASS
+from forgetscope.properties.space import FEATURES_PER_CLASS
+from forgetscope.runtime.checkpoints import Checkpoint
+from forgetscope.runtime.script import run
 from forgetscope.task2vec import exact, variational
 from forgetscope.task2vec.probe import Probe
+from forgetscope.tasks.pool import Pool
 
 
+@run
 def main(
+    dataset: str,
     images: Path,
     probe: Path,
     embeddings: Path,
@@ -29,10 +31,10 @@ def main(
     checkpoint: Checkpoint,
     features: Path,
 ) -> None:
-    dataset = Dataset.load(images).capped(samples_per_class)
+    data = Dataset.load(images).capped(samples_per_class)
     network = Probe.load(probe, device)
-    given = network, dataset.train, Pool.of(dataset).tasks
-    label = f"{estimator} embeddings of {images.parent.name}"
+    given = network, data.train, Pool.of(data).tasks
+    label = f"{estimator} embeddings of {dataset}"
     if estimator == "exact":
         result = exact.embed(*given, ExactFit.model_validate(fit), beta, label, checkpoint)
     else:
@@ -45,8 +47,5 @@ def main(
         )
     np.save(embeddings, result.tasks)
     np.save(priors, result.priors)
-    sample = dataset.train.capped(FEATURES_PER_CLASS)
+    sample = data.train.capped(FEATURES_PER_CLASS)
     np.savez(features, features=network.features(sample.images), labels=sample.labels)
-
-
-run(main)

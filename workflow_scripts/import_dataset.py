@@ -3,13 +3,15 @@
 from pathlib import Path
 
 from forgetscope.config.schema import Reading
-from forgetscope.data.sources import identify, read_source
-from forgetscope.data.tasks import task_table
-from forgetscope.errors import UserError
-from forgetscope.script import run
-from forgetscope.tables import write_table
+from forgetscope.core.errors import UserError
+from forgetscope.core.tables import write_table
+from forgetscope.data.sources import identify
+from forgetscope.runtime.script import run
+from forgetscope.tasks.choice import read_with_tasks
+from forgetscope.tasks.pool import Pool
 
 
+@run
 def main(
     images: Path,
     tasks: Path,
@@ -20,11 +22,8 @@ def main(
     options: Reading,
     train_per_class: int | None,
 ) -> None:
-    dataset = read_source(source, data_dir, key, options)
+    dataset = read_with_tasks(source, data_dir, key, options)
     if identify(source, key) != contents:
         raise UserError(f"{key}: '{source}' changed during this run. Give the same command again.")
     dataset.save(images)
-    write_table(task_table(dataset.capped(train_per_class)), tasks)
-
-
-run(main)
+    write_table(Pool.of(dataset).table(dataset.capped(train_per_class)), tasks)

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Literal
 
 from forgetscope.config.plugins import UserFile
-from forgetscope.errors import at_key
-from forgetscope.script import run
+from forgetscope.core.errors import at_key
+from forgetscope.runtime.script import run
 from forgetscope.task2vec.pretrained import imagenet_weights, probe_from
 
 
+@run
 def main(
     probe: Path, accuracy: Path, weights: UserFile | Literal["imagenet"], image_size: int
 ) -> None:
@@ -16,6 +17,3 @@ def main(
         path = imagenet_weights() if weights == "imagenet" else weights.unchanged()
         probe_from(path, image_size).save(probe)
     accuracy.write_text("dataset,test_accuracy\n")  # it has no head for these classes
-
-
-run(main)

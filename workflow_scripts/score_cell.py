@@ -2,14 +2,17 @@
 
 from pathlib import Path
 
-from forgetscope.analysis.cell_properties import cell_scores
+from forgetscope.analysis.cell_properties import measure_cell
 from forgetscope.analysis.hardness import curve_table, read_errors
-from forgetscope.script import run
-from forgetscope.tables import write_table
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import write_table
+from forgetscope.runtime.script import run
+from forgetscope.tasks.pool import Pool
 
 
-def main(runs: list[Path], scores: Path, properties: list[str]) -> None:
-    write_table(cell_scores(curve_table(read_errors(runs)), properties).table(), scores)
-
-
-run(main)
+@run
+def main(
+    folder: StudyFolder, runs: list[Path], cell_scores: Path, dataset: str, properties: list[str]
+) -> None:
+    pool = Pool.of_table(folder.table("tasks", dataset=dataset))
+    write_table(measure_cell(curve_table(read_errors(runs)), pool, properties).table(), cell_scores)

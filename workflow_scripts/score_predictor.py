@@ -2,24 +2,20 @@
 
 from pathlib import Path
 
-from forgetscope.analysis.books import Books
 from forgetscope.analysis.hardness import measure_table, read_errors
 from forgetscope.analysis.predictor_trial import prediction_table, score_table
-from forgetscope.script import run
-from forgetscope.tables import write_table
+from forgetscope.config.study import Cell
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import write_table
+from forgetscope.properties.books import Books
+from forgetscope.runtime.script import run
 
 
+@run
 def main(
-    runs: list[Path],
-    scores: list[Path],
-    cell_scores: list[Path],
-    predictions: Path,
-    predictor: Path,
+    folder: StudyFolder, runs: list[Path], cells: list[Cell], predictions: Path, predictor: Path
 ) -> None:
     errors = read_errors(runs)
-    points = prediction_table(errors, Books.read(scores, cell_scores))
+    points = prediction_table(errors, Books.read(folder, cells))
     write_table(points, predictions)
     write_table(score_table(points, measure_table(errors)), predictor)
-
-
-run(main)

@@ -4,15 +4,17 @@ from pathlib import Path
 
 import torch
 
-from forgetscope.checkpoints import Checkpoint
 from forgetscope.config.study import Recipe
+from forgetscope.core.tables import read_table
 from forgetscope.data.dataset import Dataset
-from forgetscope.script import run
-from forgetscope.tables import read_table
+from forgetscope.runtime.checkpoints import Checkpoint
+from forgetscope.runtime.script import run
+from forgetscope.tasks.pool import Pool
 from forgetscope.training.block import part_of, train_block
 from forgetscope.training.records import Block
 
 
+@run
 def main(
     images: Path,
     orders: Path,
@@ -23,9 +25,7 @@ def main(
     device: torch.device,
     checkpoint: Checkpoint,
 ) -> None:
-    drawn = [tuple(sequence.split()) for sequence in read_table(orders)["sequence"].unique()]
+    dataset = Dataset.load(images)
+    drawn = list(map(Pool.of(dataset).order, read_table(orders)["sequence"].unique()))
     sequences = part_of(drawn, block_size, block.part)
-    train_block(block, recipe, Dataset.load(images), sequences, device, checkpoint).write(errors)
-
-
-run(main)
+    train_block(block, recipe, dataset, sequences, device, checkpoint).write(errors)

@@ -2,17 +2,13 @@
 
 from pathlib import Path
 
-from forgetscope.provenance import Provenance
+from forgetscope.core.paths import StudyFolder
 from forgetscope.report.page import render
-from forgetscope.script import run
-from forgetscope.tables import read_table
+from forgetscope.runtime.script import run
 
 
-def main(tables: list[Path], pictures: list[Path], record: Path, html: Path) -> None:
-    study = Provenance.of_study(record.parent)
-    jobs = filter(None, map(Provenance.read, record.parent.glob("provenance/**/*.json")))
-    read = {path.stem: read_table(path) for path in tables}
-    html.write_text(render(read, pictures, study, list(jobs)), encoding="utf-8")
-
-
-run(main)
+@run
+def main(
+    folder: StudyFolder, html: Path, tables: list[str], stems: list[str], datasets: list[str]
+) -> None:
+    html.write_text(render(folder, tables, stems, datasets), encoding="utf-8")

@@ -8,13 +8,13 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from forgetscope.errors import UserError
+    from forgetscope.analysis.results import Results
+    from forgetscope.core.errors import UserError
     from forgetscope.learners.interface import Learner, Model, Task
-    from forgetscope.results import Results
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Learner", "Model", "Results", "Task", "UserError", "__version__"]
-_HOMES = {"Results": "results", "UserError": "errors"}
+_HOMES = {"Results": "analysis.results", "UserError": "core.errors"}
 
 
 def __getattr__(name: str) -> object:

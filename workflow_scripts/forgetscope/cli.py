@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,7 +13,8 @@ import yaml
 from forgetscope import __version__
 from forgetscope.config.loading import WORKFLOW, load, overlay, read_yaml
 from forgetscope.config.schema import Config
-from forgetscope.errors import UserError, plain_errors
+from forgetscope.core.errors import UserError, plain_errors
+from forgetscope.core.paths import StudyFolder
 
 
 def main() -> None:
@@ -23,7 +25,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args()
     with plain_errors():
-        options.action(options)
+        for line in options.action(options):
+            print(line, flush=True)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -100,25 +103,24 @@ def _config(options: argparse.Namespace) -> Config:
     return load(given, Path("config.yaml"))
 
 
-def _init(options: argparse.Namespace) -> None:
+def _init(options: argparse.Namespace) -> Iterator[str]:
     from forgetscope.commands.init import write_config
 
-    print(write_config(options.source, options.output))
-    print(f"Wrote {options.output}. Look it over, and then try: forgetscope check")
+    yield write_config(options.source, options.output)
+    yield f"Wrote {options.output}. Look it over, and then try: forgetscope check"
 
 
-def _check(options: argparse.Namespace) -> None:
+def _check(options: argparse.Namespace) -> Iterator[str]:
     from forgetscope.planning.plan import Plan
 
     plan = Plan.of(_config(options))
 
     from forgetscope.commands.check import check_all
 
-    for line in check_all(plan):
-        print(line, flush=True)
+    yield from check_all(plan)
 
 
-def _estimate(options: argparse.Namespace) -> None:
+def _estimate(options: argparse.Namespace) -> Iterator[str]:
     from forgetscope.planning.plan import Plan
 
     if options.cores < 1:
@@ -127,16 +129,15 @@ def _estimate(options: argparse.Namespace) -> None:
 
     from forgetscope.commands.estimate import report
 
-    for line in report(plan, options.cores):
-        print(line, flush=True)
+    yield from report(plan, options.cores)
 
 
-def _predict(options: argparse.Namespace) -> None:
-    from forgetscope.results import Results
+def _predict(options: argparse.Namespace) -> Iterator[str]:
+    from forgetscope.analysis.results import Results
 
-    results = Results(Path("results", _config(options).study))
+    results = Results(StudyFolder.named(_config(options).study).root)
     tasks = options.tasks if len(options.tasks) > 1 else options.tasks[0]
     table = results.predict([tasks], options.setting, options.algorithm)
     formats = {"predicted": "{:.2%}".format, "percentile": "{:.0f}".format}
-    print(table.to_string(index=False, formatters=formats))
-    print("\nPredicted final error, and the percentage of random sequences predicted to be easier.")
+    yield table.to_string(index=False, formatters=formats)
+    yield "\nPredicted final error, and the percentage of random sequences predicted to be easier."

@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 import pandas as pd
 import scipy
 
-from forgetscope.analysis.books import Books
 from forgetscope.analysis.hardness import CELL, by_seed
 from forgetscope.analysis.statistics import ceiling, correlate, p_relabel, partial_r, standardised
 from forgetscope.config.properties import MEASURES
-from forgetscope.config.sets import NOT_CORRELATED
-from forgetscope.sequences.relabelling import relabelled_values
-from forgetscope.sequences.scores import Scorebook, Scores
+from forgetscope.config.sets import SETS
+from forgetscope.core.paths import StudyFolder
+from forgetscope.properties.books import Books
+from forgetscope.properties.relabelling import relabelled_values
+from forgetscope.properties.scores import Scorebook, Scores
 from forgetscope.task2vec.distance import Floats
+from forgetscope.tasks.task import lengths
 
 COLUMNS = [
     *(*CELL, "set", "property", "measure", "n", "r", "p", "ci_low", "ci_high"),
@@ -27,24 +29,22 @@ class Null(NamedTuple):
     values: pd.DataFrame  # by relabelling, with a column for each sequence
 
 
-def with_properties(hardness: pd.DataFrame, sequences: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """`sequences` holds each dataset's table."""
-    described = pd.concat(table.assign(dataset=name) for name, table in sequences.items())
+def points_in(folder: StudyFolder) -> pd.DataFrame:
+    """hardness.csv, with each sequence's properties."""
+    hardness = folder.table("hardness")
+    names = hardness["dataset"].unique()
+    described = pd.concat(folder.table("sequences", dataset=n).assign(dataset=n) for n in names)
     return hardness.merge(described, on=["dataset", "set", "sequence"], validate="many_to_one")
 
 
-def correlation_table(
-    measures: pd.DataFrame, books: Books, sequences: Mapping[str, pd.DataFrame]
-) -> pd.DataFrame:
-    runs = measures[~measures["set"].isin(NOT_CORRELATED)]
+def correlation_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
+    runs = measures[measures["set"].isin([name for name in SETS if SETS[name].correlated])]
     # Only sequences of one length are compared, or r would measure length.
-    runs = runs.assign(length=runs["sequence"].str.count(" ") + 1)
+    runs = runs.assign(length=lengths(runs["sequence"]))
     rows = []
-    for (dataset, set_name, length), alike in runs.groupby(
-        ["dataset", "set", "length"], sort=False
-    ):
-        drawn = sequences[str(dataset)]
-        names = drawn[(drawn["set"] == set_name) & (drawn["length"] == length)]["sequence"]
+    groups = runs.groupby(["dataset", "set", "length"], sort=False)
+    for (dataset, set_name, length), alike in groups:
+        names = alike["sequence"].unique()
         nulls: dict[Scores, Null] = {}  # cells share their dataset's
         for (setting, algorithm), own in alike.groupby(CELL, sort=False):
             book = books.of(str(dataset), str(setting), str(algorithm))

@@ -8,11 +8,11 @@ import pandas as pd
 
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.config.schema import DesignSettings
-from forgetscope.data.tasks import Pool, classes_of
-from forgetscope.errors import UserError
-from forgetscope.seeding import numpy_stream
-from forgetscope.sequences.scores import Rows
-from forgetscope.sequences.sets import parse_order
+from forgetscope.core.errors import UserError
+from forgetscope.core.seeding import numpy_stream
+from forgetscope.properties.scores import Rows
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import names_in, written
 
 CANDIDATES, SURVIVORS, OFFSPRING, ROUNDS = 4000, 100, 10, 25
 
@@ -24,47 +24,47 @@ def check_design(pool: Pool, settings: DesignSettings, length: int) -> None:
             f"design.length: the data allows at most {most} tasks, but {length} are asked for."
         )
     if settings.task_set:
-        parse_order(settings.task_set, pool, "design.task_set")
+        pool.parse_order(settings.task_set, "design.task_set")
 
 
-def propose(
-    predictor: Predictor, pool: Pool, settings: DesignSettings, length: int
-) -> pd.DataFrame:
+def propose(predictor: Predictor, settings: DesignSettings, length: int) -> pd.DataFrame:
     """A row for each sequence, with its `label` and its `predicted` final error."""
+    pool = predictor.book.pool
     check_design(pool, settings, length)
     search = _Search(predictor, settings)
     drawn = search.draw(length)
     predicted = predictor(drawn)
+    # The two in the middle are equally near the median, and rounding must not choose between them.
+    off_centre = np.abs(predicted - np.median(predicted)).round(12)
     found = {
         "easy": search.climb(drawn, 1, search.replaced),
-        "median": drawn[np.argsort(np.abs(predicted - np.median(predicted)), kind="stable")],
+        "median": drawn[np.argsort(off_centre, kind="stable")],
         "hard": search.climb(drawn, -1, search.replaced),
     }
     chosen = {label: _of_different_tasks(rows)[: settings.count] for label, rows in found.items()}
     tasks = chosen["median"][0]
     if settings.task_set:
-        tasks = predictor.book.rows([" ".join(parse_order(settings.task_set, pool, "task_set"))])[0]
+        tasks = predictor.book.rows([written(pool.parse_order(settings.task_set, "task_set"))])[0]
     orders = search.stream.permuted(np.tile(tasks, (CANDIDATES, 1)), axis=1)
     for label, sign in (("best order", 1), ("worst order", -1)):
         chosen[label] = search.climb(orders, sign, search.swapped)[:1]
-    names = np.array(predictor.book.tasks)
     return pd.DataFrame(
-        {"label": label, "sequence": " ".join(names[row]), "predicted": value}
+        {"label": label, "sequence": written(pool.tasks[i] for i in row), "predicted": value}
         for label, rows in chosen.items()
         for row, value in zip(rows, predictor(rows), strict=True)
     )
 
 
 def as_custom(sequences: Sequence[str]) -> pd.DataFrame:
-    table = pd.DataFrame([sequence.split() for sequence in dict.fromkeys(sequences)])
+    table = pd.DataFrame(map(names_in, dict.fromkeys(sequences)))
     return table.rename(columns=lambda column: f"task{column + 1}")
 
 
 def as_class_lists(proposed: pd.DataFrame, pool: Pool) -> list[dict[str, Any]]:
-    """`class_order` is what Avalanche and Mammoth take. It exists only if no class repeats."""
+    """`class_order` is as Avalanche takes it, and exists only if no class repeats."""
     lists = []
     for label, sequence in zip(proposed["label"], proposed["sequence"], strict=True):
-        tasks = list(map(classes_of, sequence.split()))
+        tasks = [task.classes for task in pool.order(sequence)]
         flat = [number for task in tasks for number in task]
         names = [[pool.classes[number] for number in task] for task in tasks]
         order = flat if len(set(flat)) == len(flat) else None
@@ -75,7 +75,7 @@ def as_class_lists(proposed: pd.DataFrame, pool: Pool) -> list[dict[str, Any]]:
 class _Search:
     def __init__(self, predictor: Predictor, settings: DesignSettings) -> None:
         self.predictor, self.stream = predictor, numpy_stream(settings.seed, "design")
-        classes = np.array(list(map(classes_of, predictor.book.tasks)))
+        classes = np.array([task.classes for task in predictor.book.pool.tasks])
         self.clashes = np.eye(len(classes), dtype=bool)
         if settings.distinct_classes:
             self.clashes = (classes[:, None, :, None] == classes[:, None, :]).any(axis=(2, 3))

@@ -7,6 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from forgetscope.config.properties import MEASURES
+from forgetscope.tasks.task import lengths
 from forgetscope.training.records import Record, read_record
 
 CELL = ["setting", "algorithm"]
@@ -46,7 +47,7 @@ def measure_table(errors: pd.DataFrame) -> pd.DataFrame:
     solo = errors[errors["set"] == "solo"].set_index([*CELL, "seed", "task"])["error"]
     table = errors.join(solo.rename("alone"), on=[*CELL, "seed", "task"])
     error, step, position = table["error"], table["step"], table["position"]
-    length = table["sequence"].str.count(" ") + 1
+    length = lengths(table["sequence"])
     run = [*SEQUENCE, "seed", "dataset"]
 
     def over_its_tests(values: pd.Series, how: Literal["min", "max"]) -> pd.Series:

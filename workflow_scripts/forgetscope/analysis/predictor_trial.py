@@ -2,20 +2,15 @@
 
 import pandas as pd
 
-from forgetscope.analysis.books import Books
-from forgetscope.analysis.hardness import (
-    CELL,
-    SEQUENCE,
-    by_seed,
-    curve_table,
-    hardness_table,
-    measure_table,
-)
+from forgetscope.analysis import hardness
+from forgetscope.analysis.hardness import CELL, SEQUENCE, by_seed
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.analysis.statistics import FEWEST_SEQUENCES, ceiling, correlate
+from forgetscope.config.sets import SETS
+from forgetscope.core.tables import matching
+from forgetscope.properties.books import Books
+from forgetscope.tasks.task import names_in
 
-# Each set that the predictor is tried on, and the one that it is fitted on for that.
-FITTED_ON = {"fresh_random": "random", "fresh_permuted": "random", "unseen_tasks": "seen_tasks"}
 POINT_COLUMNS = [
     *(*SEQUENCE, "task_set", "predicted", "from_properties"),
     *("final_error", "final_error_se"),
@@ -27,16 +22,17 @@ SCORE_COLUMNS = [
 
 
 def prediction_table(errors: pd.DataFrame, books: Books) -> pd.DataFrame:
-    curves, hardness, parts = curve_table(errors), hardness_table(measure_table(errors)), []
-    for key, measured in hardness.groupby(["dataset", *CELL, "set"], sort=False):
+    curves, parts = hardness.curve_table(errors), []
+    means = hardness.hardness_table(hardness.measure_table(errors))
+    for key, measured in means.groupby(["dataset", *CELL, "set"], sort=False):
         dataset, setting, algorithm, set_name = map(str, key)
-        of_cell = curves[(curves["setting"] == setting) & (curves["algorithm"] == algorithm)]
-        fitted_on = of_cell[of_cell["set"] == FITTED_ON.get(set_name)]
+        source = SETS[set_name].fitted_on
+        fitted_on = matching(curves, setting=setting, algorithm=algorithm, set=source)
         new = measured[~measured["sequence"].isin(fitted_on["sequence"])]
         if fitted_on["sequence"].nunique() < FEWEST_SEQUENCES or new.empty:
             continue
         book = books.of(dataset, setting, algorithm)
-        rows, tasks = book.rows(new["sequence"]), new["sequence"].str.split()
+        rows, tasks = book.rows(new["sequence"]), new["sequence"].map(names_in)
         parts.append(
             new.assign(
                 task_set=tasks.map(sorted).str.join(" ") if set_name == "fresh_permuted" else "",

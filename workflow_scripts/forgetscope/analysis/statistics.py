@@ -30,9 +30,7 @@ def correlate(values: ArrayLike, errors: ArrayLike) -> dict[str, float | str]:
         "p": float(result.pvalue),
         "ci_low": float(low),
         "ci_high": float(high),
-        "spearman": float(
-            standardised(scipy.stats.rankdata(x)) @ standardised(scipy.stats.rankdata(y))
-        ),
+        "spearman": float(scipy.stats.spearmanr(x, y).statistic),
         "note": "",
     }
 

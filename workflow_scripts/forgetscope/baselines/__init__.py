@@ -1,4 +1,4 @@
-"""Learners to compare with. They use the public interface alone, so each is also an example."""
+"""The methods that train one model at a time. These classes are public, for users to extend."""
 
 from forgetscope.baselines.agem import AGEM
 from forgetscope.baselines.ewc import EWC

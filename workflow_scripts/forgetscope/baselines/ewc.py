@@ -13,12 +13,10 @@ from torch import Tensor
 
 from forgetscope import Task
 from forgetscope.baselines.finetune import FineTuning
+from forgetscope.config.methods import EWCSettings
 
 
-class EWC(FineTuning):
-    strength: float = 100
-    fisher_samples: int = 256
-
+class EWC(FineTuning, EWCSettings):
     def setup(self) -> None:
         self.weights = [weight for weight in self.model.trunk.parameters() if weight.requires_grad]
         self.anchors: list[tuple[Tensor, Tensor]] = []

@@ -5,13 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from forgetscope import Learner, Task
+from forgetscope.config.methods import FineTuningSettings
 
 
-class FineTuning(Learner):
-    epochs: int = 4
-    batch_size: int = 128
-    learning_rate: float = 1e-3
-
+class FineTuning(Learner, FineTuningSettings):
     def learn(self, task: Task) -> None:
         optimiser = torch.optim.Adam(self.model.parameters(), self.learning_rate, fused=True)
         for _ in range(self.epochs):

@@ -14,12 +14,10 @@ from torch import Tensor
 
 from forgetscope import Task
 from forgetscope.baselines.finetune import FineTuning
+from forgetscope.config.methods import LwFSettings
 
 
-class LwF(FineTuning):
-    strength: float = 1
-    temperature: float = 2
-
+class LwF(FineTuning, LwFSettings):
     def learn(self, task: Task) -> None:
         self.before = copy.deepcopy(self.model).eval()
         del self.before.heads[task.name]

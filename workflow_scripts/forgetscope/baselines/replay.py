@@ -11,11 +11,10 @@ from torch import Tensor
 
 from forgetscope import Task
 from forgetscope.baselines.finetune import FineTuning
+from forgetscope.config.methods import ReplaySettings
 
 
-class Replay(FineTuning):
-    memory_size: int = 1100
-
+class Replay(FineTuning, ReplaySettings):
     def setup(self) -> None:
         self.memory: dict[str, tuple[Tensor, Tensor]] = {}
 

@@ -1,1 +1,1 @@
-"""What the commands `init`, `check` and `estimate` do."""
+"""What the commands do, and what the workflow does before its first job."""

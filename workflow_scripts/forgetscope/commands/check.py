@@ -14,22 +14,23 @@ import torch
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.properties import OwnProperty
 from forgetscope.config.study import Recipe
+from forgetscope.core.errors import UserError
+from forgetscope.core.seeding import numpy_stream
 from forgetscope.data.dataset import Dataset, Split
-from forgetscope.data.tasks import Pool
-from forgetscope.devices import use_device
-from forgetscope.errors import UserError, at_key
 from forgetscope.learners.adapter import culprit
-from forgetscope.learners.registry import build_learner
+from forgetscope.learners.building import build_learner
 from forgetscope.planning.checks import check
 from forgetscope.planning.plan import Plan
-from forgetscope.plugins import blaming
-from forgetscope.seeding import numpy_stream
-from forgetscope.sequences.description import scores_of
-from forgetscope.sequences.space import TaskSpace
-from forgetscope.streams import Stream
+from forgetscope.properties.description import scores_of
+from forgetscope.properties.space import TaskSpace
+from forgetscope.runtime.devices import use_device
+from forgetscope.runtime.plugins import blaming
+from forgetscope.runtime.streams import Stream
 from forgetscope.task2vec.distance import Embeddings
 from forgetscope.task2vec.pretrained import probe_from
 from forgetscope.task2vec.probe import FEATURES, FILTERS
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import UnitTask
 from forgetscope.training.feed import Feed
 
 IMAGES_PER_CLASS, TASKS = 64, 3
@@ -41,45 +42,39 @@ def check_all(plan: Plan) -> Iterator[str]:
     faults = []
     # A cluster's submitting host has no GPU, whatever the jobs will have.
     device = use_device("cpu" if plan.config.device == "cpu" else "auto")
-    for subject, trial in _trials(plan, device):
+    for subject, key, trial in _trials(plan, device):
         try:
             yield f"ok      {subject}: {trial()}"
         except UserError as error:
-            faults.append(str(error))
+            faults.append(f"{key}: {error}")
             yield f"FAILED  {subject}"
     if faults:
         raise UserError("\n".join(faults))
     yield f"The study '{plan.study.name}' is ready to run."
 
 
-def _trials(plan: Plan, device: torch.device) -> Iterator[tuple[str, Callable[[], str]]]:
-    def keyed(key: str, trial: Callable[..., str], *given: Any) -> str:
-        with at_key(key):
-            return trial(*given)
-
+def _trials(plan: Plan, device: torch.device) -> Iterator[tuple[str, str, Callable[[], str]]]:
+    """Each with its subject, and the key in the config that a fault would lie at."""
     if isinstance(plan.probe_weights, UserFile):
-        yield "probe", partial(keyed, "probe.weights", _try_probe, plan.probe_weights)
+        yield "probe", "probe.weights", partial(_try_probe, plan.probe_weights)
     for name in plan.study.datasets:
         dataset = plan.read(name)
         check(plan, name, dataset.outline())
-        yield name, dataset.outline().summary
+        yield name, name, dataset.outline().summary
         few = replace(dataset.capped(IMAGES_PER_CLASS), test=dataset.test.capped(8))
         for key, own in plan.study.properties[name].items():
             if own:
-                yield (
-                    f"{name}/{key}",
-                    partial(keyed, f"properties.{key}", _try_property, key, own, few),
-                )
+                yield f"{name}/{key}", f"properties.{key}", partial(_try_property, key, own, few)
         for cell in plan.study.cells:
             if cell.dataset == name and cell.recipe.has_own_code:
-                trial = partial(keyed, plan.key_of(cell), try_learner, cell.recipe, few, device)
-                yield f"{cell.setting}/{cell.algorithm}", trial
+                trial = partial(try_learner, cell.recipe, few, device)
+                yield f"{cell.setting}/{cell.algorithm}", plan.key_of(cell), trial
 
 
 def try_learner(recipe: Recipe, dataset: Dataset, device: torch.device) -> str:
     feed, tasks = Feed(dataset, device), Pool.of(dataset).tasks[:TASKS]
 
-    def run(order: list[str], between: Callable[[Any], Any] = copy.copy) -> torch.Tensor:
+    def run(order: list[UnitTask], between: Callable[[Any], Any] = copy.copy) -> torch.Tensor:
         learner = build_learner(recipe, dataset.image_shape, Stream((0,), device))
         state = learner.start()
         for task in order:
@@ -115,12 +110,10 @@ def _try_property(name: str, own: OwnProperty, dataset: Dataset) -> str:
     """The probe has not run, so a function gets random embeddings and features."""
     pool, stream = Pool.of(dataset), numpy_stream("check")
     if own.source.path.suffix == ".py":
-        pool = pool._replace(tasks=pool.tasks[:TASKS])
+        pool = replace(pool, tasks=pool.tasks[:TASKS])
     embeddings = Embeddings(*stream.lognormal(size=(2, len(pool.tasks), FILTERS)))
-    features = Split(
-        stream.integers(9, size=(len(dataset.train.labels), FEATURES), dtype=np.uint8),
-        dataset.train.labels,
-    )
+    values = stream.integers(9, size=(len(dataset.train.labels), FEATURES), dtype=np.uint8)
+    features = Split(values, dataset.train.labels)
     space = TaskSpace(pool, embeddings, lambda: dataset.train, features)
     rows = np.arange(min(TASKS, len(pool.tasks)))
     with blaming(own.source):

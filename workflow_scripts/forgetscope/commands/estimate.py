@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from forgetscope.config.sets import PREDICTOR_SETS
+from forgetscope.core.errors import at_key
 from forgetscope.cost.cells import blocks_of, training_seconds
 from forgetscope.cost.task2vec import embedding_seconds, probe_seconds
 from forgetscope.cost.timing import seconds
-from forgetscope.devices import device_name, use_device
 from forgetscope.planning.checks import check
 from forgetscope.planning.plan import Plan
+from forgetscope.runtime.devices import device_name, use_device
 from forgetscope.training.block import data_for
 
 
@@ -44,12 +45,10 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
     """Each costly stage's name, number of jobs, and seconds in all."""
     study = plan.study
     datasets = {name: plan.read(name) for name in study.datasets}
+    capped = {}
     for name, dataset in datasets.items():
         check(plan, name, dataset.outline())
-    capped = {
-        name: dataset.capped(study.datasets[name].train_per_class)
-        for name, dataset in datasets.items()
-    }
+        capped[name] = dataset.capped(study.datasets[name].train_per_class)
     start_up = seconds(lambda: subprocess.run([sys.executable, "-c", "import pandas, torch"]))
 
     if not plan.probe_weights:
@@ -69,5 +68,6 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
         for purpose, sets in purposes.items():
             data = data_for(sets[0], cell.recipe, datasets[cell.dataset])
             blocks, seeds = blocks_of(plan, cell, data, sets), len(plan.seeds(cell, sets[0]))
-            cost = len(blocks) * start_up + training_seconds(cell.recipe, blocks, data, device)
+            with at_key(plan.key_of(cell)):
+                cost = len(blocks) * start_up + training_seconds(cell.recipe, blocks, data, device)
             yield f"{cell.setting}/{cell.algorithm}{purpose}", seeds * len(blocks), seeds * cost

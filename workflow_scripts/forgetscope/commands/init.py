@@ -8,13 +8,14 @@ from pathlib import Path
 import yaml
 
 from forgetscope.config.loading import load
+from forgetscope.config.methods import METHODS
 from forgetscope.config.schema import Reading
-from forgetscope.config.study import RESULT_FOLDERS
+from forgetscope.core.errors import UserError
+from forgetscope.core.paths import RESERVED_FOLDERS
+from forgetscope.core.storage import write_text
 from forgetscope.data.assembly import TooLargeError
 from forgetscope.data.dataset import Outline
-from forgetscope.data.sources import read_source
-from forgetscope.errors import UserError
-from forgetscope.storage import write_text
+from forgetscope.tasks.choice import read_with_tasks
 
 TEMPLATE = """\
 # A forgetscope study. Try it with `forgetscope check`, see its cost with `forgetscope estimate`,
@@ -30,7 +31,7 @@ studies:
         {resize}resize: 32  # a side, or [height, width]
         # classes: {some}  # only these
         # train_per_class: 500  # a cap on the training images
-        # max_tasks: 200  # a cap on the pairs of classes that become unit tasks
+        # max_tasks: 200  # a cap on the pairs of classes that become tasks
 
     probe: {{epochs: 5}}  # the network that embeds tasks; or {{weights: imagenet}}
     sequences: {{length: {length}, random: 60, permuted: 60}}
@@ -43,7 +44,8 @@ studies:
       small:
         dataset: {name}
         network: {{hidden: [50]}}  # or {{kind: cnn}}, or {{kind: my_network.py}}
-        algorithms:  # also vcl, coreset_vcl, ewc, lwf, replay, agem and joint
+        # The built-in methods: {methods}
+        algorithms:
           si: {{epochs: 5}}
           finetune: {{epochs: 5}}
           # mine: {{method: my_learner.py}}
@@ -56,31 +58,32 @@ def write_config(source: str, path: Path) -> str:
     if path.exists():
         raise UserError(f"{path} exists already. Move it away, or name another with --output.")
     try:
-        outline, resized = read_source(source, key="init").outline(), False
+        outline, resized = _outline(source, Reading()), False
     except TooLargeError:
-        outline = read_source(source, key="init", options=Reading(resize=[32, 32])).outline()
-        resized = True
+        outline, resized = _outline(source, Reading(resize=[32, 32])), True
     if outline.task_count < 3:
         raise UserError(
             f"'{source}' has two classes, and so one task. Sequences need three classes or more."
         )
     stem = re.sub(r"[\W_]+", "-", Path(source).resolve().name.partition(".")[0].lower()).strip("-")
-    name = stem if stem[:1].isalpha() and stem not in RESULT_FOLDERS else "images"
-    write_text(
-        path,
-        TEMPLATE.format(
-            study=_quoted(f"{name}-study" if name in load({}).studies else name),
-            name=_quoted(name),
-            found=textwrap.fill(
-                _found(outline), 100, initial_indent="        # ", subsequent_indent="        # "
-            ),
-            source=_quoted(source),
-            resize="" if resized else "# ",
-            some=f"[{', '.join(map(_quoted, list(outline.classes.values())[:4]))}]",
-            length=min(5, max(2, outline.task_count // 2)),
-        ),
+    name = stem if stem[:1].isalpha() and stem not in RESERVED_FOLDERS else "images"
+    indent = " " * 8 + "# "
+    text = TEMPLATE.format(
+        study=_quoted(f"{name}-study" if name in load({}).studies else name),
+        name=_quoted(name),
+        found=textwrap.fill(_found(outline), 100, initial_indent=indent, subsequent_indent=indent),
+        source=_quoted(source),
+        resize="" if resized else "# ",
+        some=f"[{', '.join(map(_quoted, list(outline.classes.values())[:4]))}]",
+        methods=", ".join(METHODS),
+        length=min(5, max(2, outline.task_count // 2)),
     )
+    write_text(path, text)
     return _found(outline)
+
+
+def _outline(source: str, options: Reading) -> Outline:
+    return read_with_tasks(source, "data", "init", options).outline()
 
 
 def _found(outline: Outline) -> str:

@@ -1,1 +1,1 @@
-"""The schema of a config, the built-in studies, and their resolution into cells."""
+"""The schema of a config; the tables of methods, sets and figures; and resolving a study."""

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from forgetscope.errors import UserError
-from forgetscope.spreadsheets import Row, rows_in
+from forgetscope.core.errors import UserError
+from forgetscope.core.spreadsheets import Row, rows_in
 
 HEADING = re.compile(r"(?:task|step|t)(\d*)")
 

@@ -8,8 +8,9 @@ import yaml
 
 from forgetscope.config.schema import Config, StudyEntry
 from forgetscope.config.section import parse
-from forgetscope.config.study import PUBLISHED, Study, resolve
-from forgetscope.errors import UserError, suggest
+from forgetscope.config.study import Study, resolve
+from forgetscope.core.errors import UserError, suggest
+from forgetscope.core.paths import PUBLISHED
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # The folder of the Snakefile: inside the package in a wheel, around it in a checkout.

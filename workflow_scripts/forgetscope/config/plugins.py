@@ -8,8 +8,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator
 
 from forgetscope.config.section import Section
-from forgetscope.errors import UserError
-from forgetscope.storage import digest, file_digest
+from forgetscope.core.errors import UserError
+from forgetscope.core.storage import digest, file_digest
 
 CODE = re.compile(r"(.+\.py)(?::(\w+))?")
 NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)

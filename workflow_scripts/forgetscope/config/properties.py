@@ -5,8 +5,8 @@ from typing import Any, Literal, get_args
 
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.section import Section, parse
-from forgetscope.errors import UserError, at_key, suggest
-from forgetscope.tables import TEXT_COLUMNS
+from forgetscope.core.errors import UserError, at_key, suggest
+from forgetscope.core.tables import TEXT_COLUMNS
 
 OfEmbeddings = Literal[
     "total_complexity",
@@ -17,26 +17,16 @@ OfEmbeddings = Literal[
 ]
 OF_THE_PAPER = ("total_complexity", "sequential_heterogeneity")
 OF_DISTANCES_ALONE = ("sequential_heterogeneity", "all_pairs_heterogeneity")
-BY_DEFAULT = (
-    *get_args(OfEmbeddings),
-    "class_overlap",
-    "fisher_norm",
-    "linear_probe_error",
-    "logme",
-)
+BY_DEFAULT = *get_args(OfEmbeddings), "class_overlap", "fisher_norm", "linear_probe_error", "logme"
 # Measured by training the cell's own learner, and so only on request.
 OF_A_CELL = ("single_task_error", "transfer", "interference")
 BUILT_IN = (*BY_DEFAULT, *OF_A_CELL)
 
 MEASURES = (
-    "final_error",
-    "average_error",
-    "learning_error",
-    "forgetting",
-    "backward_transfer",
-    "intransigence",
+    *("final_error", "average_error", "learning_error"),
+    *("forgetting", "backward_transfer", "intransigence"),
 )
-OTHER_COLUMNS = ("set", "sequence", "length", "seeds")
+TAKEN_COLUMNS = ("set", "sequence", "length", "seeds", *MEASURES, *TEXT_COLUMNS)
 
 
 class EmbeddingsEntry(Section):
@@ -75,11 +65,7 @@ def resolve_properties(given: Mapping[str, Any], where: str, base: Properties) -
                     f"{key}: no built-in property is called so. {suggest(name, BUILT_IN)}"
                 )
             chosen[name] = None
-        elif not is_own(name) or name.removesuffix("_se") in (
-            *MEASURES,
-            *OTHER_COLUMNS,
-            *TEXT_COLUMNS,
-        ):
+        elif not is_own(name) or name.removesuffix("_se") in TAKEN_COLUMNS:
             raise UserError(f"{key}: the results use this name already. Choose another.")
         else:
             chosen[name] = _own(entry, key)

@@ -2,8 +2,10 @@
 
 Snakemake cannot see edits to imported code, so each rule has one of these among its params. Raise
 it with any change that alters that stage's results by more than rounding: the stage then runs
-again for every user. For the costly stages, tests/test_golden.py fails until you do.
+again for every user. The golden tests fail until you do.
 """
+
+from forgetscope.config.methods import METHODS
 
 REVISIONS = {
     "data": 2,
@@ -14,3 +16,5 @@ REVISIONS = {
     "analysis": 2,
     "figures": 2,
 }
+# A method trains again when the engine's revision rises, or its own.
+REVISIONS |= {f"training {name}": REVISIONS["training"] + m.revision for name, m in METHODS.items()}

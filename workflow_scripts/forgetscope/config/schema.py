@@ -4,25 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from forgetscope.config.custom import read_custom
-from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Whole
-from forgetscope.errors import suggest
+from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Spelled, Whole
+from forgetscope.config.sets import PredictorSettings, SequenceSettings, SetSizes
+from forgetscope.core.errors import suggest
 
 Device = Literal["auto", "cpu", "cuda"]
 Estimator = Literal["exact", "variational"]
 
 LARGEST_SIDE = 256
-
-
-def split_tasks(given: Any) -> Any:
-    """In text, commas part the tasks if there are any, since a class's name may hold spaces."""
-    if not isinstance(given, str):
-        return given
-    return [task.strip() for task in given.split("," if "," in given else None)]
-
-
-# Tasks as the user spells them. Only the data can say which classes they mean.
-Spelled = Annotated[list[str], BeforeValidator(split_tasks)]
 
 
 class ProbeSettings(Section):
@@ -55,29 +44,6 @@ class EmbeddingSettings(Section):
     variational: VariationalFit = VariationalFit()
 
 
-class SetSizes(Section):
-    """How many sequences of each set a setting or a cell takes."""
-
-    random: Whole | None = None
-    permuted: Whole | None = None
-    extremes: bool | None = None
-    custom: Whole | None = None
-    solo: bool | None = None
-
-
-class SequenceSettings(Section):
-    length: Count = 5
-    random: Whole = 120
-    permuted: Whole = 120
-    extremes: bool = True
-    solo: bool = True
-    custom: Annotated[list[Spelled], BeforeValidator(read_custom)] = Field(default_factory=list)
-    task_set: Spelled = Field(default_factory=list)
-    featured: list[Spelled] = Field(default_factory=list)
-    references: dict[Name, Spelled] = Field(default_factory=dict)
-    seed: Whole = 0
-
-
 class Reading(Section):
     """How a source becomes a dataset."""
 
@@ -106,12 +72,6 @@ class DatasetEntry(Reading):
     train_per_class: Count | None = None
     sequences: SequenceSettings = SequenceSettings()
     properties: dict[Name, Any] = Field(default_factory=dict, exclude=True)
-
-
-class PredictorSettings(Section):
-    sequences: Annotated[Count, Field(ge=3)] = 60
-    task_sets: Count = 3
-    seed: Whole = 0
 
 
 class DesignSettings(Section):

@@ -15,7 +15,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from forgetscope.errors import UserError, suggest
+from forgetscope.core.errors import UserError, suggest
 
 NAME_PATTERN = r"[^\W_][\w.+-]*"
 
@@ -24,6 +24,13 @@ def _not_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError(f"should be a number, not {str(value).lower()}.")
     return value
+
+
+def split_tasks(given: Any) -> Any:
+    """In text, commas part the tasks if there are any, since a class's name may hold spaces."""
+    if not isinstance(given, str):
+        return given
+    return [task.strip() for task in given.split("," if "," in given else None)]
 
 
 def _usable_in_paths(name: str) -> str:
@@ -40,6 +47,8 @@ Real = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False
 Positive = Annotated[Real, Field(gt=0)]
 NonNegative = Annotated[Real, Field(ge=0)]
 Name = Annotated[str, AfterValidator(_usable_in_paths)]
+# Tasks as the user spells them. Only the data can say which classes they mean.
+Spelled = Annotated[list[str], BeforeValidator(split_tasks)]
 
 
 class Section(BaseModel):

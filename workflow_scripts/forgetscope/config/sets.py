@@ -1,35 +1,151 @@
-"""The sets of sequences that a cell can train, and how each is trained."""
+"""The table of the sets of sequences, and the config's keys for them."""
 
-from typing import Literal, NamedTuple, get_args
+import math
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
 
-SetName = Literal["random", "permuted", "extremes", "custom", "solo"]
-SETS: tuple[SetName, ...] = get_args(SetName)
+from pydantic import BeforeValidator, Field, create_model
+
+from forgetscope.config.custom import read_custom
+from forgetscope.config.section import Count, Name, Section, Spelled, Whole
+
 EXTREMES = ("high", "low", "standard")
-# No sample of anything: these were chosen, or are single tasks.
-NOT_CORRELATED = ("extremes", "solo")
-
 RESERVED_SEEDS, FRESH_SEEDS = 1_000_000, 2_000_000
 
 
-class Use(NamedTuple):
-    first_seed: int = 0
+class Draws(Section):
+    """The keys of `sequences` that are no set's size."""
+
+    length: Count = 5
+    custom: Annotated[list[Spelled], BeforeValidator(read_custom)] = Field(default_factory=list)
+    task_set: Spelled = Field(default_factory=list)
+    featured: list[Spelled] = Field(default_factory=list)
+    references: dict[Name, Spelled] = Field(default_factory=dict)
+    seed: Whole = 0
+
+
+class PredictorSettings(Section):
+    sequences: Annotated[Count, Field(ge=3)] = 60
+    task_sets: Count = 3
+    seed: Whole = 0
+
+
+class Asked(NamedTuple):
+    """What a study asks of a set. Each method gives a draw's arguments: a change redraws it."""
+
+    draws: Draws
+    predictor: PredictorSettings
+    size: int | None
+
+    def random(self) -> dict[str, Any]:
+        return {"size": self.size, "length": self.draws.length, "seed": self.draws.seed}
+
+    def permuted(self) -> dict[str, Any]:
+        given = self.draws.model_dump(include={"task_set", "featured"})
+        return self.random() | given | {"length": len(self.draws.task_set) or self.draws.length}
+
+    def extremes(self) -> dict[str, Any]:
+        # No empty `references`, so that results from before that key stay fresh.
+        keys = {"length", "references"} if self.draws.references else {"length"}
+        return self.draws.model_dump(include=keys)
+
+    def trial(self) -> dict[str, Any]:
+        return self.random() | {"seed": self.predictor.seed}
+
+
+class SetKind(NamedTuple):
+    code: str  # the function in this package that draws it from a pool
+    arguments: Callable[[Asked], dict[str, Any]] = lambda _: {}
+    title: str = ""
+    phrase: str = ""  # for the report's findings
+    default: int | None = None  # of its key under `sequences`; none if it has no such key
+    size: Callable[[Draws, int], int] = lambda _, asked: asked  # from that key's value
     whole: bool = False  # one job trains all there are: only the data says how many
+    fits: Callable[[int, int], int] = lambda length, tasks: length  # for each sequence, or task
+    correlated: bool = True  # not if they were chosen, or are single tasks
+    needs_embeddings: bool = False
+    first_seed: int = 0
     validation: bool = False  # tested on held-out training images
+    trial: bool = False  # the target `predictor` trains it
+    fitted_on: str | None = None  # the predictor is tried on this set after fitting on that
 
 
-# Beside the sets of a config, those that measure a cell's properties and try its predictor.
-_USES = {
-    "solo": Use(whole=True),
-    "validation_solo": Use(RESERVED_SEEDS, whole=True, validation=True),
-    "validation_pairs": Use(RESERVED_SEEDS, whole=True, validation=True),
-    "fresh_random": Use(FRESH_SEEDS),
-    "fresh_permuted": Use(FRESH_SEEDS),
-    "seen_tasks": Use(),
-    "unseen_tasks": Use(FRESH_SEEDS),
-    "designed": Use(FRESH_SEEDS, whole=True),
+_SOLO = SetKind("tasks.sets:solo_set", whole=True, fits=lambda *_: 1, correlated=False)
+_FRESH = SetKind("", Asked.trial, first_seed=FRESH_SEEDS, trial=True, fitted_on="random")
+SETS = {
+    "random": SetKind(
+        "tasks.sets:random_set", Asked.random, "Random sequences", "On random sequences", 120
+    ),
+    "permuted": SetKind(
+        "tasks.sets:permuted_set",
+        Asked.permuted,
+        "Orders of one task set",
+        "With the tasks fixed and only their order varied",
+        default=120,
+        size=lambda draws, asked: min(asked, math.factorial(len(draws.task_set) or draws.length)),
+    ),
+    "extremes": SetKind(
+        "tasks.sets:extremes_set",
+        Asked.extremes,
+        default=True,
+        size=lambda draws, asked: asked * (len(EXTREMES) + len(draws.references)),
+        correlated=False,
+        needs_embeddings=True,
+    ),
+    "custom": SetKind(
+        "tasks.sets:custom_set",
+        lambda asked: {"custom": asked.draws.custom[: asked.size]},
+        "Custom sequences",
+        "On your own sequences",
+        default=0,
+        size=lambda draws, asked: min(asked, len(draws.custom)),
+    ),
+    "solo": _SOLO._replace(default=True),
+    # These two measure a cell's own properties.
+    "validation_solo": _SOLO._replace(first_seed=RESERVED_SEEDS, validation=True),
+    "validation_pairs": SetKind(
+        "tasks.sets:pairs_set",
+        whole=True,
+        fits=lambda _, tasks: tasks,
+        first_seed=RESERVED_SEEDS,
+        validation=True,
+    ),
+    # These four try the predictor.
+    "fresh_random": _FRESH._replace(
+        code="tasks.sets:fresh_random_set",
+        title="New random sequences",
+        phrase="on new random sequences",
+    ),
+    "fresh_permuted": _FRESH._replace(
+        code="tasks.sets:fresh_permuted_set",
+        arguments=lambda asked: asked.trial() | {"task_sets": asked.predictor.task_sets},
+        title="Orders of new task sets",
+        phrase="on the orders of new task sets",
+    ),
+    "seen_tasks": SetKind("tasks.sets:seen_tasks_set", Asked.trial, trial=True),
+    "unseen_tasks": _FRESH._replace(
+        code="tasks.sets:unseen_tasks_set",
+        title="Tasks never seen",
+        phrase="on tasks that it never saw",
+        fitted_on="seen_tasks",
+    ),
+    "designed": SetKind("", whole=True, first_seed=FRESH_SEEDS),  # by propose_design.py
 }
-PREDICTOR_SETS = ("fresh_random", "fresh_permuted", "seen_tasks", "unseen_tasks")
+CONFIGURED = {name: kind for name, kind in SETS.items() if kind.default is not None}
+PREDICTOR_SETS = [name for name, kind in SETS.items() if kind.trial]
+
+_TYPES = {name: bool if type(kind.default) is bool else Whole for name, kind in CONFIGURED.items()}
+_OVERRIDES: dict[str, Any] = {name: (kind | None, None) for name, kind in _TYPES.items()}
+_SIZES: dict[str, Any] = {
+    name: (kind, SETS[name].default)
+    for name, kind in _TYPES.items()
+    if name not in Draws.model_fields
+}
 
 
-def use_of(set_name: str) -> Use:
-    return _USES.get(set_name, Use())
+class SequenceSettings(create_model("Sizes", __base__=Draws, **_SIZES)):  # type: ignore[misc]
+    """All the keys of a study's or a dataset's `sequences`."""
+
+
+class SetSizes(create_model("Sizes", __base__=Section, **_OVERRIDES)):  # type: ignore[misc]
+    """How many sequences of each set a setting or a cell takes."""

@@ -1,50 +1,36 @@
 """A study with every default and override resolved: all that the rules need to plan it."""
 
-import math
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import Field, create_model
 
-from forgetscope.config.learners import (
-    METHODS,
-    LearnerSettings,
-    NetworkSettings,
-    OwnLearner,
-    OwnNetwork,
-)
+from forgetscope.config import schema
+from forgetscope.config.methods import ENTRIES, METHODS, OWN, AnyMethod, Method, OwnLearner
+from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.config.plugins import CODE, UserFile
 from forgetscope.config.properties import BY_DEFAULT, OF_A_CELL, Properties, resolve_properties
-from forgetscope.config.schema import (
-    DatasetEntry,
-    DesignSettings,
-    EmbeddingSettings,
-    Overrides,
-    PredictorSettings,
-    ProbeSettings,
-    SequenceSettings,
-    SettingEntry,
-    StudyEntry,
-)
+from forgetscope.config.schema import DatasetEntry, Overrides, SettingEntry, StudyEntry
 from forgetscope.config.section import Section, parse
-from forgetscope.config.sets import EXTREMES, SETS, SetName
-from forgetscope.errors import UserError, at_key, suggest
+from forgetscope.config.sets import CONFIGURED, PredictorSettings, SequenceSettings
+from forgetscope.core.errors import UserError, at_key, suggest
+from forgetscope.core.paths import RESERVED_FOLDERS
 
 LARGE_NETWORKS_BLOCK_SIZE = 10
-PUBLISHED = "published"  # no study, but the tables that come with the repository
-RESULT_FOLDERS = {"benchmarks", "design", "figures", "logs", "provenance", PUBLISHED, "runs"}
 RESULT_FILE = re.compile(r".*\.(csv|html|json|md|pt|yaml)")
-
-T = TypeVar("T")
 
 
 class Recipe(Section):
     """Everything but the seed that decides how a sequence is learned."""
 
     network: Annotated[NetworkSettings | OwnNetwork, Field(discriminator="kind")]
-    learner: LearnerSettings
+    learner: AnyMethod
     train_per_class: int | None = None
+
+    @property
+    def method(self) -> Method:
+        return METHODS.get(self.learner.method, OWN)
 
     @property
     def has_own_code(self) -> bool:
@@ -57,10 +43,14 @@ class Cell(Section):
     dataset: str
     recipe: Recipe
     seeds: int
-    sizes: dict[SetName, int]
+    sizes: dict[str, int]
     block_size: int | None = None
     properties: list[str]  # its own, which need training
     validation_seeds: int
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {"setting": self.setting, "algorithm": self.algorithm}
 
     @property
     def validation_set(self) -> str:
@@ -71,16 +61,16 @@ class Study(Section):
     name: str
     datasets: dict[str, DatasetEntry]
     properties: dict[str, Properties]  # by dataset
-    probe: ProbeSettings
-    embedding: EmbeddingSettings
+    probe: schema.ProbeSettings
+    embedding: schema.EmbeddingSettings
     predictor: PredictorSettings | None = None
-    design: DesignSettings | None = None
+    design: schema.DesignSettings | None = None
     cells: list[Cell]
 
-    def set_sizes(self, dataset: str) -> dict[SetName, int]:
+    def set_sizes(self, dataset: str) -> dict[str, int]:
         """The sets to draw for a dataset: of each, as much as its cells use."""
-        cells = [cell for cell in self.cells if cell.dataset == dataset]
-        sizes = {name: max((cell.sizes.get(name, 0) for cell in cells), default=0) for name in SETS}
+        own = [cell.sizes for cell in self.cells if cell.dataset == dataset]
+        sizes = {name: max([0, *(size.get(name, 0) for size in own)]) for name in CONFIGURED}
         return {name: size for name, size in sizes.items() if size}
 
 
@@ -135,7 +125,7 @@ def _refuse_collisions(names: Iterable[str], where: str, reserved: bool = True) 
     seen: dict[str, str] = {}
     for name in names:
         folded = name.lower()
-        if reserved and (folded in RESULT_FOLDERS or RESULT_FILE.fullmatch(folded)):
+        if reserved and (folded in RESERVED_FOLDERS or RESULT_FILE.fullmatch(folded)):
             raise UserError(f"{where}.{name}: the results use this name already. Choose another.")
         if (twin := seen.setdefault(folded, name)) != name:
             raise UserError(
@@ -148,24 +138,19 @@ def _with_sequences(dataset: DatasetEntry, shared: SequenceSettings) -> DatasetE
     return dataset.model_copy(update={"sequences": shared.model_copy(update=own)})
 
 
-def _first(*choices: T | None) -> T | None:
-    return next((choice for choice in choices if choice is not None), None)
+def _first(*choices: Any) -> Any:
+    return next(choice for choice in choices if choice is not None)
 
 
 def _cell(
-    study: StudyEntry,
-    dataset: DatasetEntry,
-    properties: list[str],
-    key: str,
-    algorithm: str,
-    setting_at: str,
+    study: StudyEntry, dataset: DatasetEntry, trained: list[str], key: str, algorithm: str, at: str
 ) -> Cell:
-    setting, where = study.settings[key], f"{setting_at}.algorithms.{algorithm}"
+    setting, where = study.settings[key], f"{at}.algorithms.{algorithm}"
     own, learner = _algorithm(algorithm, setting.algorithms[algorithm], where)
-    network = _network(setting.network or {}, f"{setting_at}.network")
+    network = _network(setting.network or {}, f"{at}.network")
     if own.network is not None:
         network = _network(own.network, f"{where}.network")
-    if network.kind != "mlp" and learner["method"] in ("vcl", "coreset_vcl"):
+    if network.kind != "mlp" and METHODS.get(learner["method"], OWN).mlp_only:
         raise UserError(
             f"{where}.network: {learner['method']} needs a fully connected network. "
             "Give this algorithm its own, such as network: {hidden: [256, 256]}."
@@ -175,25 +160,21 @@ def _cell(
         raise UserError(f"{where}: every set of sequences is empty. Raise sequences.random.")
     default_block = None if network.kind == "mlp" else LARGE_NETWORKS_BLOCK_SIZE
     cap = own.train_per_class or setting.train_per_class or dataset.train_per_class
-    validations = (
-        _first(own.validation_seeds, setting.validation_seeds, study.validation_seeds) or 0
-    )
+    validations = _first(own.validation_seeds, setting.validation_seeds, study.validation_seeds)
     return Cell(
         setting=key,
         algorithm=algorithm,
         dataset=setting.dataset,
-        recipe=Recipe.model_validate(
-            {"network": network, "learner": learner, "train_per_class": cap}
-        ),
+        recipe=Recipe(network=network, learner=learner, train_per_class=cap),
         seeds=own.seeds or setting.seeds or study.seeds,
         sizes=sizes,
         block_size=own.block_size or setting.block_size or study.block_size or default_block,
-        properties=properties if validations else [],
+        properties=trained if validations else [],
         validation_seeds=validations,
     )
 
 
-def _algorithm(name: str, given: dict[str, Any], where: str) -> tuple[Overrides, dict[str, Any]]:
+def _algorithm(name: str, given: dict[str, Any], where: str) -> tuple[Overrides, Any]:
     """What the entry overrides, and its learner's settings."""
     method = str(given.get("method") or name)
     if CODE.fullmatch(method):
@@ -207,7 +188,7 @@ def _algorithm(name: str, given: dict[str, Any], where: str) -> tuple[Overrides,
         if "method" in given:
             raise UserError(f"{where}.method: there is no method '{method}'. {fix}")
         raise UserError(f"{where}: this is no method's name, and it has no `method` key. {fix}")
-    both = create_model(method, __base__=(Overrides, METHODS[method]))
+    both = create_model(method, __base__=(Overrides, ENTRIES[method]))
     own = parse(both, given | {"method": method}, where)
     assert isinstance(own, Overrides)
     return own, own.model_dump(exclude=set(Overrides.model_fields))
@@ -222,16 +203,9 @@ def _network(given: dict[str, Any], where: str) -> NetworkSettings | OwnNetwork:
     return network.model_copy(update={"hidden": network.dense_layers})
 
 
-def _sizes(drawn: SequenceSettings, setting: SettingEntry, own: Overrides) -> dict[SetName, int]:
-    def asked(name: SetName, default: int) -> int:
-        return _first(getattr(own.sequences, name), getattr(setting.sequences, name), default) or 0
-
-    orders = math.factorial(len(drawn.task_set) or drawn.length)
-    sizes: dict[SetName, int] = {
-        "random": asked("random", drawn.random),
-        "permuted": min(asked("permuted", drawn.permuted), orders),
-        "extremes": asked("extremes", drawn.extremes) * (len(EXTREMES) + len(drawn.references)),
-        "custom": min(asked("custom", len(drawn.custom)), len(drawn.custom)),
-        "solo": int(asked("solo", drawn.solo)),
-    }
+def _sizes(drawn: SequenceSettings, setting: SettingEntry, own: Overrides) -> dict[str, int]:
+    sizes = {}
+    for name, kind in CONFIGURED.items():
+        asked = _first(*(getattr(s, name) for s in (own.sequences, setting.sequences, drawn)))
+        sizes[name] = kind.size(drawn, len(asked) if isinstance(asked, list) else int(asked))
     return {name: size for name, size in sizes.items() if size}

@@ -1,1 +1,1 @@
-"""What a study will cost on this machine, from a few timed steps of each of its jobs."""
+"""What a study costs: counted for a cluster, and timed for `forgetscope estimate`."""

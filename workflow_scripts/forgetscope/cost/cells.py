@@ -8,16 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from forgetscope.config.learners import VariationalSettings
 from forgetscope.config.study import Cell, Recipe
 from forgetscope.cost.timing import extrapolated, seconds
 from forgetscope.data.dataset import Dataset
-from forgetscope.data.tasks import Pool
-from forgetscope.learners.protocol import Learner, Task
-from forgetscope.learners.registry import build_learner
+from forgetscope.learners.building import build_learner
+from forgetscope.learners.protocol import StackLearner, TaskData
 from forgetscope.planning.plan import Plan
-from forgetscope.sequences.sets import DRAWS, Order
-from forgetscope.streams import Stream
+from forgetscope.runtime.streams import Stream
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.sets import draw
+from forgetscope.tasks.task import Order, UnitTask
 from forgetscope.training.block import part_of
 from forgetscope.training.engine import train_sequences
 from forgetscope.training.feed import Feed
@@ -38,12 +38,12 @@ class Rehearsal:
     def start(self) -> bool:
         return True
 
-    def learn(self, states: Sequence[bool], task: Task) -> list[bool]:
+    def learn(self, states: Sequence[bool], task: TaskData) -> list[bool]:
         self.learned.append(len(states))
         self.first_fits += sum(states)
         return [False] * len(states)
 
-    def predict(self, states: Sequence[bool], task: str, images: Tensor) -> Tensor:
+    def predict(self, states: Sequence[bool], task: UnitTask, images: Tensor) -> Tensor:
         self.tested.append(len(states))
         return torch.zeros(len(states), 1, len(images))
 
@@ -52,12 +52,10 @@ def blocks_of(plan: Plan, cell: Cell, dataset: Dataset, sets: Iterable[str]) -> 
     """The sequences of each job of one seed."""
     blocks = []
     for name in sets:
-        drawn = list(
-            DRAWS[name](Pool.of(dataset), **plan.draw(cell.dataset, name, plan.size(cell, name)))
-        )
-        blocks += [
-            part_of(drawn, plan.block_size(cell, name), part) for part in plan.parts(cell, name)
-        ]
+        arguments = plan.draw(cell.dataset, name, plan.size(cell, name))
+        drawn = list(draw(name, Pool.of(dataset), **arguments))
+        size = plan.block_size(cell, name)
+        blocks += [part_of(drawn, size, part) for part in plan.parts(cell, name)]
     return [block for block in blocks if block]
 
 
@@ -76,7 +74,7 @@ def training_seconds(
     dataset = dataset.capped(recipe.train_per_class)
     stream = Stream((0,), device)
 
-    def learner_with(epochs: int) -> Learner[Any]:
+    def learner_with(epochs: int) -> StackLearner[Any]:
         settings = recipe.learner.model_copy(update={"epochs": epochs})
         shortened = recipe.model_copy(update={"learner": settings})
         return build_learner(shortened, dataset.image_shape, stream)
@@ -84,8 +82,8 @@ def training_seconds(
     epochs = getattr(recipe.learner, "epochs", 1)  # a user's learner is timed on a whole fit
     learner, feed = learner_with(epochs), Feed(dataset, device)
     stacks = rehearse(blocks, dataset, learner.stack_limit)
-    name, most = blocks[0][0][0], TIMED_IMAGES[recipe.network.kind]
-    whole, images = feed.train(name), feed.test(name)[0][:most]
+    first, most = blocks[0][0][0], TIMED_IMAGES[recipe.network.kind]
+    whole, images = feed.train(first), feed.test(first)[0][:most]
     task = replace(whole, images=whole.images[:most], labels=whole.labels[:most])
     state = learner_with(1).learn([learner.start()], task)
 
@@ -93,14 +91,13 @@ def training_seconds(
         return extrapolated(lambda some: learner_with(some).learn(state * size, task), epochs)
 
     def test(size: int) -> float:
-        return seconds(lambda: learner.predict(state * size, name, images))
+        return seconds(lambda: learner.predict(state * size, first, images))
 
-    # VCL begins each sequence with a plain fit, which costs about as much as one more model.
-    extra = [1] * stacks.first_fits * isinstance(recipe.learner, VariationalSettings)
+    extra = [1] * stacks.first_fits * recipe.method.plain_first_fit
     share = task.classes / len(dataset.classes)  # of the images, in the average task
     fitting = _total(fit, stacks.learned + extra) * share * len(dataset.train.labels)
     testing = _total(test, stacks.tested) * share * len(dataset.test.labels)
-    feeding = len(stacks.learned) * seconds(lambda: feed.train(name))
+    feeding = len(stacks.learned) * seconds(lambda: feed.train(first))
     return fitting / len(task.labels) + testing / len(images) + feeding
 
 

@@ -9,10 +9,10 @@ import torch
 from forgetscope.config.schema import EmbeddingSettings, Estimator, ProbeSettings
 from forgetscope.cost.timing import extrapolated, seconds
 from forgetscope.data.dataset import Dataset
-from forgetscope.data.tasks import Pool
 from forgetscope.task2vec import exact, variational
 from forgetscope.task2vec.probe import FEATURES, Probe
 from forgetscope.task2vec.probe_training import train_probe
+from forgetscope.tasks.pool import Pool
 
 
 def probe_seconds(

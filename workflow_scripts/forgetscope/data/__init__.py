@@ -1,1 +1,1 @@
-"""Datasets: finding them, reading them, and pairing their classes into tasks."""
+"""Datasets: finding them and reading them."""

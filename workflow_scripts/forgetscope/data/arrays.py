@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from forgetscope.core.errors import UserError
+from forgetscope.core.spreadsheets import number, plain_name
 from forgetscope.data.examples import Example, Found
 from forgetscope.data.pictures import Pixels, on_white
-from forgetscope.errors import UserError
-from forgetscope.spreadsheets import number, plain_name
 
 Array = NDArray[Any]
 CHANNELS = (1, 3, 4)

@@ -9,14 +9,13 @@ import numpy as np
 
 from forgetscope.config.schema import LARGEST_SIDE, Reading
 from forgetscope.config.study import natural_key
+from forgetscope.core.errors import UserError, suggest
+from forgetscope.core.progress import Progress, log
+from forgetscope.core.spreadsheets import plain_name
 from forgetscope.data import limits
 from forgetscope.data.dataset import Dataset, Split
 from forgetscope.data.examples import Example, Found
 from forgetscope.data.pictures import fitted
-from forgetscope.data.tasks import choose_tasks
-from forgetscope.errors import UserError, suggest
-from forgetscope.progress import Progress, log
-from forgetscope.spreadsheets import plain_name
 
 FEWEST_TRAINING_IMAGES = 2
 SIZE_SAMPLE, SIZE_OF_THE_MIXED = 64, (32, 32)
@@ -63,7 +62,7 @@ def assemble(found: Found, options: Reading) -> Dataset:
         )
     classes = {numbers[name]: name for name in sorted(chosen, key=numbers.__getitem__)}
     whole = Split(images, labels)
-    return Dataset(classes, whole.take(train), whole.take(test), choose_tasks(classes, options))
+    return Dataset(classes, whole.take(train), whole.take(test))
 
 
 def _number_classes(names: Collection[str]) -> dict[str, int]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from forgetscope.storage import FORMATS, check_format
+from forgetscope.core.storage import FORMATS, check_format
 
 
 class Split(NamedTuple):

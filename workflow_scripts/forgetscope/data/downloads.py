@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from forgetscope.config.schema import Reading
+from forgetscope.core.errors import UserError
 from forgetscope.data.arrays import Part, from_arrays
 from forgetscope.data.examples import Found
 from forgetscope.data.files import DAMAGED, open_files
 from forgetscope.data.readers import idx
-from forgetscope.errors import UserError
 
 TIMEOUT_SECONDS = 10
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from forgetscope.core.errors import UserError
+from forgetscope.core.progress import log
 from forgetscope.data.pictures import Pixels
-from forgetscope.errors import UserError
-from forgetscope.progress import log
 
 SPLITS = {"train": "train(ing)?", "test": "test(ing)?|t10k", "val": "val(id(ation)?)?|dev"}
 

@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from forgetscope.core.errors import UserError
+from forgetscope.core.storage import digest, file_digest, write_text
 from forgetscope.data.limits import check_expansion, unpacked_limit
-from forgetscope.errors import UserError
-from forgetscope.storage import digest, file_digest, write_text
 
 # Each file's path within the source, and how to get its bytes. Read them in this order: a
 # compressed archive starts again from its beginning for every step back.

@@ -1,6 +1,6 @@
 """Past these, data is refused at once, rather than fill the memory. docs/data.md lists them."""
 
-from forgetscope.errors import UserError
+from forgetscope.core.errors import UserError
 
 IMAGE_PIXELS = 170_000_000  # in a file; Pillow's own limit is a little higher
 CLASSES = 2000

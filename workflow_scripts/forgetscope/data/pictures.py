@@ -1,6 +1,7 @@
 """Single images: as a viewer shows them, and at the size that a dataset needs."""
 
 import io
+import re
 import warnings
 from pathlib import PurePosixPath
 
@@ -8,22 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from forgetscope.core.errors import UserError
 from forgetscope.data import limits
-from forgetscope.errors import UserError
 
-SUFFIXES = {
-    ".bmp",
-    ".gif",
-    ".jfif",
-    ".jpeg",
-    ".jpg",
-    ".pgm",
-    ".png",
-    ".ppm",
-    ".tif",
-    ".tiff",
-    ".webp",
-}
+SUFFIXES = re.compile(r"\.(bmp|gif|jfif|jpe?g|p[gp]m|png|tiff?|webp)", re.IGNORECASE)
 # Whatever a file is named. Pillow would hand some other formats to outside programs.
 DECODERS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 
@@ -31,7 +20,7 @@ Pixels = NDArray[np.uint8]  # row, column, channel
 
 
 def is_image(path: PurePosixPath) -> bool:
-    return path.suffix.lower() in SUFFIXES
+    return bool(SUFFIXES.fullmatch(path.suffix))
 
 
 def decode(raw: bytes, name: object) -> Pixels:

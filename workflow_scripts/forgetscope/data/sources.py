@@ -4,13 +4,13 @@ from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from forgetscope.config.schema import Reading
+from forgetscope.core.errors import UserError, at_key, suggest
 from forgetscope.data.assembly import assemble
 from forgetscope.data.dataset import Dataset
 from forgetscope.data.downloads import DOWNLOADS
 from forgetscope.data.examples import Found
 from forgetscope.data.files import Files, files_under, fingerprint, open_files
 from forgetscope.data.readers import cifar_batches, class_folders, csv_files, idx, numpy_files
-from forgetscope.errors import UserError, at_key, suggest
 
 
 class Reader(Protocol):

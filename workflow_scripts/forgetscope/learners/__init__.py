@@ -1,1 +1,1 @@
-"""Continual learners, each of which trains a stack of models at once."""
+"""The public interface for learners, and the engine's protocol."""

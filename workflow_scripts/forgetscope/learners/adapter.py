@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from forgetscope.config.plugins import UserFile
-from forgetscope.data.tasks import classes_of
-from forgetscope.errors import UserError
-from forgetscope.learners import protocol
+from forgetscope.core.errors import UserError
 from forgetscope.learners.interface import Learner, Model, Task, settings_of
-from forgetscope.learners.modules import Trunk
-from forgetscope.plugins import blaming, subclass_in, typed_settings
-from forgetscope.streams import Stream
+from forgetscope.learners.protocol import TaskData
+from forgetscope.networks.modules import Trunk
+from forgetscope.runtime.plugins import blaming, subclass_in, typed_settings
+from forgetscope.runtime.streams import Stream
+from forgetscope.tasks.task import UnitTask
 
 PREDICTION_CHUNK = 1024
 SIGNATURES = {"setup": [], "learn": ["task"], "predict": ["task", "images"]}
@@ -44,7 +44,7 @@ class OneModel:
         with self._running("setup"):
             return self.kind(Model(trunk), **self.settings)
 
-    def learn(self, states: Sequence[Learner], task: protocol.Task) -> list[Learner]:
+    def learn(self, states: Sequence[Learner], task: TaskData) -> list[Learner]:
         [learner] = map(self._copy, states)
         with self._running("learn", task.name):
             head = nn.Linear(self.trunk.features, task.classes)
@@ -53,13 +53,13 @@ class OneModel:
             learner.learn(Task(task))
         return [self._copy(learner)]  # which leaves the gradients and the task's images behind
 
-    def predict(self, states: Sequence[Learner], task: str, images: Tensor) -> Tensor:
+    def predict(self, states: Sequence[Learner], task: UnitTask, images: Tensor) -> Tensor:
         [learner] = map(self._copy, states)
-        classes, scores = len(classes_of(task)), []
-        with self._running("predict", task), torch.no_grad():
+        classes, scores = len(task.classes), []
+        with self._running("predict", task.name), torch.no_grad():
             learner.model.eval()
             for part in images.split(PREDICTION_CHUNK):
-                scores.append(learner.predict(task, part.clone()))
+                scores.append(learner.predict(task.name, part.clone()))
                 found = tuple(scores[-1].shape) if torch.is_tensor(scores[-1]) else type(scores[-1])
                 if found != (len(part), classes):
                     raise UserError(

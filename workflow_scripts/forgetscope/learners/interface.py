@@ -8,16 +8,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from forgetscope.learners import protocol
+from forgetscope.config.section import Count, NonNegative, Positive, Whole
+from forgetscope.learners.protocol import TaskData
 
 
 class Task:
     """A task's training data. A learner may keep it: it is fetched again rather than copied."""
 
-    def __init__(self, data: protocol.Task) -> None:
+    def __init__(self, data: TaskData) -> None:
         self.name: str = data.name
         self.classes: int = data.classes
-        self._fetch: Callable[[], protocol.Task] | None = data.fetch
+        self._fetch: Callable[[], TaskData] = data.fetch
         self._held: tuple[Tensor, Tensor] | None = data.images.clone(), data.labels.clone()
 
     @property
@@ -48,7 +49,6 @@ class Task:
 
     def _data(self) -> tuple[Tensor, Tensor]:
         if self._held is None:
-            assert self._fetch
             fetched = self._fetch()
             self._held = fetched.images, fetched.labels
         return self._held
@@ -99,8 +99,13 @@ def settings_of(kind: type[Learner]) -> dict[str, tuple[Any, Any]]:
     plain = [name for name in dir(kind) if isinstance(getattr(kind, name), int | float | str)]
     hints = dict.fromkeys(plain, Any) | typing.get_type_hints(kind, include_extras=True)
     return {
-        name: (hint, getattr(kind, name, ...))
+        name: (_unlimited(hint), getattr(kind, name, ...))
         for name, hint in hints.items()
         if not name.startswith("_") and name != "model"
         if typing.get_origin(hint) is not typing.ClassVar
     }
+
+
+def _unlimited(hint: Any) -> Any:
+    """The limits on a built-in method's settings do not bind a user's class that extends it."""
+    return typing.get_args(hint)[0] if hint in (Count, NonNegative, Positive, Whole) else hint

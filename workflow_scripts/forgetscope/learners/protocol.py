@@ -6,25 +6,35 @@ from typing import Protocol, TypeVar
 
 from torch import Tensor
 
+from forgetscope.tasks.task import UnitTask
+
 State = TypeVar("State")
 
 
 @dataclass(frozen=True)
-class Task:
-    """A task's training data."""
+class TaskData:
+    """A task's training examples, on a device."""
 
-    name: str
-    classes: int
+    task: UnitTask
     images: Tensor  # image, channel, row, column; from 0 to 1
     labels: Tensor
-    fetch: Callable[[], "Task"] | None = None  # the same again
+    fetch: Callable[[], "TaskData"]  # the same again
+
+    @property
+    def name(self) -> str:
+        return self.task.name
+
+    @property
+    def classes(self) -> int:
+        return len(self.task.classes)
 
 
-class Learner(Protocol[State]):
+class StackLearner(Protocol[State]):
     """A state is one model and all that it remembers.
 
     Sequences that begin alike share states, so no method may change a state that it is given.
-    Nor may a model's result depend on the others in the call, or on earlier calls.
+    Nor may a model's result depend on the others in the call, or on earlier calls. A method in
+    config/methods.py is made from its settings, a `Network` and a `Stream`.
     """
 
     stack_limit: int
@@ -32,9 +42,9 @@ class Learner(Protocol[State]):
 
     def start(self) -> State: ...
 
-    def learn(self, states: Sequence[State], task: Task) -> list[State]: ...
+    def learn(self, states: Sequence[State], task: TaskData) -> list[State]: ...
 
-    def predict(self, states: Sequence[State], task: str, images: Tensor) -> Tensor:
+    def predict(self, states: Sequence[State], task: UnitTask, images: Tensor) -> Tensor:
         """Scores by model, class and image, for a task that every state has learned.
 
         The highest score wins. A model whose fit diverged must give scores that are not finite.

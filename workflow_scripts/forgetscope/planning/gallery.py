@@ -4,42 +4,43 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
+from forgetscope.config.figures import FIGURES, FigureKind, figure_of
 from forgetscope.config.properties import is_own
-from forgetscope.config.study import PUBLISHED, Study
-from forgetscope.errors import UserError
-from forgetscope.tables import read_table
+from forgetscope.config.study import Study
+from forgetscope.core.errors import UserError
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import read_table
 
-ON_REQUEST = ("predictor", "design")  # each has a target, a table and a figure of its name
+ON_REQUEST = [name for name, kind in FIGURES.items() if kind.when == "requested"]
 
 
 class Gallery:
     def __init__(
-        self, trained: Iterable[Sequence[str]], properties: Iterable[str], published: bool = False
+        self,
+        trained: Iterable[Sequence[str]],
+        properties: Iterable[str],
+        requested: list[str],
+        published: bool = False,
     ) -> None:
         """From each setting that was trained, with its dataset and one of its sets.
 
         `properties` are those that were measured on `random` sequences.
         """
-        rows = list(trained)
+        rows, own = list(trained), sorted(filter(is_own, properties))
         self.datasets = list(dict.fromkeys(dataset for _, dataset, _ in rows))
+        self.requested = requested
 
-        def settings_with(*sets: str) -> list[str]:
-            return list(dict.fromkeys(setting for setting, _, name in rows if name in sets))
+        def stems(name: str, kind: FigureKind) -> list[str]:
+            settings = [row[0] for row in rows if not kind.sets or row[2] in kind.sets]
+            if not kind.each:
+                return [name] if settings and (published or kind.when != "published") else []
+            subjects = {"setting": settings, "dataset": self.datasets, "property": own}[kind.each]
+            return [f"{name}-{subject}" for subject in dict.fromkeys(subjects)]
 
         # The names of the files, less their extensions, that each figure's target stands for.
-        self.figures = {
-            "figure1": [f"figure1-{name}" for name in settings_with("random", "permuted")],
-            "figure2": [f"figure2-{name}" for name in settings_with("permuted")],
-            "figure3": [f"figure3-{name}" for name in settings_with("extremes")],
-            "figure4": ["figure4"] if settings_with("random") else [],
-            "figure5": ["figure5"] if settings_with("random") else [],
-            "figure6": ["figure6"] if settings_with("permuted") else [],
-            "summary": ["summary"],
-            "properties": [f"property-{name}" for name in sorted(set(filter(is_own, properties)))],
-            "distances": [f"distances-{name}" for name in self.datasets],
-            "reproduction": ["reproduction"] if published else [],
-        }
-        self.stems = [stem for stems in self.figures.values() for stem in stems]
+        self.targets = {kind.target or name: stems(name, kind) for name, kind in FIGURES.items()}
+        self.possible = [stem for stems in self.targets.values() for stem in stems]
+        self.stems = [s for s in self.possible if s in requested or s not in ON_REQUEST]
 
     @classmethod
     def of_study(cls, study: Study) -> Self:
@@ -47,25 +48,23 @@ class Gallery:
         return cls(
             ((cell.setting, cell.dataset, name) for cell in study.cells for name in cell.sizes),
             (name for dataset in drawn for name in study.properties[dataset]),
+            [name for name in ON_REQUEST if getattr(study, name)],
         )
 
     @classmethod
-    def of_tables(cls, folder: Path) -> Self:
+    def of_tables(cls, folder: StudyFolder, published: bool) -> Self:
         """Needs neither the study's config nor any file that it names."""
-        trained = _columns(folder / "hardness.csv", "setting", "dataset", "set")
-        correlated = _columns(folder / "correlations.csv", "property", "set")
+        trained = _columns(folder.path("hardness"), "setting", "dataset", "set")
+        correlated = _columns(folder.path("correlations"), "property", "set")
         properties = (name for name, set_name in correlated if set_name == "random")
-        return cls(trained, properties, published=folder.name == PUBLISHED)
+        requested = [name for name in ON_REQUEST if folder.path(name).exists()]
+        return cls(trained, properties, requested, published)
 
-    def tables_for(self, stem: str) -> list[str]:
-        figure, _, dataset = stem.partition("-")
-        described = (f"{dataset}/sequences.csv" for dataset in self.datasets)
-        return {
-            "distances": [f"{dataset}/distances.csv"],
-            "predictor": ["predictions.csv", "predictor.csv"],
-            "design": ["design.csv"],
-            "reproduction": ["correlations.csv"],
-        }.get(figure, ["hardness.csv", "correlations.csv", "curves.csv", *described])
+    def tables_for(self, stem: str, folder: StudyFolder) -> list[Path]:
+        kind, subject = figure_of(stem)
+        datasets = [subject] if kind.each == "dataset" else self.datasets
+        paths = (folder.path(table, dataset=name) for table in kind.tables for name in datasets)
+        return list(dict.fromkeys(paths))
 
 
 def _columns(path: Path, *names: str) -> list[list[str]]:

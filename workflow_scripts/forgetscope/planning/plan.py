@@ -4,7 +4,7 @@ A job runs again when its slice changes, so each is as narrow as it can be.
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -15,13 +15,14 @@ from forgetscope.analysis.statistics import FEWEST_SEQUENCES
 from forgetscope.config.loading import study_of
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.revisions import REVISIONS
-from forgetscope.config.schema import Config, DesignSettings, PredictorSettings, Reading
-from forgetscope.config.sets import PREDICTOR_SETS, SetName, use_of
+from forgetscope.config.schema import Config, DesignSettings, Reading
+from forgetscope.config.sets import PREDICTOR_SETS, SETS, Asked, PredictorSettings
 from forgetscope.config.study import Cell, Study
+from forgetscope.core.errors import at_key
+from forgetscope.core.storage import digest, write_text
 from forgetscope.data.dataset import Dataset
-from forgetscope.data.sources import identify, read_source
-from forgetscope.errors import at_key
-from forgetscope.storage import digest, write_text
+from forgetscope.data.sources import identify
+from forgetscope.tasks.choice import read_with_tasks
 
 Slice = dict[str, Any]
 
@@ -74,8 +75,8 @@ class Plan(BaseModel):
         """What follows "embeddings" in the name of each file of them."""
         return ["", *(f"-{name}" for name in sorted(set(self.study.embedding.compare)))]
 
-    def cell_of(self, block: Mapping[str, Any]) -> Cell:
-        return self.cells[block["setting"], block["algorithm"]]
+    def cell_of(self, setting: str, algorithm: str, **_: object) -> Cell:
+        return self.cells[setting, algorithm]
 
     def key_of(self, cell: Cell) -> str:
         return f"studies.{self.study.name}.settings.{cell.setting}.algorithms.{cell.algorithm}"
@@ -96,7 +97,7 @@ class Plan(BaseModel):
         }
 
     def read(self, dataset: str) -> Dataset:
-        return read_source(**self.location(dataset), options=self.reading(dataset)["options"])
+        return read_with_tasks(**self.location(dataset), options=self.reading(dataset)["options"])
 
     def probe(self) -> Slice:
         caps = {name: dataset.train_per_class for name, dataset in self.study.datasets.items()}
@@ -118,25 +119,12 @@ class Plan(BaseModel):
 
     def draw(self, dataset: str, set_name: str, size: int | None) -> Slice:
         """The arguments that draw the first `size` sequences of a set."""
-        own, trial = self.study.datasets[dataset].sequences, self.predictor
-        drawn = {"size": size, "length": own.length, "seed": own.seed}
-        permuted = {"task_set": own.task_set, "featured": own.featured}
-        # Left out where there are none, so that results from before this key stay fresh.
-        references = {"references": own.references} if own.references else {}
-        arguments: dict[str, Slice] = {
-            "random": drawn,
-            "permuted": drawn | permuted | {"length": len(own.task_set) or own.length},
-            "extremes": {"length": own.length} | references,
-            "custom": {"custom": own.custom[:size]},
-            **{name: drawn | {"seed": trial.seed} for name in PREDICTOR_SETS},
-        }
-        arguments["fresh_permuted"]["task_sets"] = trial.task_sets
-        return arguments.get(set_name, {})
+        asked = Asked(self.study.datasets[dataset].sequences, self.predictor, size)
+        return SETS[set_name].arguments(asked)
 
-    def draws(self, dataset: str) -> dict[SetName, Slice]:
-        """Of each set, as much as any cell uses."""
-        sizes = self.study.set_sizes(dataset)
-        return {name: self.draw(dataset, name, size) for name, size in sizes.items()}
+    def orders(self, dataset: str, set: str, size: str) -> Slice:
+        count = None if size == "all" else int(size)
+        return {"set_name": set, "arguments": self.draw(dataset, set, count)}
 
     def description(self, dataset: str) -> Slice:
         return {
@@ -152,9 +140,7 @@ class Plan(BaseModel):
 
     @property
     def predictable(self) -> list[Cell]:
-        return [
-            cell for cell in self.study.cells if cell.sizes.get("random", 0) >= FEWEST_SEQUENCES
-        ]
+        return [c for c in self.study.cells if c.sizes.get("random", 0) >= FEWEST_SEQUENCES]
 
     def design(self, dataset: str) -> Slice:
         settings = self.study.design or DesignSettings()
@@ -163,40 +149,43 @@ class Plan(BaseModel):
 
     def size(self, cell: Cell, set_name: str) -> int | None:
         """None where only the data can say."""
-        sizes = dict.fromkeys(PREDICTOR_SETS, self.predictor.sequences) | dict(cell.sizes.items())
-        return None if use_of(set_name).whole else sizes[set_name]
+        sizes = dict.fromkeys(PREDICTOR_SETS, self.predictor.sequences) | cell.sizes
+        return None if SETS[set_name].whole else sizes[set_name]
 
     def block_size(self, cell: Cell, set_name: str) -> int | None:
         size = self.size(cell, set_name)
         return size and min(cell.block_size or size, size)
 
     def parts(self, cell: Cell, set_name: str) -> range:
-        return range(
-            math.ceil((self.size(cell, set_name) or 1) / (self.block_size(cell, set_name) or 1))
-        )
+        size, each = self.size(cell, set_name), self.block_size(cell, set_name)
+        return range(math.ceil(size / each) if size and each else 1)
 
     def seeds(self, cell: Cell, set_name: str) -> range:
-        first, _, validation = use_of(set_name)
-        return range(first, first + (cell.validation_seeds if validation else cell.seeds))
+        kind = SETS[set_name]
+        count = cell.validation_seeds if kind.validation else cell.seeds
+        return range(kind.first_seed, kind.first_seed + count)
 
     def blocks(self, cells: Iterable[Cell], sets: Collection[str] = ()) -> list[Slice]:
         """The jobs of these sets, or else of the cells' own."""
         return [
-            {"setting": cell.setting, "algorithm": cell.algorithm}
-            | {"set": set_name, "seed": seed, "part": part}
+            cell.names | {"set": set_name, "seed": seed, "part": part}
             for cell in cells
             for set_name in sets or cell.sizes
             for seed in self.seeds(cell, set_name)
             for part in self.parts(cell, set_name)
         ]
 
-    def training(self, block: Mapping[str, Any]) -> Slice:
-        cell = self.cell_of(block)
+    def training(self, **block: str) -> Slice:
+        cell = self.cell_of(**block)
         return {
-            "block": dict(block.items(), dataset=cell.dataset),
+            "block": block | {"dataset": cell.dataset},
             "recipe": cell.recipe,
             "block_size": self.block_size(cell, block["set"]),
         }
+
+    def training_revision(self, **block: str) -> int:
+        method = self.cell_of(**block).recipe.learner.method
+        return self.revisions.get(f"training {method}", self.revisions["training"])
 
 
 def _source_key(study: Study, dataset: str) -> str:

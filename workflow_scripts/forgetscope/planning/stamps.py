@@ -6,17 +6,18 @@ provenance agrees with the plan, and a new one when it does not.
 """
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from forgetscope.provenance import Provenance
-from forgetscope.storage import digest
+from forgetscope.core.storage import digest
+from forgetscope.runtime.provenance import Provenance
 
 
-def set_stamp(stamp: Path, provenance: Path, asked: dict[str, Any]) -> None:
+def set_stamp(stamp: Path, provenance: Path, asked: Callable[[], dict[str, Any]]) -> None:
     found = Provenance.read(provenance)
-    made = digest(found.model_dump(include=set(asked))) if found else None
-    stale = made is not None and made != digest(asked)
+    made = found and digest(found.model_dump(include={"revision", "settings", "gathered"}))
+    stale = found and made != digest(asked())
     if stale or not stamp.exists() or stamp.stat().st_size:
         stamp.parent.mkdir(parents=True, exist_ok=True)
         # Snakemake overlooks a newer input that has the contents it had at the last run.

@@ -1,1 +1,1 @@
-"""What a study found: its HTML report, and the last lines of a run."""
+"""What a study found: its figures, Table 1, the HTML report, and the last lines of a run."""

@@ -7,8 +7,9 @@ import pandas as pd
 from forgetscope.analysis.hardness import CELL, split_table
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.config.properties import is_own
-from forgetscope.figures.labels import algorithm_title, cell_name, dispute, format_r, property_title
-from forgetscope.figures.table1 import PANELS
+from forgetscope.config.sets import CONFIGURED, SETS
+from forgetscope.report.labels import algorithm_title, cell_name, dispute, format_r, property_title
+from forgetscope.report.table1 import PANELS
 
 
 def findings(
@@ -21,9 +22,7 @@ def findings(
     return [
         *_errors(split_table(hardness)),
         *_complexity(PANELS[0].rows_of(final)),
-        *_best(final, "random", "On random sequences"),
-        *_best(final, "permuted", "With the tasks fixed and only their order varied"),
-        *_best(final, "custom", "On your own sequences"),
+        *(sentence for name in CONFIGURED for sentence in _best(final, name)),
         *_disputes(final),
         *_rankings(comparisons),
         *(_predictor(predictor) if predictor is not None else ()),
@@ -66,15 +65,13 @@ def _complexity(rows: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _best(final: pd.DataFrame, set_name: str, opening: str) -> Iterator[str]:
-    rows = final[final["set"] == set_name]
+def _best(final: pd.DataFrame, set_name: str) -> Iterator[str]:
+    rows, opening = final[final["set"] == set_name], SETS[set_name].phrase
     if rows.empty:
         return
     cells = rows.groupby(CELL).ngroups
     sound = rows[rows["p_relabel_adjusted"] < SIGNIFICANCE]
-    ceiling = f", against a ceiling of {_span(rows['ceiling'])}" * bool(
-        rows["ceiling"].notna().any()
-    )
+    ceiling = f", against a ceiling of {_span(rows['ceiling'])}" if rows["ceiling"].count() else ""
     if sound.empty:
         yield (
             f"{opening}, no property is significant once the number of tests is allowed for. The "
@@ -120,16 +117,7 @@ def _rankings(comparisons: pd.DataFrame) -> Iterator[str]:
 
 
 def _predictor(scores: pd.DataFrame) -> Iterator[str]:
-    where = {
-        "fresh_random": "on new random sequences",
-        "unseen_tasks": "on tasks that it never saw",
-        "fresh_permuted": "on the orders of new task sets",
-    }
-    known = scores.dropna(subset="r")
-    parts = [
-        f"{_span(own)} {text}"
-        for name, text in where.items()
-        if len(own := known[known["set"] == name]["r"])
-    ]
+    by_set = scores.dropna(subset="r").groupby("set")["r"]
+    parts = [f"{_span(own)} {SETS[str(name)].phrase}" for name, own in by_set]
     if parts:
         yield f"Tried with fresh seeds, the predictor has r = {'; '.join(parts)}."

@@ -1,7 +1,7 @@
 """One HTML file with no scripts and no links out, which opens offline."""
 
 import base64
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,36 +11,22 @@ import yaml
 
 from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.statistics import SIGNIFICANCE
+from forgetscope.config.figures import figure_of
 from forgetscope.config.properties import MEASURES
-from forgetscope.figures import labels, table1
-from forgetscope.provenance import Provenance
+from forgetscope.config.sets import SETS
+from forgetscope.core.paths import StudyFolder
+from forgetscope.report import labels, table1
 from forgetscope.report.findings import findings
-
-BAND = " Lines are least-squares fits, with 95% bands that treat sequences as independent."
-CAPTIONS = {
-    "summary": "Summary. What each cell's final error is made of, and every property's r with it.",
-    "figure1": "Figure 1, {}. Final error against each property; a point is a sequence." + BAND,
-    "figure2": "Figure 2, {}. Each task's error as two orders of one task set are learned.",
-    "figure3": "Figure 3, {}. Average error at high and low complexity, and on the standard split.",
-    "figure4": "Figure 4. Final error against total complexity, in every cell.",
-    "figure5": "Figure 5. Final error against sequential heterogeneity.",
-    "figure6": "Figure 6. The same on the orders of one task set, where complexity is constant.",
-    "property": "Final error against {}, in every cell.",
-    "distances": "The Task2Vec distances between the tasks of {}, in order of complexity.",
-    "predictor": "The predictor, on new sequences with fresh seeds. Each task set has its own r.",
-    "design": "The designed sequences: predicted error, and that measured afterwards.",
-    "reproduction": "Our correlations beside those of the paper's Table 1.",
-    "contact_sheet": "The dataset {}, as it was read.",
-}
+from forgetscope.runtime.provenance import Provenance
+from forgetscope.tasks.pool import printed
 
 
 def render(
-    tables: Mapping[str, pd.DataFrame],
-    pictures: Sequence[Path],
-    study: Provenance,
-    jobs: Sequence[Provenance],
+    folder: StudyFolder, names: Sequence[str], stems: Sequence[str], datasets: Sequence[str]
 ) -> str:
-    """`tables` are by their files' stems."""
+    """With these tables, these figures, and the contact sheets of these datasets."""
+    study, tables = Provenance.of_study(folder), {name: folder.table(name) for name in names}
+    jobs = list(filter(None, map(Provenance.read, folder.glob("provenance", job="**/*"))))
     hardness, correlations = tables["hardness"], tables["correlations"]
     shown = table1.entries(correlations)
     environment = jinja2.Environment(
@@ -52,35 +38,23 @@ def render(
         "percent": lambda error: "–" if pd.isna(error) else f"{100 * error:z.2f}".replace("-", "−"),
         "algorithm": labels.algorithm_title,
         "property": labels.property_title,
-        "slashed": labels.slashed,
-        "set": labels.SET_TITLES.get,
+        "slashed": printed,
+        "set": lambda name: SETS[name].title,
     }
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
     trained = hardness[hardness["set"] != "solo"]
+    means = trained.groupby([*CELL, "set"], sort=False)[list(MEASURES)].mean().reset_index()
     return template.render(
         name=study.settings["name"],
         runs=int(trained["seeds"].sum()),
         findings=findings(hardness, correlations, tables["comparisons"], tables.get("predictor")),
         rankings=list(_rankings(correlations)),
-        table1=table1.grid(
-            shown,
-            str,
-            lambda r, p, mark: (
-                f"{labels.format_r(r)} ({labels.format_p(p)}){mark}",
-                p < SIGNIFICANCE,
-            ),
-        ),
+        table1=table1.grid(shown, str, table1.marked_cell),
         notes=table1.notes(shown),
         measures=MEASURES,
-        means=trained.groupby([*CELL, "set"], sort=False)[list(MEASURES)]
-        .mean()
-        .reset_index()
-        .to_dict("records"),
-        **{
-            name: tables[name].to_dict("records") if name in tables else []
-            for name in ("comparisons", "predictor", "design")
-        },
-        figures=list(map(_figure, pictures)),
+        means=means.to_dict("records"),
+        **{name: table.to_dict("records") for name, table in tables.items()},
+        figures=[_picture(*entry) for entry in _captioned(folder, stems, datasets)],
         settings=yaml.safe_dump(
             study.settings, sort_keys=False, allow_unicode=True, default_flow_style=None
         ),
@@ -106,11 +80,20 @@ def _rankings(correlations: pd.DataFrame) -> Iterator[dict[str, Any]]:
         )
 
 
-def _figure(path: Path) -> dict[str, Any]:
-    kind, _, subject = path.stem.partition("-")
+def _captioned(
+    folder: StudyFolder, stems: Sequence[str], datasets: Sequence[str]
+) -> Iterator[tuple[Path, str]]:
+    for stem in stems:
+        kind, subject = figure_of(stem)
+        yield folder.path("figure", stem=stem, extension="png"), kind.caption.format(subject)
+    for name in datasets:
+        yield folder.path("contact_sheet", dataset=name), f"The dataset {name}, as it was read."
+
+
+def _picture(path: Path, caption: str) -> dict[str, Any]:
     raw = path.read_bytes()
     return {
-        "caption": CAPTIONS[kind].format(subject or path.parent.name),
+        "caption": caption,
         "source": "data:image/png;base64," + base64.b64encode(raw).decode(),
         "width": int.from_bytes(raw[16:20]) * 2 // 5,  # from its header: 300 dpi shown at 120
     }

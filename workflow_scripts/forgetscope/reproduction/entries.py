@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from forgetscope.analysis.statistics import SIGNIFICANCE, standardised
-from forgetscope.figures.labels import algorithm_title, format_r
+from forgetscope.report.labels import algorithm_title, format_r
 
-Rows = Iterator[dict[str, Any]]
+Lines = Iterator[dict[str, Any]]
 
 
 def cell_title(setting: str, algorithm: str) -> str:

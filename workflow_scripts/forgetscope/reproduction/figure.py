@@ -5,15 +5,16 @@ import pandas as pd
 
 from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.statistics import SIGNIFICANCE
-from forgetscope.figures.style import COLOURS, Drawing, grid, legend_below
-from forgetscope.figures.table1 import PANELS, entries
+from forgetscope.core.paths import StudyFolder
+from forgetscope.report.figures.style import COLOURS, Drawing, grid, legend_below
+from forgetscope.report.table1 import PANELS, entries
 from forgetscope.reproduction.entries import cell_title
 from forgetscope.reproduction.paper import TABLE1
 
 
-def beside_the_paper(correlations: pd.DataFrame) -> Drawing:
+def beside_the_paper(folder: StudyFolder, _: str) -> Drawing:
     theirs = TABLE1.reset_index().melt(CELL, var_name="panel", value_name="paper_r")
-    data = theirs.merge(entries(correlations))
+    data = theirs.merge(entries(folder.table("correlations")))
     height = 0.4 + 0.17 * len(data) / len(PANELS)
     figure, axes = grid(1, len(PANELS), (2.4, height), sharex=True, sharey=True)
     for ax, panel in zip(axes[0], PANELS, strict=True):

@@ -1,47 +1,52 @@
 """The published files, and correlations between one study's errors and another's embeddings."""
 
+import itertools
 from functools import cache, cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from forgetscope.analysis.books import Books
 from forgetscope.analysis.correlation import correlation_table
-from forgetscope.config.study import Study
-from forgetscope.provenance import Provenance
+from forgetscope.config.loading import read_yaml
+from forgetscope.core.paths import StudyFolder
+from forgetscope.properties.books import Books
+from forgetscope.properties.scores import Scorebook, Scores
 from forgetscope.reproduction.paper import TABLE1
-from forgetscope.sequences.scores import Scorebook, Scores, keys_of
-from forgetscope.tables import read_table
+from forgetscope.runtime.provenance import Provenance
+from forgetscope.tasks.pool import Pool
 
 
-class Embedding(NamedTuple):
+class Source(NamedTuple):
     """Where the distances of one probe and estimator lie."""
 
-    folder: str = "."
-    stem: str = "distances"
+    check: str = ""
+    kind: str = "distances"
 
 
-OURS = Embedding()
+OURS = Source()
+
+
+def checks_in(published: StudyFolder) -> dict[str, StudyFolder]:
+    """The smaller studies beside it, which its checks.yaml defines."""
+    names = sorted(read_yaml(published.root / "checks.yaml")["studies"])
+    return {name: StudyFolder(published.root / "checks" / name) for name in names}
 
 
 class Published:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._read = folder, cache(read_table)
-        self.study = Study.model_validate(Provenance.of_study(folder).settings)
+    def __init__(self, folder: StudyFolder) -> None:
+        self.folder, self.table = folder, cache(folder.table)
+        self.study = Provenance.of_study(folder).study
         # Those of the paper's cells that have been published, in the order of its table.
         cells = {(cell.setting, cell.algorithm): cell for cell in self.study.cells}
         self.cells = {key: cells[key] for key in TABLE1.index if key in cells}
         self.datasets = list(dict.fromkeys(cell.dataset for cell in self.cells.values()))
+        self.checks = checks_in(folder)
+        embedded = [name for name, own in self.checks.items() if own.glob("distances", dataset="*")]
+        self.embeddings = {"ours": OURS, "exact": Source(kind="exact_distances")}
+        self.embeddings |= {name: Source(name) for name in embedded}
 
-    def __getitem__(self, name: str) -> pd.DataFrame:
-        return self._read(self.folder / f"{name}.csv")
-
-    @cached_property
-    def embeddings(self) -> dict[str, Embedding]:
-        checks = sorted({p.parents[1].name for p in self.folder.glob("checks/*/*/distances.csv")})
-        others = {name: Embedding(f"checks/{name}") for name in checks}
-        return {"ours": OURS, "exact": Embedding(stem="distances-exact")} | others
+    def __getitem__(self, kind: str) -> pd.DataFrame:
+        return self.table(kind)
 
     @cached_property
     def otherwise(self) -> dict[str, pd.DataFrame]:
@@ -52,28 +57,26 @@ class Published:
     @cached_property
     def checks_of_training(self) -> dict[str, pd.DataFrame]:
         """The measures of those that have `random` sequences."""
-        paths = sorted(self.folder.glob("checks/*/measures.csv"))
-        tables = {path.parent.name: read_table(path) for path in paths}
+        trained = {name: own for name, own in self.checks.items() if own.glob("measures")}
+        tables = {name: own.table("measures") for name, own in trained.items()}
         return {name: table for name, table in tables.items() if "random" in set(table["set"])}
 
-    def probe_accuracy(self, embedding: Embedding) -> dict[str, float]:
+    def probe_accuracy(self, embedding: Source) -> dict[str, float]:
         """By dataset. Empty for a probe that came trained."""
-        return dict(self[f"{embedding.folder}/probe"].to_numpy())
+        return dict(self.checks.get(embedding.check, self.folder).table("accuracy").to_numpy())
 
-    def book(self, dataset: str, embedding: Embedding = OURS) -> Scorebook:
+    def book(self, dataset: str, embedding: Source = OURS) -> Scorebook:
         """The paper's two properties."""
-        table = self[f"{embedding.folder}/{dataset}/{embedding.stem}"].set_index("task")
-        tasks, columns = list(table.index), table.to_dict()
-        pairs = {key: columns[a][b] for key in keys_of("pairs", tasks, 2) for a, b in [key.split()]}
+        folder = self.checks.get(embedding.check, self.folder)
+        columns = folder.table(embedding.kind, dataset=dataset).set_index("task").to_dict()
+        pool = Pool.of_table(self.table("tasks", dataset=dataset))
+        pairs = {f"{a} {b}": columns[a][b] for a, b in itertools.permutations(pool.named, 2)}
         return Scorebook(
-            total_complexity=Scores("tasks", tasks, columns["complexity"]),
-            sequential_heterogeneity=Scores("neighbours", tasks, pairs),
+            total_complexity=Scores("tasks", pool, columns["complexity"]),
+            sequential_heterogeneity=Scores("neighbours", pool, pairs),
         )
 
-    def correlate(self, measures: pd.DataFrame, embedding: Embedding = OURS) -> pd.DataFrame:
+    def correlate(self, measures: pd.DataFrame, embedding: Source = OURS) -> pd.DataFrame:
         """Rows as in correlations.csv."""
-        books, sequences = {}, {}
-        for dataset, own in measures.groupby("dataset"):
-            books[str(dataset)] = book = self.book(str(dataset), embedding)
-            sequences[str(dataset)] = book.describe(own[["set", "sequence"]].drop_duplicates())
-        return correlation_table(measures, Books(books), sequences)
+        books = {name: self.book(name, embedding) for name in measures["dataset"].unique()}
+        return correlation_table(measures, Books(books))

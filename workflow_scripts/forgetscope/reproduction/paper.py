@@ -3,7 +3,7 @@
 import pandas as pd
 
 from forgetscope.analysis.hardness import CELL
-from forgetscope.figures.table1 import PANELS
+from forgetscope.report.table1 import PANELS
 
 # Pearson's r in each panel of Table 1.
 TABLE1 = pd.DataFrame(

@@ -10,47 +10,47 @@ from pathlib import Path
 
 import pandas as pd
 
-from forgetscope.analysis.books import Books
 from forgetscope.analysis.comparison import comparison_table
 from forgetscope.analysis.correlation import correlation_table
 from forgetscope.analysis.hardness import CELL, hardness_table
-from forgetscope.config.loading import read_yaml
-from forgetscope.config.study import PUBLISHED, Study, display_order
-from forgetscope.errors import UserError, plain_errors
-from forgetscope.provenance import Provenance
-from forgetscope.sequences.description import distance_table, space_in
-from forgetscope.tables import read_table, write_table
+from forgetscope.config.study import Study, display_order
+from forgetscope.core.errors import UserError, plain_errors
+from forgetscope.core.paths import PUBLISHED, StudyFolder
+from forgetscope.core.tables import read_table, write_table
+from forgetscope.properties.books import Books
+from forgetscope.properties.description import distance_table, space_in
+from forgetscope.reproduction.files import checks_in
+from forgetscope.runtime.provenance import Provenance
 
 STUDY = "paper-cpu"
-SCORES, CELL_SCORES = "*/scores.csv", "runs/*/*/scores.csv"
-OF_THE_STUDY = ("probe.csv", "*/tasks.csv", "*/sequences.csv", "*/distances.csv")
-OF_A_CHECK = ("probe.csv", "measures.csv", "*/distances.csv")
+OF_THE_STUDY = ("accuracy", "tasks", "sequences", "distances", "scores", "cell_scores")
+OF_A_CHECK = ("accuracy", "measures", "distances")
 DIGITS = 6
 
 
 def publish(results: Path) -> None:
-    source, target = results / STUDY, results / PUBLISHED
+    source, target = StudyFolder(results / STUDY), StudyFolder(results / PUBLISHED)
     record = Provenance.of_study(source)
-    curves = _updated(target / "curves.csv", _drawn_curves(source))
+    curves = _updated(target.path("curves"), _drawn_curves(source))
     _check_comparable(curves)
-    study = _add_cells(record, target / "study.json")
-    _copy(source, target, (*OF_THE_STUDY, SCORES, CELL_SCORES))
-    for folder in (path.parent for path in source.glob("*/embeddings-exact.npy")):
-        exact = distance_table(space_in(folder, None, "-exact"))
-        _write(exact, target / folder.name / "distances-exact.csv")
-    for check in read_yaml(target / "checks.yaml")["studies"]:
-        _copy(results / check, target / "checks" / check, OF_A_CHECK)
+    study = _add_cells(record, target.path("record"))
+    _copy(source, target, OF_THE_STUDY)
+    for name in study.datasets:
+        if source.path("embeddings", dataset=name, variant="-exact").exists():
+            exact = distance_table(space_in(source, name, None, "-exact"))
+            _write(exact, target.path("exact_distances", dataset=name))
+    for name, check in checks_in(target).items():
+        _copy(StudyFolder(results / name), check, OF_A_CHECK)
 
-    cells = pd.DataFrame([(cell.setting, cell.algorithm) for cell in study.cells], columns=CELL)
-    measures = _updated(target / "measures.csv", read_table(source / "measures.csv"))
-    _write(cells.merge(curves), target / "curves.csv")
-    _write(cells.merge(measures), target / "measures.csv")
-    _analyse(target)
+    cells = pd.DataFrame(cell.names for cell in study.cells)
+    measures = _updated(target.path("measures"), source.table("measures"))
+    _write(cells.merge(curves), target.path("curves"))
+    _write(cells.merge(measures), target.path("measures"))
+    _analyse(target, study)
 
 
 def _add_cells(record: Provenance, target: Path) -> Study:
-    records = filter(None, [Provenance.read(target), record])
-    studies = [Study.model_validate(own.settings) for own in records]
+    studies = [own.study for own in (Provenance.read(target), record) if own]
     cells = {(cell.setting, cell.algorithm): cell for study in studies for cell in study.cells}
     study = studies[-1].model_copy(update={"cells": sorted(cells.values(), key=display_order)})
     record.model_copy(update={"settings": study.model_dump(mode="json")}).write(target)
@@ -65,11 +65,12 @@ def _updated(path: Path, latest: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([earlier[~replaced], latest])
 
 
-def _drawn_curves(study: Path) -> pd.DataFrame:
+def _drawn_curves(study: StudyFolder) -> pd.DataFrame:
     """Those that Figures 2 and 3 show. All of them would take most of the room."""
     keys = ["setting", "set", "sequence"]
-    drawn = pd.concat(read_table(path)[keys] for path in study.glob("figures/figure[23]-*.csv"))
-    return read_table(study / "curves.csv").merge(drawn.drop_duplicates())
+    shown = study.glob("figure", stem="figure[23]-*", extension="csv")
+    drawn = pd.concat(read_table(path)[keys] for path in shown)
+    return study.table("curves").merge(drawn.drop_duplicates())
 
 
 def _check_comparable(curves: pd.DataFrame) -> None:
@@ -82,18 +83,17 @@ def _check_comparable(curves: pd.DataFrame) -> None:
             )
 
 
-def _analyse(folder: Path) -> None:
-    measures = read_table(folder / "measures.csv")
-    books = Books.read(folder.glob(SCORES), folder.glob(CELL_SCORES))
-    sequences = {name: read_table(folder / name / "sequences.csv") for name in books.datasets}
-    _write(hardness_table(measures), folder / "hardness.csv")
-    _write(correlation_table(measures, books, sequences), folder / "correlations.csv")
-    _write(comparison_table(measures, books), folder / "comparisons.csv")
+def _analyse(folder: StudyFolder, study: Study) -> None:
+    measures, books = folder.table("measures"), Books.read(folder, study.cells)
+    _write(hardness_table(measures), folder.path("hardness"))
+    _write(correlation_table(measures, books), folder.path("correlations"))
+    _write(comparison_table(measures, books), folder.path("comparisons"))
 
 
-def _copy(source: Path, target: Path, patterns: tuple[str, ...]) -> None:
-    for path in (path for pattern in patterns for path in source.glob(pattern)):
-        _write(read_table(path), target / path.relative_to(source))
+def _copy(source: StudyFolder, target: StudyFolder, kinds: tuple[str, ...]) -> None:
+    for kind in kinds:
+        for path in source.glob(kind, dataset="*", setting="*", algorithm="*"):
+            _write(read_table(path), target.root / path.relative_to(source.root))
 
 
 def _write(table: pd.DataFrame, path: Path) -> None:

@@ -9,14 +9,15 @@ import scipy
 from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.statistics import standardised
 from forgetscope.config.properties import BUILT_IN
-from forgetscope.figures.curves import choose_orders
-from forgetscope.figures.labels import algorithm_title, format_r, property_title, slashed
-from forgetscope.figures.table1 import PANELS, Panel
+from forgetscope.core.seeding import numpy_stream
+from forgetscope.core.tables import markdown_table, matching
+from forgetscope.report.figures.curves import choose_orders
+from forgetscope.report.labels import algorithm_title, format_r, property_title
+from forgetscope.report.table1 import PANELS, Panel
 from forgetscope.reproduction import causes, entries, paper
-from forgetscope.reproduction.entries import Rows
+from forgetscope.reproduction.entries import Lines
 from forgetscope.reproduction.files import OURS, Published
-from forgetscope.seeding import numpy_stream
-from forgetscope.tables import markdown_table
+from forgetscope.tasks.pool import printed
 
 HEADLINES = [(PANELS[0], ("mnist-20", "si")), *((panel, ("cifar10", "si")) for panel in PANELS)]
 
@@ -43,7 +44,7 @@ def all_tables(files: Published) -> dict[str, str]:
     return {name: markdown_table([*own.columns], own.to_numpy()) for name, own in frames.items()}
 
 
-def headline(files: Published) -> Rows:
+def headline(files: Published) -> Lines:
     for panel, cell in HEADLINES:
         ours = panel.rows_of(files["correlations"]).set_index(CELL)
         yield {
@@ -54,7 +55,7 @@ def headline(files: Published) -> Rows:
         }
 
 
-def scale(files: Published) -> Rows:
+def scale(files: Published) -> Lines:
     errors = files["hardness"].query("set == 'random'").groupby(CELL).mean(numeric_only=True)
     for key, cell in files.cells.items():
         yield {
@@ -67,8 +68,8 @@ def scale(files: Published) -> Rows:
         }
 
 
-def split_mnist(files: Published) -> Rows:
-    runs = files["checks/split-mnist/measures"].groupby("algorithm")
+def split_mnist(files: Published) -> Lines:
+    runs = files.checks["split-mnist"].table("measures").groupby("algorithm")
     for algorithm, theirs in paper.SPLIT_MNIST.items():
         accuracy = 1 - runs.get_group(algorithm)["final_error"].to_numpy()
         yield {
@@ -79,7 +80,7 @@ def split_mnist(files: Published) -> Rows:
         }
 
 
-def embeddings(files: Published) -> Rows:
+def embeddings(files: Published) -> Lines:
     for dataset in files.datasets:
         ours = files.book(dataset)
         for name, embedding in files.embeddings.items():
@@ -100,7 +101,7 @@ def embeddings(files: Published) -> Rows:
             yield row
 
 
-def beside_table1(files: Published, panel: Panel) -> Rows:
+def beside_table1(files: Published, panel: Panel) -> Lines:
     ours = panel.rows_of(files["correlations"]).set_index(CELL)
     others = {name: panel.rows_of(table).set_index(CELL) for name, table in files.otherwise.items()}
     for cell in files.cells:
@@ -114,7 +115,7 @@ def beside_table1(files: Published, panel: Panel) -> Rows:
         } | {name: entries.marked(table.loc[cell]) for name, table in others.items()}
 
 
-def widths(files: Published) -> Rows:
+def widths(files: Published) -> Lines:
     """SI on the sequences and seeds that all three networks have."""
     runs = files["measures"].query("dataset == 'mnist' and algorithm == 'si' and set == 'random'")
     runs = runs[runs["seed"] <= runs.groupby("setting")["seed"].max().min()]
@@ -129,9 +130,8 @@ def widths(files: Published) -> Rows:
 
     widest = found.iloc[-1]
     for _, row in found.iterrows():
-        low, high = np.quantile(
-            resampled_r(row["setting"]) - resampled_r(widest["setting"]), [0.025, 0.975]
-        )
+        gains = resampled_r(row["setting"]) - resampled_r(widest["setting"])
+        low, high = np.quantile(gains, [0.025, 0.975])
         gain = {"r": row["r"] - widest["r"], "ci_low": low, "ci_high": high}
         yield {
             "Setting": row["setting"],
@@ -143,8 +143,8 @@ def widths(files: Published) -> Rows:
         }
 
 
-def figure2(files: Published) -> Rows:
-    orders = files["cifar10/sequences"].query("set == 'permuted'")
+def figure2(files: Published) -> Lines:
+    orders = files.table("sequences", dataset="cifar10").query("set == 'permuted'")
     named = {
         "The paper's": choose_orders(orders),
         "Our highest and lowest": choose_orders(orders.assign(label="")),
@@ -153,25 +153,25 @@ def figure2(files: Published) -> Rows:
         for _, order in chosen.iterrows():
             yield {
                 "Orders": whose,
-                "Sequence": slashed(order["sequence"]),
+                "Sequence": printed(order["sequence"]),
                 "Heterogeneity, paper": paper.FIGURE2_HETEROGENEITY.get(order["sequence"], ""),
                 "Ours": f"{order['sequential_heterogeneity']:.3f}",
             } | _errors(files, "cifar10", order)
 
 
-def figure3(files: Published) -> Rows:
-    orders = files["mnist/sequences"].query("set == 'extremes'")
+def figure3(files: Published) -> Lines:
+    orders = files.table("sequences", dataset="mnist").query("set == 'extremes'")
     for setting in ("mnist-20", "mnist-256x2"):
         for _, order in orders.iterrows():
             yield {
                 "Setting": setting,
-                "Sequence": f"{order['label']}: {slashed(order['sequence'])}",
+                "Sequence": f"{order['label']}: {printed(order['sequence'])}",
                 "Complexity, paper": paper.FIGURE3_COMPLEXITY.get(order["sequence"], ""),
                 "Ours": f"{order['total_complexity']:.2f}",
             } | _errors(files, setting, order)
 
 
-def rankings(files: Published) -> Rows:
+def rankings(files: Published) -> Lines:
     """Of the algorithms that had the same images."""
     images = {key: cell.recipe.train_per_class for key, cell in files.cells.items()}
     for _, row in files["comparisons"].iterrows():
@@ -186,13 +186,11 @@ def rankings(files: Published) -> Rows:
             }
 
 
-def properties(files: Published, set_name: str) -> Rows:
+def properties(files: Published, set_name: str) -> Lines:
     final = files["correlations"].query("measure == 'final_error' and note == ''")
     final = final[(final["set"] == set_name) & final["setting"].isin(["mnist-20", "cifar10"])]
     for name in filter(set(final["property"]).__contains__, BUILT_IN):
-        own = final[final["property"] == name].sort_values(
-            "setting", ascending=False, kind="stable"
-        )
+        own = matching(final, property=name).sort_values("setting", ascending=False, kind="stable")
         yield {"Property": property_title(name)} | {
             entries.cell_title(*row[CELL]): entries.marked(row, "p_relabel_adjusted")
             for _, row in own.iterrows()
@@ -200,10 +198,6 @@ def properties(files: Published, set_name: str) -> Rows:
 
 
 def _errors(files: Published, setting: str, order: pd.Series) -> dict[str, str]:
-    rows = files["hardness"].merge(order[["set", "sequence"]].to_frame().T)
-    return {
-        f"{algorithm_title(row['algorithm'])} (%)": entries.percent(
-            *row[["final_error", "final_error_se"]]
-        )
-        for _, row in rows[rows["setting"] == setting].iterrows()
-    }
+    rows = matching(files["hardness"], setting=setting, **order[["set", "sequence"]])
+    errors = map(entries.percent, rows["final_error"], rows["final_error_se"])
+    return dict(zip(rows["algorithm"].map(algorithm_title) + " (%)", errors, strict=True))

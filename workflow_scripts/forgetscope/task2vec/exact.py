@@ -1,22 +1,22 @@
 """The `exact` estimator: e = 1/λ² + F/(2β), where the variational objective is stationary."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.optimize import minimize
-from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
-from forgetscope.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.config.schema import ExactFit
+from forgetscope.core.progress import Progress
 from forgetscope.data.dataset import Split
-from forgetscope.data.tasks import classes_of
-from forgetscope.progress import Progress
+from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.task2vec.distance import Embeddings, Floats
 from forgetscope.task2vec.probe import Probe
+from forgetscope.tasks.task import UnitTask
 
 BATCH_SIZE = 64
 
@@ -24,7 +24,7 @@ BATCH_SIZE = 64
 def embed(
     probe: Probe,
     data: Split,
-    tasks: Sequence[str],
+    tasks: Sequence[UnitTask],
     fit: ExactFit,
     beta: float,
     label: str,
@@ -40,31 +40,13 @@ def batch_size(probe: Probe) -> int:
 
 
 def fit_head(negative: Floats, positive: Floats, penalty: float) -> Floats:
-    """Logistic regression with penalty·‖w‖², from zero. Returns w with the bias appended."""
-    # With each row signed by its label, the loss is the mean of softplus(−row·head).
-    rows = np.pad(np.concatenate([negative, positive]), ((0, 0), (0, 1)), constant_values=1)
-    rows[: len(negative)] *= -1
-    ridge = np.append(np.full(negative.shape[1], penalty), 0)
-
-    def loss_and_gradient(head: Floats) -> tuple[float, Floats]:
-        margins = rows @ head
-        loss = np.logaddexp(0, -margins).mean() + ridge @ head**2
-        return loss, 2 * ridge * head - expit(-margins) @ rows / len(rows)
-
-    def curvature_along(head: Floats, direction: Floats) -> Floats:
-        chances = expit(rows @ head)
-        weights = chances * (1 - chances) / len(rows)
-        return np.asarray(2 * ridge * direction + (weights * (rows @ direction)) @ rows)
-
-    solution = minimize(
-        loss_and_gradient,
-        np.zeros(len(ridge)),
-        method="trust-ncg",  # Newton's method, without ever building the Hessian
-        jac=True,
-        hessp=curvature_along,
-        options={"gtol": 1e-12},
-    )
-    return solution.x
+    """Logistic regression with penalty·‖w‖² on its mean loss. Returns w with the bias appended."""
+    labels = np.repeat([0, 1], [len(negative), len(positive)])
+    model = LogisticRegression(C=1 / (2 * penalty * len(labels)), solver="newton-cg", tol=1e-10)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*line search")  # which fails once only rounding is left
+        model.fit(np.concatenate([negative, positive]), labels)
+    return np.append(model.coef_, model.intercept_)
 
 
 @dataclass
@@ -72,7 +54,7 @@ class _Done:
     """The three passes, as far as they have got."""
 
     sums: Tensor
-    features: dict[int, Floats] = field(default_factory=dict)
+    features: list[Floats] = field(default_factory=list)  # of each part
     heads: list[Floats] = field(default_factory=list)
     batches: int = 0
 
@@ -80,22 +62,22 @@ class _Done:
 def fisher(
     probe: Probe,
     data: Split,
-    tasks: Sequence[str],
+    tasks: Sequence[UnitTask],
     penalty: float,
     label: str,
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Floats:
     """For each task and filter, the mean of p(1−p)(∂z/∂w)² over images and the filter's weights."""
-    pairs = [classes_of(task) for task in tasks]
-    numbers = sorted({number for pair in pairs for number in pair})
-    images = {number: probe.framed(data.images[data.labels == number]) for number in numbers}
+    parts = sorted(dict.fromkeys(p for task in tasks for p in task.parts), key=lambda p: p.classes)
+    pairs = [[parts.index(part) for part in task.parts] for task in tasks]
+    images = [probe.framed(part.examples(data).images) for part in parts]
     filters = sum(convolution.out_channels for convolution in probe.convolutions)
     done = checkpoint.restore(_Done(probe.mean.new_zeros(len(tasks), filters, dtype=torch.float64)))
 
-    for number in numbers[len(done.features) :]:
+    for own in images[len(done.features) :]:
         with torch.no_grad():
-            pooled = torch.cat([probe(batch) for batch in images[number].split(BATCH_SIZE)])
-        done.features[number] = pooled.double().cpu().numpy()
+            pooled = torch.cat([probe(batch) for batch in own.split(BATCH_SIZE)])
+        done.features.append(pooled.double().cpu().numpy())
         checkpoint.offer(done)
     for a, b in pairs[len(done.heads) :]:
         done.heads.append(fit_head(done.features[a], done.features[b], penalty))
@@ -103,10 +85,10 @@ def fisher(
 
     heads = torch.tensor(np.stack(done.heads)).to(probe.mean)
     size = batch_size(probe)
-    batches = [(number, batch) for number in numbers for batch in images[number].split(size)]
+    batches = [(part, batch) for part, own in enumerate(images) for batch in own.split(size)]
     progress = Progress(label, len(batches), "batches", done.batches)
-    for number, batch in batches[done.batches :]:
-        rows = [row for row, pair in enumerate(pairs) if number in pair]
+    for part, batch in batches[done.batches :]:
+        rows = [row for row, pair in enumerate(pairs) if part in pair]
         done.sums[rows] += summed_information(probe, batch, heads[rows])
         done.batches += 1
         progress.advance()

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from forgetscope.errors import UserError
+from forgetscope.core.errors import UserError
 from forgetscope.task2vec.probe import Probe
 
 IMAGENET = "timm/resnet18.a1_in1k", "model.safetensors"

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
-from forgetscope.storage import FORMATS, check_format
+from forgetscope.core.storage import FORMATS, check_format
 from forgetscope.task2vec.small_maps import SmallMapConv2d
 
 FEATURES, FILTERS = 512, 4800

@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from forgetscope.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.config.schema import ProbeSettings
+from forgetscope.core.errors import UserError
+from forgetscope.core.progress import Progress
+from forgetscope.core.seeding import seed_of
 from forgetscope.data.dataset import Dataset, Split
-from forgetscope.errors import UserError
-from forgetscope.progress import Progress
-from forgetscope.seeding import seed_of
-from forgetscope.streams import Stream
+from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
+from forgetscope.runtime.streams import Stream
 from forgetscope.task2vec.probe import FEATURES, Probe, batches_of
 
 MOMENTUM = 0.9

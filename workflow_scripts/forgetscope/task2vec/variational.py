@@ -12,14 +12,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from forgetscope.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.config.schema import VariationalFit
+from forgetscope.core.progress import Progress
 from forgetscope.data.dataset import Split
-from forgetscope.data.tasks import rows_of
-from forgetscope.progress import Progress
-from forgetscope.streams import Stream
+from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
+from forgetscope.runtime.streams import Stream
 from forgetscope.task2vec.distance import Embeddings
 from forgetscope.task2vec.probe import FEATURES, Probe, batches_of
+from forgetscope.tasks.task import UnitTask
 
 # The fit stops short of convergence, so these are part of the estimator's definition.
 HEAD_RATE, HEAD_DECAY = 4e-4, 1e-4
@@ -30,7 +30,7 @@ INITIAL_SHARE, INPUT_FLOOR, VARIANCE_FLOOR = 0.05, 0.01, 1e-8
 def embed(
     probe: Probe,
     data: Split,
-    tasks: Sequence[str],
+    tasks: Sequence[UnitTask],
     fit: VariationalFit,
     beta: float,
     label: str,
@@ -41,10 +41,9 @@ def embed(
     fitted: list[tuple[Tensor, Tensor]] = checkpoint.restore([])
     progress = Progress(label, len(tasks) * fit.steps, "steps", len(fitted) * fit.steps)
     for task in tasks[len(fitted) :]:
-        rows, own_labels = rows_of(task, data)
-        images = probe.framed(data.images[rows])
-        labels = torch.tensor(own_labels, device=probe.device)
-        stream = Stream((fit.seed, "embedding", task), probe.device, probe.mean.dtype)
+        own = task.examples(data)
+        images, labels = probe.framed(own.images), torch.tensor(own.labels, device=probe.device)
+        stream = Stream((fit.seed, "embedding", task.name), probe.device, probe.mean.dtype)
         head = _fit_head(probe, images, labels, fit, stream.at("head"))
         fitted.append(_fit_variances(probe, head, images, labels, fit, beta, stream, progress))
         checkpoint.offer(fitted)

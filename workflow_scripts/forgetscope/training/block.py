@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import torch
 
-from forgetscope.checkpoints import NO_CHECKPOINT, Checkpoint
-from forgetscope.config.sets import use_of
+from forgetscope.config.sets import SETS
 from forgetscope.config.study import Recipe
+from forgetscope.core.errors import UserError
 from forgetscope.data.dataset import Dataset
-from forgetscope.devices import device_name
-from forgetscope.errors import UserError
-from forgetscope.learners.registry import build_learner
-from forgetscope.provenance import versions
-from forgetscope.sequences.sets import Order
-from forgetscope.streams import Stream
+from forgetscope.learners.building import build_learner
+from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
+from forgetscope.runtime.devices import device_name
+from forgetscope.runtime.provenance import versions
+from forgetscope.runtime.streams import Stream
+from forgetscope.tasks.task import Order
 from forgetscope.training.engine import DivergedError, train_sequences
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block, Record, Run
@@ -28,7 +28,7 @@ def part_of(drawn: Sequence[Order], block_size: int | None, part: int) -> list[O
 
 def data_for(set_name: str, recipe: Recipe, dataset: Dataset) -> Dataset:
     capped = dataset.capped(recipe.train_per_class)
-    return capped.for_validation() if use_of(set_name).validation else capped
+    return capped.for_validation() if SETS[set_name].validation else capped
 
 
 def train_block(
@@ -54,7 +54,7 @@ def train_block(
         versions=versions(),
         device=device_name(device),
         sequences=[
-            Run(tasks=list(sequence), errors=matrix)
+            Run(tasks=[task.name for task in sequence], errors=matrix)
             for sequence, matrix in zip(sequences, matrices, strict=True)
         ],
     )

@@ -15,10 +15,10 @@ from typing import Generic, TypeVar
 import torch
 from torch import Tensor
 
-from forgetscope.checkpoints import NO_CHECKPOINT, Checkpoint
-from forgetscope.learners.protocol import Learner, State
-from forgetscope.progress import Progress
-from forgetscope.sequences.sets import Order
+from forgetscope.core.progress import Progress
+from forgetscope.learners.protocol import StackLearner, State
+from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
+from forgetscope.tasks.task import Order, UnitTask, written
 from forgetscope.training.feed import Feed
 
 ErrorMatrix = list[list[float]]  # row i: the test errors on the tasks up to i, after task i
@@ -30,11 +30,11 @@ T = TypeVar("T")
 
 class DivergedError(Exception):
     def __init__(self, prefix: Order) -> None:
-        super().__init__(f"the loss stopped being finite in the sequence '{' '.join(prefix)}'")
+        super().__init__(f"the loss stopped being finite in the sequence '{written(prefix)}'")
 
 
 def train_sequences(
-    learner: Learner[State],
+    learner: StackLearner[State],
     sequences: Sequence[Order],
     feed: Feed,
     label: str = "training",
@@ -51,19 +51,19 @@ def train_sequences(
 class _Front(Generic[State]):
     """How far a walk has got. It decides all later stacks, so a resumed walk rounds alike."""
 
-    fits_left: Counter[str]
+    fits_left: Counter[UnitTask]
     stack_limit: int
     # By last task: the prefixes whose parents are trained, each with its parent's state.
-    ready: dict[str, dict[Order, State]] = field(default_factory=dict)
+    ready: dict[UnitTask, dict[Order, State]] = field(default_factory=dict)
     learning: dict[Order, State] = field(default_factory=dict)  # those of the task at hand
     untested: dict[Order, State] = field(default_factory=dict)
-    errors: dict[tuple[Order, str], float] = field(default_factory=dict)
+    errors: dict[tuple[Order, UnitTask], float] = field(default_factory=dict)
 
 
 class _Walk(Generic[State]):
     def __init__(
         self,
-        learner: Learner[State],
+        learner: StackLearner[State],
         sequences: Sequence[Order],
         feed: Feed,
         label: str,
@@ -84,7 +84,7 @@ class _Walk(Generic[State]):
         fits_done = len(nodes) - self.front.fits_left.total()
         self.progress = Progress(label, len(nodes), "fits", fits_done)
 
-    def run(self) -> dict[tuple[Order, str], float]:
+    def run(self) -> dict[tuple[Order, UnitTask], float]:
         front = self.front
         while front.learning or front.ready or front.untested:
             if front.learning:
@@ -96,7 +96,7 @@ class _Walk(Generic[State]):
         self.checkpoint.save(front)
         return front.errors
 
-    def _urgency(self, task: str) -> float:
+    def _urgency(self, task: UnitTask) -> float:
         """High if little would be gained by waiting for a larger stack, and much waits on it."""
         waiting = sum(self.longest + 1 - len(node) for node in self.front.ready[task])
         return waiting / self.front.fits_left[task]
@@ -129,7 +129,7 @@ class _Walk(Generic[State]):
         untested.clear()
 
     def _error_rates(
-        self, task: str, images: Tensor, labels: Tensor, states: Sequence[State]
+        self, task: UnitTask, images: Tensor, labels: Tensor, states: Sequence[State]
     ) -> list[float]:
         scores = self.learner.predict(states, task, images)
         mistakes = (scores.argmax(dim=1) != labels).sum(dim=1).double()

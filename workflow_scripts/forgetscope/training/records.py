@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from forgetscope.errors import UserError
-from forgetscope.storage import FORMATS, check_format
+from forgetscope.core.errors import UserError
+from forgetscope.core.paths import BLOCK
+from forgetscope.core.storage import FORMATS, check_format
 
 
 class Block(BaseModel):
@@ -22,7 +23,7 @@ class Block(BaseModel):
 
     @property
     def name(self) -> str:
-        return f"{self.setting}/{self.algorithm}/{self.set}/seed-{self.seed}/part-{self.part}"
+        return BLOCK.format_map(vars(self))
 
 
 class Run(BaseModel):

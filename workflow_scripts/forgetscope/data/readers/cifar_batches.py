@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from forgetscope.config.schema import Reading
+from forgetscope.core.errors import UserError
 from forgetscope.data.arrays import Array, Part, from_arrays
 from forgetscope.data.examples import Found
 from forgetscope.data.files import Files
-from forgetscope.errors import UserError
 
 LAYOUT = "CIFAR's batch files"
 BATCH = re.compile(r"(data_batch_\d+|test_batch|train|test)(\.bin)?")

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from forgetscope.config.schema import Reading
+from forgetscope.core.errors import UserError
+from forgetscope.core.progress import log
+from forgetscope.core.spreadsheets import plain_name
 from forgetscope.data.examples import Example, Found, in_use, split_named
 from forgetscope.data.files import Files
 from forgetscope.data.pictures import decode, is_image
-from forgetscope.errors import UserError
-from forgetscope.progress import log
-from forgetscope.spreadsheets import plain_name
 
 LAYOUT = "images in a folder for each class"
 

@@ -9,13 +9,13 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from forgetscope.config.schema import Reading
+from forgetscope.core.errors import UserError
+from forgetscope.core.progress import log
+from forgetscope.core.spreadsheets import Row, number, plain_name, rows_of
 from forgetscope.data.arrays import Array, Part, class_name, from_arrays
 from forgetscope.data.examples import Example, Found, in_use, split_named
 from forgetscope.data.files import Files, gunzipped
 from forgetscope.data.pictures import decode, is_image
-from forgetscope.errors import UserError
-from forgetscope.progress import log
-from forgetscope.spreadsheets import Row, number, plain_name, rows_of
 
 LAYOUT = "a CSV with a `label` column and a `path` column or pixels"
 SUFFIXES = (".csv", ".tsv", ".csv.gz")

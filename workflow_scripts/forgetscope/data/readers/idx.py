@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forgetscope.config.schema import Reading
+from forgetscope.core.errors import UserError
 from forgetscope.data.arrays import Part, from_arrays
 from forgetscope.data.examples import Found
 from forgetscope.data.files import Files, gunzipped
-from forgetscope.errors import UserError
 
 LAYOUT = "IDX files"
 FILE_NAME = re.compile(r"(.*)(train|t10k|test)-(images|labels)[-.]idx[13]-ubyte(\.gz)?")

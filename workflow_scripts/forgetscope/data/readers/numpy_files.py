@@ -8,12 +8,12 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from forgetscope.config.schema import Reading
+from forgetscope.core.errors import UserError
+from forgetscope.core.spreadsheets import heading
 from forgetscope.data.arrays import Array, Part, class_name, from_arrays
 from forgetscope.data.examples import SPLITS, Found, in_use
 from forgetscope.data.files import Files, zip_members
 from forgetscope.data.pictures import is_image
-from forgetscope.errors import UserError
-from forgetscope.spreadsheets import heading
 
 LAYOUT = "an .npz"
 CONTENTS = {"images": "x|images?|imgs|data", "labels": "y|labels?|targets?"}

@@ -1,0 +1,16 @@
+# All that we take from Snakemake's `workflow` object, which it does not promise to keep.
+# tests/workflow/test_internals.py names each use.
+
+from pathlib import Path
+
+HOME = Path(str(workflow.current_basedir)).parent
+IS_A_MODULE = not HOME.samefile(workflow.basedir)
+IS_MAIN_PROCESS = workflow.is_main_process  # and not a job on a cluster
+IN_CONDA = any(way.name == "CONDA" for way in workflow.deployment_settings.deployment_method)
+RULES_BEFORE = len(workflow.rules)  # which differs for each time that it is used as a module
+_PREFIXES = workflow.modifier.path_modifier
+
+
+def on_disk(path):
+    """A module's `prefix` moves the files that rules name."""
+    return Path(_PREFIXES.modify(str(path)))

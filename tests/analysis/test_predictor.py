@@ -1,0 +1,88 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forgetscope.analysis.design import as_class_lists, propose
+from forgetscope.analysis.hardness import curve_table, measure_table
+from forgetscope.analysis.predictor import Predictor
+from forgetscope.analysis.predictor_trial import prediction_table, score_table
+from forgetscope.config.schema import DesignSettings
+from forgetscope.core.errors import UserError
+from forgetscope.properties.books import Books
+from forgetscope.tasks.sets import draw
+from support.helpers import DIGITS, described, made_up_errors
+
+SETS = {
+    name: draw(name, DIGITS, size=90, length=4, seed=0)
+    for name in ("random", "fresh_random", "seen_tasks", "unseen_tasks")
+}
+SETS["fresh_permuted"] = draw("fresh_permuted", DIGITS, size=48, length=4, seed=0, task_sets=2)
+BOOK, _ = described({"random": SETS["random"]})
+COMPLEXITY, DISTANCE = (BOOK[name].terms for name in BOOK)
+HIDDEN = dict(zip(DIGITS.named, np.random.default_rng(1).uniform(0.1, 0.5, 45), strict=True))
+
+
+def explained(order):
+    """Each task's error is its complexity, and its distance from the first."""
+    return [COMPLEXITY[task] + DISTANCE.get(f"{order[0]} {task}", 0) for task in order]
+
+
+def scores_for(levels):
+    errors = made_up_errors(SETS, levels, noise=0.01)
+    points = prediction_table(errors, Books({"digits": BOOK}))
+    return score_table(points, measure_table(errors)).groupby("set").min(numeric_only=True), points
+
+
+@pytest.fixture(scope="module")
+def predictor():
+    return Predictor(
+        BOOK, curve_table(made_up_errors({"random": SETS["random"]}, explained, noise=0.01))
+    )
+
+
+def test_what_the_properties_explain_carries_over_to_new_orders_and_tasks():
+    scores, points = scores_for(explained)
+    assert (scores["r"] > 0.9).all()
+    assert list(scores["n"]) == [24, 90, 90]
+    assert (points["predicted"] - points["final_error"]).abs().mean() < 0.01
+
+
+def test_what_they_do_not_is_learned_only_for_the_tasks_that_were_seen():
+    scores, _ = scores_for(lambda order: [HIDDEN[task] for task in order])
+    assert scores["r"]["fresh_random"] > 0.95 > 0.7 > scores["r_from_properties"]["fresh_random"]
+    assert scores["r"]["unseen_tasks"] < 0.6 < 0.95 < scores["ceiling"]["unseen_tasks"]
+
+
+def test_a_sequence_that_it_was_fitted_on_is_not_scored():
+    errors = made_up_errors({"random": SETS["random"], "fresh_random": SETS["random"]}, explained)
+    assert prediction_table(errors, Books({"digits": BOOK})).empty
+
+
+@pytest.mark.parametrize("distinct", [False, True])
+def test_the_search_finds_what_trying_every_sequence_does(predictor, distinct):
+    every = np.array(list(itertools.permutations(range(45), 3)))
+    if distinct:
+        every = every[
+            [len({n for i in row for n in DIGITS.tasks[i].classes}) == 6 for row in every]
+        ]
+    values = predictor(every)
+    settings = DesignSettings(count=2, distinct_classes=distinct, task_set="0v1 2v3 4v5 0v9")
+    found = propose(predictor, settings, 3).groupby("label")["predicted"]
+    assert (found.min()["easy"], found.max()["hard"]) == pytest.approx((values.min(), values.max()))
+    assert np.mean(values < found.mean()["median"]) == pytest.approx(0.5, abs=0.03)
+    orders = predictor(BOOK.rows(map(" ".join, itertools.permutations(settings.task_set))))
+    assert list(found.min()[["best order", "worst order"]]) == pytest.approx(
+        [min(orders), max(orders)]
+    )
+
+
+def test_class_lists_have_an_order_only_where_no_class_repeats(predictor):
+    proposed = pd.DataFrame({"label": "easy", "sequence": ["2v3 0v1", "2v3 0v2"]})
+    assert [entry["class_order"] for entry in as_class_lists(proposed, DIGITS)] == [
+        [2, 3, 0, 1],
+        None,
+    ]
+    with pytest.raises(UserError, match="at most 5"):
+        propose(predictor, DesignSettings(distinct_classes=True), 6)

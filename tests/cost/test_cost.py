@@ -1,0 +1,64 @@
+"""The estimate's arithmetic, on a made-up clock. Its accuracy is the benchmark's to show."""
+
+import pytest
+
+from benchmark import needed_operations
+from forgetscope.commands.estimate import duration
+from forgetscope.config.loading import load
+from forgetscope.config.schema import Config
+from forgetscope.cost import demands, timing
+from forgetscope.cost.cells import blocks_of, rehearse
+from forgetscope.data.dataset import Outline
+from forgetscope.planning.plan import Plan
+from support.helpers import noise_dataset, order, recipe
+
+
+@pytest.mark.parametrize("amount", [1, 3, 500])
+def test_extrapolation_counts_a_fixed_cost_once(monkeypatch, amount):
+    clock = [0.0]
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: clock[0])
+
+    def work(units):
+        assert units <= min(amount, 10)
+        clock[0] += 0.2 + 0.05 * units
+
+    assert timing.extrapolated(work, amount) == pytest.approx(0.2 + 0.05 * amount)
+
+
+def test_a_rehearsal_counts_the_fits_and_tests_of_the_real_jobs(few_digits):
+    plan = Plan.of(load({"study": "paper"}))
+    [permuted] = blocks_of(plan, plan.cells["mnist-20", "si"], few_digits, ["permuted"])
+    stacks = rehearse([permuted], few_digits, stack_limit=10)
+    assert (sum(stacks.learned), stacks.first_fits, max(stacks.learned)) == (325, 5, 10)
+    assert sum(stacks.tested) == 5 + 2 * 20 + 3 * 60 + 4 * 120 + 5 * 120
+
+
+def test_the_benchmarks_limit_counts_shared_prefixes_once():
+    first, head = 2 * 36 * 5, 2 * 5 * 2
+    fit, test = 3 * 24 * (2 * first + 3 * head), 8 * (first + head)
+    orders = [order("0v1 0v2"), order("0v1 0v3")]
+    counted = needed_operations(recipe("si", [5], epochs=3), [orders], noise_dataset())
+    assert counted == 3 * fit + 5 * test
+
+
+def test_durations():
+    assert list(map(duration, [90, 600, 9000, 432_000])) == [
+        "90 s",
+        "10.0 min",
+        "2.5 h",
+        "5.0 days",
+    ]
+
+
+def test_demands_follow_the_size_of_a_job_and_stop_at_the_clusters_limit():
+    def asked(images=6000, hidden=20, sequences=120, attempt=1, **config):
+        data = Outline(classes={}, train_sizes=[images] * 10, test_size=9, image_shape=(1, 28, 28))
+        demand = demands.of_training(data, recipe("si", [hidden] * 2), sequences, 5)
+        limits = Config(**{"device": "cpu"} | config)
+        return demand.megabytes(limits, attempt), demand.minutes(limits, attempt)
+
+    base = asked()
+    for larger in (asked(images=60_000), asked(hidden=256), asked(sequences=999), asked(attempt=2)):
+        assert larger[0] > base[0]
+        assert larger[1] > base[1]
+    assert asked(hidden=4096, max_job_minutes=90)[1] == 90

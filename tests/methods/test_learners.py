@@ -1,0 +1,118 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.distributions import Normal
+from torch.distributions import kl_divergence as torch_kl
+
+from forgetscope.config.networks import NetworkSettings
+from forgetscope.methods.vcl import chunk_sizes
+from forgetscope.networks import gaussians
+from forgetscope.networks.architecture import Architecture
+from forgetscope.networks.shared_inputs import SharedInputs
+from forgetscope.networks.stacked import MLP
+from forgetscope.runtime.streams import Stream
+from forgetscope.training.engine import train_sequences
+from support import oracles
+from support.helpers import CPU, coarse, needs_cuda, noise_dataset, order, recipe, set_up, unit
+from support.learners import BASELINE_RECIPES, RECIPES
+
+
+def assert_matches_plain_loop(chosen, dataset, orders, device=CPU):
+    """Trains the orders, which end alike, as one stack from their second task on."""
+    learner, feed, stream = set_up(chosen, dataset, seed=3, device=device)
+    expected = [oracles.plain_scores(chosen, sequence, feed, stream) for sequence in orders]
+    states = [learner.learn([learner.start()], feed.train(sequence[0]))[0] for sequence in orders]
+    for step, task in enumerate(orders[0][1:], start=1):
+        states = learner.learn(states, feed.train(task))
+        for sequence, state, rows in zip(orders, states, expected, strict=True):
+            for seen, scores in zip(sequence, rows[step], strict=False):
+                [got] = learner.predict([state], seen, feed.test(seen)[0])
+                torch.testing.assert_close(got.T, scores, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize("name", RECIPES)
+def test_matches_the_plain_loop(name, device, few_digits):
+    few_digits = coarse(few_digits) if "cnn" in name else few_digits
+    orders = [order("0v1 3v5 1v7"), order("4v9 3v5 1v7")]
+    assert_matches_plain_loop(RECIPES[name], few_digits, orders, torch.device(device))
+
+
+@pytest.mark.parametrize("name", BASELINE_RECIPES)
+def test_a_baseline_matches_the_plain_loop(name, few_digits):
+    assert_matches_plain_loop(BASELINE_RECIPES[name], few_digits, [order("0v1 3v5v8 1v7 4v9")])
+
+
+@pytest.mark.parametrize("name", ["vcl", "vcl, weight samples"])
+def test_chunks_add_up_to_the_whole_batch(name, mnist, few_digits):
+    dataset = replace(mnist, test=few_digits.test)
+    assert 2 * dataset.train.size_of(0) > chunk_sizes(CPU)[0]
+    assert_matches_plain_loop(RECIPES[name], dataset, [order("0v1 3v5")])
+
+
+@pytest.mark.parametrize("name", ["si", "si, cnn", "vcl", "coreset vcl"])
+def test_tasks_of_three_classes_on_dense_colour_images(name):
+    dataset = noise_dataset(classes=5, shape=(3, 11, 13))
+    assert_matches_plain_loop(RECIPES[name], dataset, [order("0v1v2 2v3v4"), order("0v4 2v3v4")])
+
+
+def test_si_at_strength_zero_is_fine_tuning(few_digits):
+    sequence = order("0v1 3v5 4v9")
+
+    def gap(strength):
+        chosen = recipe("si", epochs=3, batch_size=16, strength=strength)
+        learner, feed, stream = set_up(chosen, few_digits)
+        *_, (tuned, *_) = oracles.plain_si(chosen, sequence, feed, stream, penalised=False)
+        states = [learner.start()]
+        for task in sequence:
+            states = learner.learn(states, feed.train(task))
+        return (
+            (learner.predict(states, unit("0v1"), feed.test(unit("0v1"))[0])[0].T - tuned)
+            .abs()
+            .max()
+        )
+
+    assert gap(0) < 1e-9
+    assert gap(1) > 1e-3
+
+
+def test_si_forgets_less_than_fine_tuning(mnist):
+    orders = [
+        order("0v1 2v3 4v5 6v7 8v9"),
+        order("3v5 4v9 7v9 2v7 5v8"),
+        order("2v8 0v6 3v8 1v7 5v6"),
+    ]
+
+    def forgetting(strength):
+        chosen = recipe("si", [20], epochs=20, strength=strength)
+        learner, feed, _ = set_up(chosen, mnist, dtype=torch.float32)
+        matrices = train_sequences(learner, orders, feed)
+        return np.mean([rows[-1][i] - rows[i][i] for rows in matrices for i in range(4)])
+
+    fine_tuning = forgetting(0)
+    assert fine_tuning > 0.01
+    assert forgetting(1) < fine_tuning / 2
+
+
+def test_kl_matches_torch():
+    mean, log_variance, prior_mean, prior_log_variance = Stream((0,), CPU).normal((4, 50)).double()
+    q = Normal(mean, (log_variance / 2).exp())
+    p = Normal(prior_mean, (prior_log_variance / 2).exp())
+    ours = gaussians.kl_divergence(mean, log_variance, prior_mean, prior_log_variance)
+    torch.testing.assert_close(ours, torch_kl(q, p).sum())
+
+
+def test_sampling_activations_gives_the_distribution_of_sampling_weights():
+    stream, network = Stream((0,), CPU), MLP(Architecture.of(NetworkSettings(hidden=[6, 4]), (5,)))
+    shapes = network.trunk_shapes + network.head_shapes(2)
+    means = [stream.at(index).normal((1, *shape)) for index, shape in enumerate(shapes)]
+    variances = [torch.full_like(mean, 0.4) for mean in means]
+    images, count = stream.at("x").uniform((3, 5)), 100_000
+    local = gaussians.sample_activations(means, variances, SharedInputs(images), count, stream)
+    weights = gaussians.sample_weights(means, variances, count, stream.at("weights"))
+    sampled = network.logits(weights, images).transpose(0, 1)[None]
+    spread = sampled.std(dim=2)
+    assert ((local.mean(dim=2) - sampled.mean(dim=2)).abs() < 0.02 * spread).all()
+    torch.testing.assert_close(local.std(dim=2), spread, rtol=0.03, atol=0)

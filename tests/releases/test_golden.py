@@ -1,0 +1,141 @@
+"""A stage's numbers may change only with its revision in config/revisions.py, and a method's
+only with that or its own in config/methods.py.
+
+After raising one, record its new numbers with: make golden
+"""
+
+import json
+import zlib
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from forgetscope.analysis.comparison import comparison_table
+from forgetscope.analysis.correlation import correlation_table
+from forgetscope.analysis.design import propose
+from forgetscope.analysis.hardness import curve_table, hardness_table, measure_table
+from forgetscope.analysis.predictor import Predictor
+from forgetscope.analysis.predictor_trial import prediction_table, score_table
+from forgetscope.config.methods import METHODS
+from forgetscope.config.properties import BY_DEFAULT
+from forgetscope.config.revisions import REVISIONS
+from forgetscope.config.schema import DesignSettings, ExactFit, ProbeSettings, VariationalFit
+from forgetscope.data.sources import read_source
+from forgetscope.properties.books import Books
+from forgetscope.runtime.streams import Stream
+from forgetscope.task2vec import exact, variational
+from forgetscope.task2vec.probe import Probe
+from forgetscope.task2vec.probe_training import train_probe
+from forgetscope.tasks.sets import draw, permuted_set, random_set
+from support.helpers import CPU, DIGITS, described, made_up_errors, order, set_up, unit
+from support.learners import BASELINE_RECIPES, RECIPES
+
+GOLDEN = Path(__file__).with_name("golden.json")
+TRIED = ("random", "fresh_random", "seen_tasks", "unseen_tasks")
+
+
+def checksum(value):
+    """In small pieces, since the numbers are compared within a tolerance."""
+    return list(zlib.crc32(value).to_bytes(4))
+
+
+def data(mnist):
+    return checksum(b"".join(array.tobytes() for array in (*mnist.train, *mnist.test)))
+
+
+def orders(mnist):
+    drawn = [*random_set(DIGITS, 9, 5, 0), *permuted_set(DIGITS, 9, 5, 0, [], [])]
+    return checksum(json.dumps([[task.name for task in tasks] for tasks in drawn]).encode())
+
+
+def probe(mnist):
+    trained, _ = train_probe([mnist.capped(8)], ProbeSettings(epochs=2), CPU)
+    return trained.prior_variances().tolist()
+
+
+def embedding(mnist):
+    fixed = Probe(32).double().eval().requires_grad_(False)
+    for index, convolution in enumerate(fixed.convolutions):
+        convolution.weight.copy_(
+            Stream((index,), CPU).uniform(convolution.weight.shape, -0.05, 0.05)
+        )
+    given = fixed, mnist.train.capped(8), [unit("3v5")]
+    both = [
+        exact.embed(*given, ExactFit(), 1e-7, ""),
+        variational.embed(*given, VariationalFit(batch_size=8, head_steps=9, steps=4), 1e-7, ""),
+    ]
+    return [value for result in both for value in result.tasks[0, ::600].tolist()]
+
+
+def training(method, mnist):
+    values = []
+    for chosen in (RECIPES | BASELINE_RECIPES).values():
+        if chosen.learner.method == method:
+            learner, feed, _ = set_up(chosen, mnist.capped(20))
+            states = [learner.start()]
+            for task in order("0v1 3v5"):
+                states = learner.learn(states, feed.train(task))
+            values += learner.predict(states, unit("0v1"), feed.test(unit("0v1"))[0][:2])[
+                0, 0
+            ].tolist()
+    return values
+
+
+def analysis(mnist):
+    """Of every table, each column's mean size and its trend over the rows."""
+    sets = {name: draw(name, DIGITS, size=30, length=4, seed=0) for name in TRIED}
+    sets["solo"] = draw("solo", DIGITS)
+    book, sequences = described({"random": sets["random"]}, BY_DEFAULT)
+    books, complexity = Books({"digits": book}), book["total_complexity"].terms
+
+    def levels(sequence):
+        return [0.1 + complexity[task] / (2 + place) for place, task in enumerate(sequence)]
+
+    both = (made_up_errors(sets, levels, algorithm=name) for name in ("si", "vcl"))
+    errors = pd.concat(both, ignore_index=True)
+    measures, predictions = measure_table(errors), prediction_table(errors, books)
+    random = measures.query("set == 'random'")
+    curves = curve_table(errors).query("set == 'random' and algorithm == 'si'")
+    tables = [
+        sequences,
+        curves,
+        hardness_table(measures),
+        correlation_table(random, books),
+        comparison_table(measures, books),
+        predictions,
+        score_table(predictions, measures),
+        propose(Predictor(book, curves), DesignSettings(), 4),
+    ]
+    columns = [own.dropna() for table in tables for _, own in table.select_dtypes("number").items()]
+    return [float(f(own)) for own in columns for f in (lambda v: v.abs().mean(), trend)]
+
+
+def trend(values):
+    return np.average(values, weights=np.arange(1, len(values) + 1))
+
+
+STAGES = {stage.__name__: stage for stage in (data, orders, probe, embedding, analysis)}
+# By the name and the revision under which its numbers are recorded.
+NUMBERS = {f"{name} {REVISIONS[name]}": stage for name, stage in STAGES.items()}
+NUMBERS |= {f"{name} {REVISIONS['training ' + name]}": partial(training, name) for name in METHODS}
+
+
+@pytest.mark.parametrize("key", NUMBERS)
+def test_numbers_change_only_with_their_revision(key, mnist):
+    recorded = json.loads(GOLDEN.read_text())[key]
+    assert recorded
+    # These two pass through float32, or through a solver that stops at a tolerance.
+    tolerance = 1e-3 if key.startswith(("probe", "embedding")) else 1e-5
+    np.testing.assert_allclose(NUMBERS[key](mnist), recorded, rtol=tolerance, atol=1e-12)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    known, sample = json.loads(GOLDEN.read_text()), read_source("mnist-sample")
+    values = {key: known.get(key) or stage(sample) for key, stage in NUMBERS.items()}
+    lines = (f" {json.dumps(key)}: {json.dumps(numbers)}" for key, numbers in values.items())
+    GOLDEN.write_text("{\n" + ",\n".join(lines) + "\n}\n")

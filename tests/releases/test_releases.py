@@ -1,0 +1,82 @@
+"""What users made and wrote with each release keeps working. Never edit tests/stored/release-*."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import tarfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forgetscope.data.dataset import Dataset
+from forgetscope.runtime.provenance import Provenance
+from forgetscope.task2vec.probe import Probe
+from forgetscope.training.records import read_record
+from support.helpers import CPU, ROOT
+from support.workflows import forgetscope, output_of, snakemake
+
+RELEASES = ["a41ee94"]
+
+
+@pytest.fixture(params=RELEASES)
+def theirs(request, tmp_path):
+    """A user's folder, as the release left it."""
+    folder = shutil.copytree(ROOT / f"tests/stored/release-{request.param}", tmp_path / "theirs")
+    with tarfile.open(folder / "made.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def test_every_stored_file_opens_whole(theirs):
+    results = theirs / "results/mine"
+    runs = list(results.rglob("errors.json"))
+    records = [results / "study.json", *results.glob("provenance/**/*.json")]
+    assert len(records) > len(runs) > 40
+    for path in runs:
+        assert read_record(path).model_dump() == json.loads(path.read_text())
+    for path in records:
+        assert Provenance.read(path).model_dump(exclude_unset=True) == json.loads(path.read_text())
+    dataset = Dataset.load(results / "digits/images.npz")
+    assert (dataset.train.images.shape, dataset.classes[3]) == ((96, 1, 14, 14), "three")
+    assert Probe.load(results / "probe.pt", CPU).image_size == 32
+
+
+@pytest.mark.parametrize("snakemakes_records", ["kept", "lost"])
+def test_nothing_costly_is_planned_again_and_the_figures_are_drawn(theirs, snakemakes_records):
+    if snakemakes_records == "lost":
+        shutil.rmtree(theirs / ".snakemake")
+    plan = snakemake(theirs, "--dry-run")
+    assert "Writing the report" in plan
+    assert re.findall(r"Training (?:the probe|\S+/(?:si|vcl|coreset_vcl)/)|Embedding", plan) == []
+    if snakemakes_records == "kept":
+        snakemake(theirs)
+        assert "everything" in (theirs / "results/mine/report.html").read_text()
+
+
+def test_their_script_gives_what_it_gave(theirs):
+    library = os.environ | {"PYTHONPATH": str(ROOT / "workflow_scripts")}
+    found = json.loads(output_of([sys.executable, "notebook.py"], cwd=theirs, env=library))
+    expected = json.loads((theirs / "notebook.json").read_text())
+    assert list(found) == list(expected)
+    for name, columns in expected.items():  # later releases may add columns
+        ours = pd.DataFrame(found[name])[list(columns)]
+        pd.testing.assert_frame_equal(ours, pd.DataFrame(columns), rtol=1e-6, atol=1e-9, obj=name)
+
+
+def test_their_plug_ins_learn_as_they_did(theirs):
+    assert forgetscope(theirs, "check").count("learns, repeats itself, and resumes") == 5
+    stored = {p: read_record(p) for p in theirs.glob("results/mine/runs/theirs/**/errors.json")}
+    assert len(stored) == 5
+    for path in stored:
+        path.unlink()
+    snakemake(theirs, *(path.relative_to(theirs) for path in stored))
+    for path, before in stored.items():
+        now = read_record(path)
+        assert (now.settings, now.name) == (before.settings, before.name)
+        for ours, old in zip(now.sequences, before.sequences, strict=True):
+            assert ours.tasks == old.tasks
+            # Another processor may round one of the 12 test images the other way.
+            np.testing.assert_allclose(*(np.concatenate(r.errors) for r in (ours, old)), atol=0.09)

@@ -1,0 +1,131 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forgetscope.config.figures import FIGURES
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import write_table
+from forgetscope.planning.gallery import Gallery
+from forgetscope.report.figures import curves, scatter
+from forgetscope.report.figures.contact_sheet import draw_classes
+from forgetscope.report.figures.distances import distance_matrix
+from forgetscope.report.figures.summary import summary
+from forgetscope.report.table1 import PANELS
+from forgetscope.runtime.plugins import built_in
+from support.helpers import ROOT, made_up_space, made_up_study, noise_dataset
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """si's error rises with total complexity, vcl's falls, and mine's ignores it."""
+    return made_up_study(
+        {"a": {"si": 1, "vcl": -1, "mine": 0}, "b": {"si": 1}}, tmp_path_factory.mktemp("study")
+    )
+
+
+def test_scatter_plots_tell_significance_with_and_without_colour(study):
+    figure, data = scatter.complexity(study, "")
+    axes = np.reshape(figure.axes, (3, 2))
+    lines = [ax.lines[0] for ax in axes[:, 0]]
+    expected = [scatter.POSITIVE, scatter.NEGATIVE, scatter.NEGLIGIBLE]
+    assert [line.get_color() for line in lines] == [verdict.color for verdict in expected]
+    assert len({line.get_linestyle() for line in lines}) == 3
+    assert [ax.axison for ax in axes[:, 1]] == [True, False, False]
+    assert axes[0, 1].get_xlabel() == "Total complexity"
+
+    first = data[(data["setting"] == "a") & (data["algorithm"] == "si")]
+    points = axes[0, 0].collections[0].get_offsets()
+    np.testing.assert_allclose(points, first[["value", "final_error"]] * [1, 100])
+    assert np.corrcoef(points.T)[0, 1] == pytest.approx(first["r"].iloc[0])
+
+
+def test_figure1_has_a_column_for_each_panel_of_the_table(study):
+    figure, data = scatter.one_setting(study, "a")
+    assert len(figure.axes) == 9
+    assert set(zip(data["set"], data["property"], strict=True)) == {panel[1:] for panel in PANELS}
+
+
+def test_figure2_shows_the_orders_of_highest_and_lowest_heterogeneity(study):
+    figure, data = curves.two_orders(study, "a")
+    permuted = study.table("sequences", dataset="digits").query("set == 'permuted'")[
+        "sequential_heterogeneity"
+    ]
+    assert list(data["sequential_heterogeneity"].unique()) == [permuted.max(), permuted.min()]
+    second_task = data.query("algorithm == 'si' and position == 2")[:4]
+    np.testing.assert_allclose(
+        figure.axes[1].lines[0].get_xydata(), second_task[["step", "error"]] * [1, 100]
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [(["", "", "", ""], [1, 0]), (["", "", "featured", "featured"], [2, 3])],
+)
+def test_figure2_takes_featured_orders_and_else_the_first_of_a_tie(labels, expected):
+    sequences = pd.DataFrame({"label": labels, "sequential_heterogeneity": [1, 5, 5, 1]})
+    assert list(curves.choose_orders(sequences).index) == expected
+
+
+def test_figure3_ends_at_each_sequences_hardness(study):
+    figure, data = curves.extremes(study, "b")
+    assert list(data["label"].unique()) == ["high", "low", "standard", "theirs"]
+    hardness = study.table("hardness").query("setting == 'b'").set_index("sequence")["final_error"]
+    ends = [ax.lines[0].get_ydata()[-1] for ax in figure.axes]
+    np.testing.assert_allclose(ends, 100 * hardness[data["sequence"].unique()])
+
+
+def test_the_distance_matrix_is_in_order_of_complexity(study):
+    space = made_up_space()
+    figure, data = distance_matrix(study, "digits")
+    order = sorted(space.tasks, key=lambda task: task.complexity)
+    assert list(data["task"]) == [task.name for task in order]
+    assert figure.axes[0].images[0].get_array()[3, 40] == pytest.approx(
+        order[3].distance(order[40])
+    )
+
+
+def test_the_summary_shows_each_cells_split_and_correlations(study):
+    figure, _ = summary(study, "")
+    bars, random = figure.axes[:2]
+    means = (
+        study.table("hardness")
+        .query("set == 'random'")
+        .groupby(["setting", "algorithm"], sort=False)
+    )
+    heights = np.sum([[bar.get_height() for bar in part] for part in bars.containers], axis=0)
+    np.testing.assert_allclose(heights, 100 * means["final_error"].mean())
+    assert random.get_yticklabels()[1].get_text() == "Total complexity"
+    np.testing.assert_allclose(
+        random.images[0].get_array()[1], PANELS[0].rows_of(study.table("correlations"))["r"]
+    )
+
+
+def test_a_scatter_plot_says_where_relabelling_disagrees(study, tmp_path):
+    copy = StudyFolder(shutil.copytree(study.root, tmp_path / "copy"))
+    write_table(study.table("correlations").assign(p_relabel=0.3), copy.path("correlations"))
+    texts = [ax.texts[0].get_text() for ax in scatter.complexity(copy, "").figure.axes if ax.texts]
+    assert ["relabelled, p = 0.30" in text for text in texts] == [True, True, True, False]
+
+
+def test_the_contact_sheet_shows_each_class_under_its_name():
+    dataset = replace(noise_dataset(2, train=7, test=1), classes={0: "0", 1: "$cat$"})
+    first, second = draw_classes(dataset, "pets").axes
+    assert first.get_title("left") == "0  (7 train, 1 test)"
+    assert second.get_title("left") == "1: $cat$  (7 train, 1 test)"
+    np.testing.assert_array_equal(second.images[0].get_array()[:, :6], dataset.train.images[7, 0])
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_a_figure_reads_only_the_tables_that_its_row_lists(name, study, tmp_path):
+    """Or Snakemake would not redraw it when another one changes."""
+    kind, copy = FIGURES[name], StudyFolder(tmp_path)
+    others = {"requested": "tests/stored/tables-format-1", "published": "results/published"}
+    source = StudyFolder(ROOT / others[kind.when]) if kind.when in others else study
+    subject = {"setting": "b", "dataset": "digits", "property": "total_complexity"}.get(kind.each)
+    (tmp_path / "digits").mkdir()
+    for path in Gallery.of_tables(source, True).tables_for(f"{name}-{subject}", source):
+        shutil.copy(path, tmp_path / path.relative_to(source.root))
+    assert len(built_in(kind.code)(copy, subject).data)

@@ -1,0 +1,1 @@
+"""What the tests and the benchmark share. No test file imports another."""

@@ -1,0 +1,59 @@
+"""Avalanche's SI with everything that is optional turned off. For the benchmark only."""
+
+import warnings
+
+import torch
+from avalanche.benchmarks import benchmark_from_datasets
+from avalanche.benchmarks.utils import AvalancheDataset
+from avalanche.training import SynapticIntelligence
+from avalanche.training.plugins import EvaluationPlugin
+
+from support.oracles import plain_trunk
+
+
+class Examples(torch.utils.data.Dataset):
+    """Tensors already in memory, with no transforms."""
+
+    def __init__(self, images, labels):
+        self.images, self.labels = images.unbind(), labels.tolist()
+
+    def __len__(self):
+        return len(self.labels)
+
+    def __getitem__(self, index):
+        return self.images[index], self.labels[index], 0
+
+
+def avalanche_errors(recipe, sequence, feed, _stream):
+    """One head is swapped in and out, which is quicker than Avalanche's multi-head classifier."""
+    settings = recipe.learner
+    trunk = plain_trunk(recipe.network, feed.dataset.image_shape)
+    head = torch.nn.Linear(recipe.network.dense_layers[-1], 2)
+    model = torch.nn.Sequential(trunk, head)
+    tasks = [feed.train(task) for task in sequence]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        datasets = [AvalancheDataset([Examples(task.images, task.labels)]) for task in tasks]
+        strategy = SynapticIntelligence(
+            model=model,
+            optimizer=torch.optim.Adam(model.parameters(), settings.learning_rate, fused=True),
+            criterion=torch.nn.CrossEntropyLoss(),
+            si_lambda=settings.strength,
+            eps=settings.damping,
+            train_mb_size=settings.batch_size,
+            train_epochs=settings.epochs,
+            evaluator=EvaluationPlugin(loggers=[]),
+            eval_every=-1,
+        )
+    strategy.plugins[0].excluded_parameters = {"1.weight", "1.bias"}
+    heads, matrix = {}, []
+    stream = benchmark_from_datasets(train=datasets).train_stream
+    for task, experience in zip(sequence, stream, strict=True):
+        head.reset_parameters()
+        strategy.train(experience, num_workers=0, pin_memory=False)
+        heads[task] = [tensor.detach().clone() for tensor in head.parameters()]
+        with torch.no_grad():
+            tests = ((own, *feed.test(seen)) for seen, own in heads.items())
+            guesses = ((torch.nn.functional.linear(trunk(x), *own), y) for own, x, y in tests)
+            matrix.append([float((z.argmax(dim=1) != y).float().mean()) for z, y in guesses])
+    return matrix

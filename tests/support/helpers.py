@@ -1,0 +1,197 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import yaml
+from PIL import Image
+
+from forgetscope.analysis.comparison import comparison_table
+from forgetscope.analysis.correlation import correlation_table
+from forgetscope.analysis.hardness import curve_table, error_table, hardness_table, measure_table
+from forgetscope.config.loading import overlay, pruned
+from forgetscope.config.study import Recipe
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.seeding import seed_of
+from forgetscope.core.tables import write_table
+from forgetscope.data.dataset import Dataset, Split
+from forgetscope.learners.building import build_learner
+from forgetscope.properties.books import Books
+from forgetscope.properties.description import all_orders, distance_table, measure
+from forgetscope.properties.space import TaskSpace
+from forgetscope.runtime.streams import Stream
+from forgetscope.task2vec.distance import Embeddings
+from forgetscope.tasks.pool import Pool, every_pair, task_of
+from forgetscope.tasks.sets import extremes_set, orders_table, permuted_set, random_set
+from forgetscope.tasks.task import written
+from forgetscope.training.feed import Feed
+from forgetscope.training.records import Record
+from support.mnist_sample import write_idx
+
+ROOT = Path(__file__).parents[2]
+CPU = torch.device("cpu")
+DIGITS = Pool({number: str(number) for number in range(10)}, every_pair(range(10)))
+# A folder that holds mnist/ (IDX files) and cifar10-jpeg.tar.gz (class folders).
+FULL_DATA = Path(os.environ.get("FORGETSCOPE_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+needs_full_data = pytest.mark.skipif(
+    not FULL_DATA.is_dir(), reason="set FORGETSCOPE_TEST_DATA to a folder of the full datasets"
+)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+
+
+def unit(name):
+    return task_of(map(int, name.split("v")))
+
+
+def order(sequence):
+    return tuple(map(unit, sequence.split()))
+
+
+def recipe(method, hidden=(12,), kind="mlp", **settings):
+    return Recipe(network={"kind": kind, "hidden": hidden}, learner={"method": method, **settings})
+
+
+def set_up(recipe, dataset, seed=0, dtype=torch.float64, device=CPU):
+    stream = Stream((seed,), device, dtype)
+    return build_learner(recipe, dataset.image_shape, stream), Feed(dataset, device, dtype), stream
+
+
+def noise_dataset(classes=4, shape=(1, 6, 6), train=12, test=4):
+    rng = np.random.default_rng(0)
+
+    def split(size):
+        images = rng.integers(0, 256, (classes * size, *shape), dtype=np.uint8)
+        return Split(images, np.arange(classes).repeat(size))
+
+    return Dataset({number: str(number) for number in range(classes)}, split(train), split(test))
+
+
+def coarse(dataset):
+    """Every other row and column: convolutions in float64 are slow."""
+    train, test = (
+        Split(images[..., ::2, ::2].copy(), labels)
+        for images, labels in (dataset.train, dataset.test)
+    )
+    return Dataset(dataset.classes, train, test)
+
+
+def write_class_folders(dataset, folder, suffix=".png"):
+    for kind, split in (("train", dataset.train), ("test", dataset.test)):
+        for index, (image, label) in enumerate(zip(*split, strict=True)):
+            path = folder / kind / dataset.classes[label] / f"{index:04}{suffix}"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image.transpose(1, 2, 0).squeeze()).save(path)
+    return folder
+
+
+def write_idx_folder(dataset, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, (images, labels) in (("train", dataset.train), ("t10k", dataset.test)):
+        write_idx(images[:, 0], folder / f"{name}-images-idx3-ubyte.gz")
+        write_idx(labels, folder / f"{name}-labels-idx1-ubyte.gz")
+    return folder
+
+
+def assert_same_dataset(first, second):
+    """The same images under the same labels in each split, in any order."""
+
+    def contents(split):
+        assert (split.images.dtype, split.labels.dtype) == (np.uint8, np.int64)
+        return sorted(
+            (label, image.shape, image.tobytes()) for image, label in zip(*split, strict=True)
+        )
+
+    assert first.classes == second.classes
+    assert contents(first.train) == contents(second.train)
+    assert contents(first.test) == contents(second.test)
+
+
+def record(matrices, **block):
+    named = {"setting": "a", "algorithm": "si", "dataset": "digits", "set": "random", "seed": 0}
+    runs = [{"tasks": name.split(), "errors": errors} for name, errors in matrices.items()]
+    return Record(**named | block, part=0, settings={}, versions={}, device="cpu", sequences=runs)
+
+
+def made_up_space(pool=DIGITS, dataset=None):
+    rng = np.random.default_rng(0)
+    labels = np.repeat(list(pool.classes), 12)
+    features = Split(rng.normal(size=(len(labels), 6)) + labels[:, None] / 9, labels)
+    embeddings = Embeddings(*rng.lognormal(size=(2, len(pool.tasks), 20)))
+    return TaskSpace(pool, embeddings, lambda: dataset.train, features)
+
+
+def described(sets, properties=("total_complexity", "sequential_heterogeneity"), space=None):
+    """The scorebook and sequences.csv of these sets."""
+    drawn = all_orders({name: orders_table(own) for name, own in sets.items()})
+    chosen = properties if isinstance(properties, dict) else dict.fromkeys(properties)
+    book = measure(chosen, {"": space or made_up_space()}, drawn)
+    return book, book.describe(drawn)
+
+
+def made_up_errors(sets, levels, seeds=2, noise=0.03, **block):
+    """Runs in which `levels` gives each task's error, from the names of those so far."""
+    rng = np.random.default_rng(seed_of(*block.values()))
+
+    def matrix(tasks):
+        names = [task.name for task in tasks]
+        return [list(rng.normal(levels(names[: step + 1]), noise)) for step in range(len(names))]
+
+    return error_table(
+        record({written(tasks): matrix(tasks) for tasks in orders}, set=name, seed=seed, **block)
+        for name, orders in sets.items()
+        for seed in range(seeds)
+    )
+
+
+def made_up_study(slopes, root):
+    """Writes tables in which each cell's errors follow the tasks' complexity with its slope."""
+    space = made_up_space()
+    complexity = {task.name: task.complexity for task in space.tasks}
+    sets = {
+        "random": random_set(DIGITS, 40, 5, 0),
+        "permuted": permuted_set(DIGITS, 20, 5, 0, [], []),
+        "extremes": extremes_set(
+            DIGITS, 5, {unit(t): c for t, c in complexity.items()}, {"theirs": ["3v5", "0v1"]}
+        ),
+    }
+    errors = pd.concat(
+        (
+            made_up_errors(
+                sets,
+                lambda names, slope=slope: [0.45 + 0.5 * slope * complexity[t] for t in names],
+                setting=setting,
+                algorithm=algorithm,
+            )
+            for setting, algorithms in slopes.items()
+            for algorithm, slope in algorithms.items()
+        ),
+        ignore_index=True,
+    )
+    book, sequences = described(sets)
+    measures, books = measure_table(errors), Books({"digits": book})
+    correlations = correlation_table(measures, books)
+    tables = {
+        "hardness": hardness_table(measures),
+        "correlations": correlations,
+        "comparisons": comparison_table(measures, books),
+        "curves": curve_table(errors),
+        "sequences": sequences,
+        "distances": distance_table(space),
+    }
+    (root / "digits").mkdir(parents=True)
+    for kind, table in tables.items():
+        write_table(table, StudyFolder(root).path(kind, dataset="digits"))
+    return StudyFolder(root)
+
+
+def merge(study, changes):
+    return pruned(overlay(study, changes))
+
+
+def write_study(folder, study, **top):
+    folder.mkdir(parents=True, exist_ok=True)
+    config = {"study": "mine", "studies": {"mine": study}} | top
+    (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))

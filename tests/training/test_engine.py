@@ -1,0 +1,116 @@
+import itertools
+import weakref
+
+import numpy as np
+import pytest
+import torch
+
+from forgetscope.core.errors import UserError
+from forgetscope.tasks.sets import random_set
+from forgetscope.training.block import part_of, train_block
+from forgetscope.training.engine import train_sequences
+from forgetscope.training.feed import Feed
+from forgetscope.training.records import Block, read_record
+from support import oracles
+from support.helpers import CPU, DIGITS, coarse, noise_dataset, order, recipe, set_up
+from support.learners import ORDERS, RECIPES, Bookkeeper
+
+BLOCK = Block(setting="small", algorithm="mine", dataset="digits", set="random", seed=4, part=0)
+
+
+@pytest.mark.parametrize("limit", [1, 7, 1000])
+def test_each_prefix_is_trained_once_in_stacks_within_the_limit(limit):
+    learner = Bookkeeper(limit)
+    orders = list(itertools.permutations(order("0v1 0v2 0v3 1v2 1v3")))
+    train_sequences(learner, orders, Feed(noise_dataset(), CPU))
+    fits = [fit for stack in learner.stacks for fit in stack]
+    assert len(fits) == len(set(fits)) == 325
+    assert max(map(len, learner.stacks)) <= limit
+    if limit == 1000:
+        assert len(learner.stacks) < 30
+        assert any(len(set(map(len, stack))) > 1 for stack in learner.stacks)
+
+
+@pytest.mark.parametrize("name", ["si", "si, cnn", "vcl", "vcl, weight samples", "coreset vcl"])
+def test_errors_are_the_plain_loops_however_they_are_stacked_or_blocked(name, few_digits):
+    few_digits = coarse(few_digits) if "cnn" in name else few_digits
+    learner, feed, stream = set_up(RECIPES[name], few_digits)
+    together = train_sequences(learner, ORDERS, feed)
+    assert train_sequences(learner, ORDERS[::-1], feed) == together[::-1]
+    for sequence, matrix in zip(ORDERS, together, strict=True):
+        assert train_sequences(learner, [sequence], feed) == [matrix]
+        assert oracles.plain_errors(RECIPES[name], sequence, feed, stream) == matrix
+
+
+@pytest.mark.parametrize("name", ["si", "vcl", "coreset vcl"])
+def test_a_seed_repeats_itself_and_differs_from_the_next(name, few_digits):
+    def run(seed):
+        block = BLOCK.model_copy(update={"seed": seed})
+        return train_block(block, RECIPES[name], few_digits, ORDERS, CPU).sequences
+
+    assert run(0) == run(0) != run(1)
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        recipe("si", epochs=2, learning_rate=1e30),
+        recipe("si", epochs=2, strength=1e35),
+        recipe("vcl", epochs=3, learning_rate=1e30),
+        recipe("coreset_vcl", epochs=3, coreset_size=4, initial_log_variance=200),
+    ],
+)
+def test_a_run_that_diverges_fails_with_its_name(chosen, few_digits):
+    with pytest.raises(UserError, match=r"small/mine/random/seed-4/part-0: .*finite.*'0v1"):
+        train_block(BLOCK, chosen, few_digits, [order("0v1 3v5")], CPU)
+
+
+def test_large_models_do_not_pile_up_waiting_for_their_tests():
+    class State:
+        pass
+
+    class Census(Bookkeeper):
+        alive, most = weakref.WeakSet(), 0
+
+        def learn(self, states, task):
+            self.alive.add(state := State())
+            self.most = max(self.most, len(self.alive))
+            return [state]
+
+        def predict(self, states, task, images):
+            return torch.zeros(1, 2, len(images))
+
+    dataset, learner = noise_dataset(classes=10), Census(stack_limit=1)
+    train_sequences(learner, list(random_set(DIGITS, 120, 5, 0)), Feed(dataset, CPU))
+    assert 45 < learner.most <= 120 + 20
+
+
+def test_parts_cover_a_set_once():
+    parts = [part_of(ORDERS[:5], 4, part) for part in range(3)]
+    assert list(map(len, parts)) == [4, 1, 0]
+    assert sorted(itertools.chain(*parts)) == sorted(ORDERS[:5])
+
+
+def test_a_cell_trains_on_its_own_cap(mnist):
+    capped = RECIPES["si"].model_copy(update={"train_per_class": 20})
+    ours = train_block(BLOCK, capped, mnist, ORDERS[:1], CPU)
+    assert (
+        ours.sequences
+        == train_block(BLOCK, RECIPES["si"], mnist.capped(20), ORDERS[:1], CPU).sequences
+    )
+
+
+def test_a_record_holds_whole_matrices_and_reads_back(tmp_path, few_digits):
+    record, path = train_block(BLOCK, RECIPES["si"], few_digits, ORDERS, CPU), tmp_path / "e.json"
+    record.write(path)
+    assert read_record(path) == record
+    assert list(map(len, record.sequences[0].errors)) == [1, 2, 3]
+    assert record.versions["numpy"] == np.__version__
+    assert record.settings["learner"]["epochs"] == 3
+
+    path.write_text(path.read_text().replace('"format": 1', '"format": 99'))
+    with pytest.raises(UserError, match=r"format 99.*Upgrade"):
+        read_record(path)
+    path.write_text(path.read_text()[:50])
+    with pytest.raises(UserError, match="damaged"):
+        read_record(path)

@@ -1,0 +1,111 @@
+"""Against a real SLURM, on a private cluster of one node."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.helpers import ROOT, merge, write_study
+from support.workflows import (
+    FORGETSCOPE,
+    changed,
+    command,
+    differing,
+    output_of,
+    planned,
+    wait_until,
+)
+
+# Runs its arguments against a cluster with the partitions `cpu` and `gpu`, and two GPUs.
+WITH_SLURM = Path(os.environ.get("FORGETSCOPE_TEST_SLURM", ROOT.parent / "shared/tools/with-slurm"))
+QUICK_POLLS = [
+    "--slurm-init-seconds-before-status-checks",
+    "1",
+    "--seconds-between-status-checks",
+    "1",
+]
+ONE_CELL = {
+    "embedding": {"compare": []},
+    "settings": {"tiny": {"algorithms": {"si": None, "vcl": None}}},
+}
+
+needs_slurm = pytest.mark.skipif(
+    not (WITH_SLURM.exists() and shutil.which("slurmctld") and os.geteuid() == 0),
+    reason="needs root, SLURM, and a launcher in FORGETSCOPE_TEST_SLURM",
+)
+
+
+@pytest.fixture
+def cluster():
+    """What to put before a command, to run it on the submitting host."""
+    report = 'echo "$$"; echo "SLURM_CONF=$SLURM_CONF"; echo "PATH=$PATH"; cat'
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["bash", WITH_SLURM, "sh", "-c", report], **pipes) as launcher:
+        pid, *variables = (launcher.stdout.readline().strip() for _ in range(3))
+        library = f"PYTHONPATH={ROOT / 'workflow_scripts'}"
+        yield ["nsenter", "--target", pid, "--net", "env", *variables, library]
+        launcher.stdin.close()
+
+
+def jobs_of(cluster):
+    lines = output_of([*cluster, "scontrol", "show", "job", "--oneliner"]).splitlines()
+    return [dict(re.findall(r"(\w+)=(\S+)", line)) for line in lines if "JobId" in line]
+
+
+@needs_slurm
+def test_a_study_survives_scancel_and_an_edited_config(cluster, fresh, finished, tmp_path):
+    study = changed(ONE_CELL)
+    folder, log = fresh(study, checkpoint_seconds=0), tmp_path / "output"
+    profile = ["--profile", "slurm", "--default-resources", "slurm_partition=gpu", *QUICK_POLLS]
+    with log.open("w") as output:
+        words = [*cluster, *FORGETSCOPE, "run", "tables", *profile]
+        run = subprocess.Popen(words, cwd=folder, stdout=output, stderr=output)
+    try:
+        wait_until(lambda: "rule_train_probe" in log.read_text() or run.poll() is not None)
+        other = {"settings": {"tiny": {"algorithms": {"coreset_vcl": {"epochs": 9}}}}}
+        write_study(folder, merge(study, other | {"probe": {"epochs": 3}}))
+        [victim] = [job for job in jobs_of(cluster) if job["Comment"] == "rule_train_probe"]
+        checkpoint = folder / "results/mine/probe.pt.checkpoint"
+        wait_until(lambda: checkpoint.exists() or run.poll() is not None)
+        output_of([*cluster, "scancel", victim["JobId"]])
+        assert run.wait(600) == 0, log.read_text()
+    finally:
+        run.kill()
+
+    jobs = jobs_of(cluster)
+    assert {job["Comment"].split("_wildcards")[0] for job in jobs} == {
+        "rule_train_probe",
+        "rule_embed_tasks",
+        "rule_train_block",
+    }
+    assert all(job["Partition"] == "gpu" and "gpu:1" in job["TresPerJob"] for job in jobs)
+    first, second = (job for job in jobs if job["Comment"] == "rule_train_probe")
+    assert (first["JobState"], second["JobState"]) == ("CANCELLED", "COMPLETED")
+    assert second["TimeLimit"] > first["TimeLimit"]
+    assert int(second["MinMemoryNode"][:-1]) > int(first["MinMemoryNode"][:-1])
+    assert "Resuming" in (folder / "results/mine/logs/train_probe.log").read_text()
+
+    # The tables hold fewer cells than the local run's; all else is the same.
+    tables = {"curves.csv", "hardness.csv", "correlations.csv", "sequences.csv"}
+    tables |= {"measures.csv", "comparisons.csv", "scores.csv"}
+    assert {path.name for path in differing(folder, finished[0], at_least=12)} == tables
+    for table in ("curves.csv", "digits/scores.csv"):
+        ours, local = ((f / "results/mine" / table).read_text() for f in (folder, finished[0]))
+        assert set(ours.splitlines()) < set(local.splitlines())
+    assert planned(folder, "tables").items() >= {"train_block": 2, "train_probe": 1}.items()
+    write_study(folder, study)
+    assert planned(folder, "tables") == {}
+
+
+@needs_slurm
+def test_one_switch_asks_for_no_gpus(cluster, fresh):
+    folder, target = fresh(), "results/mine/runs/tiny/si/random/seed-0/part-0/errors.json"
+    profile = ["--profile", ROOT / "envs/slurm", *QUICK_POLLS, "--config", "device=cpu"]
+    output_of([*cluster, *command(folder, target, *profile)])
+    [job] = jobs_of(cluster)
+    assert (job["JobState"], job["Partition"]) == ("COMPLETED", "cpu")
+    assert "TresPerJob" not in job
+    assert (folder / target).exists()

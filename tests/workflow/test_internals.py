@@ -1,0 +1,42 @@
+"""What we use of Snakemake's `workflow` object, which any release of it may change."""
+
+import re
+
+from support.helpers import ROOT
+from support.workflows import snakemake
+
+USED = {
+    "basedir",
+    "current_basedir",
+    "deployment_settings.deployment_method",
+    "is_main_process",
+    "modifier.path_modifier",
+    "rules",
+}
+
+
+def test_one_file_holds_all_of_it():
+    files = [ROOT / "Snakefile", *ROOT.glob("rules/*")]
+    found = {
+        path.name: set(re.findall(r"\bworkflow\.(\w[\w.]*)", path.read_text())) for path in files
+    }
+    assert {name: used for name, used in found.items() if used} == {"internals.smk": USED}
+
+
+def test_it_still_means_what_we_take_it_to(tmp_path):
+    (tmp_path / "rules").mkdir()
+    (tmp_path / "rules/inner.smk").write_text(
+        (ROOT / "rules/internals.smk").read_text()
+        + 'print("found:", HOME.name, IS_A_MODULE, IS_MAIN_PROCESS, IN_CONDA, RULES_BEFORE,'
+        ' on_disk("a/b"))\n'
+    )
+    (tmp_path / "Snakefile").write_text('include: "rules/inner.smk"\n')
+    (outer := tmp_path / "outer").mkdir()
+    (outer / "Snakefile").write_text(
+        "rule first:\n    input: []\n"
+        'module inner:\n    snakefile: "../Snakefile"\n    prefix: "moved"\nuse rule * from inner\n'
+    )
+    alone = snakemake(tmp_path, "--list-rules", "--snakefile", tmp_path / "Snakefile")
+    assert f"found: {tmp_path.name} False True False 0 a/b" in alone
+    module = snakemake(outer, "--list-rules", "--snakefile", outer / "Snakefile", "--sdm", "conda")
+    assert f"found: {tmp_path.name} True True True 1 moved/a/b" in module

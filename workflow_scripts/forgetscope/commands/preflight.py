@@ -1,0 +1,48 @@
+"""What the workflow checks before its first job."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from forgetscope.config.study import Recipe
+from forgetscope.core.errors import at_key
+from forgetscope.core.progress import log
+from forgetscope.core.storage import digest, write_text
+from forgetscope.data.dataset import Outline
+from forgetscope.networks.kernels.native import c_compiler
+from forgetscope.planning.checks import check
+from forgetscope.planning.plan import Plan
+
+
+def preflight(plan: Plan, cache: Path) -> Iterator[str]:
+    """Raises for a mistake, and yields warnings."""
+    outlines = {name: _outline(plan, name, cache) for name in plan.study.datasets}
+    for name, outline in outlines.items():
+        check(plan, name, outline)
+    for cell in plan.study.cells:
+        if cell.recipe.has_own_code:
+            with at_key(plan.key_of(cell)):
+                _build(cell.recipe, outlines[cell.dataset])
+    if any(c.recipe.method.kernels for c in plan.study.cells) and not shutil.which(c_compiler()[0]):
+        yield "There is no C compiler: training will give the same results, more slowly."
+
+
+def _outline(plan: Plan, name: str, cache: Path) -> Outline:
+    cached = cache / f"outline-{digest([plan.reading(name), plan.revisions['data']])}.json"
+    with suppress(OSError, ValueError):
+        return Outline.model_validate_json(cached.read_bytes())
+    print(f"Looking at the dataset '{name}', to check the config against it", flush=True)
+    log.disabled = True  # the job that reads it gives the warnings
+    outline = plan.read(name).outline()
+    write_text(cached, outline.model_dump_json())
+    return outline
+
+
+def _build(recipe: Recipe, outline: Outline) -> None:
+    import torch  # only for users' code, since it takes seconds
+
+    from forgetscope.learners.building import build_learner
+    from forgetscope.runtime.streams import Stream
+
+    build_learner(recipe, outline.image_shape, Stream((0,), torch.device("cpu")))

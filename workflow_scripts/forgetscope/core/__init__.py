@@ -1,0 +1,1 @@
+"""What every other folder uses: errors, files, tables, seeds, and the paths of a study."""

@@ -1,0 +1,75 @@
+"""Where each of a study's files lies. docs/results.md describes them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from forgetscope.core.errors import UserError
+from forgetscope.core.tables import read_table
+
+PUBLISHED = "published"  # no study, but the tables that come with the repository
+TABLES = (
+    *("hardness", "measures", "curves", "correlations", "comparisons"),
+    *("predictor", "predictions", "design"),
+)
+BLOCK = "{setting}/{algorithm}/{set}/seed-{seed}/part-{part}"
+FILES = {
+    **{name: f"{name}.csv" for name in TABLES},
+    "record": "study.json",
+    "html": "report.html",
+    "probe": "probe.pt",
+    "accuracy": "probe.csv",
+    "images": "{dataset}/images.npz",
+    "contact_sheet": "{dataset}/contact_sheet.png",
+    "tasks": "{dataset}/tasks.csv",
+    "orders": "{dataset}/orders/{set}-{size}.csv",
+    "embeddings": "{dataset}/embeddings{variant}.npy",
+    "priors": "{dataset}/priors{variant}.npy",
+    "features": "{dataset}/features{variant}.npz",
+    "sequences": "{dataset}/sequences.csv",
+    "scores": "{dataset}/scores.csv",
+    "distances": "{dataset}/distances.csv",
+    "exact_distances": "{dataset}/distances-exact.csv",  # only among the published files
+    "errors": f"runs/{BLOCK}/errors.json",
+    "cell_scores": "runs/{setting}/{algorithm}/scores.csv",
+    "designed": "design/{setting}/{algorithm}/orders.csv",
+    "custom": "design/{setting}/{algorithm}/custom.csv",
+    "classes": "design/{setting}/{algorithm}/classes.json",
+    "figure": "figures/{stem}.{extension}",
+    "provenance": "provenance/{job}.json",
+    "log": "logs/{job}.log",
+    "benchmark": "benchmarks/{job}.tsv",
+}
+# A dataset's folder would stand beside these.
+RESERVED_FOLDERS = {PUBLISHED, *(Path(pattern).parts[0] for pattern in FILES.values())}
+
+
+class _Wildcards(dict[str, object]):
+    def __missing__(self, name: str) -> str:
+        return f"{{{name}}}"
+
+
+@dataclass(frozen=True)
+class StudyFolder:
+    root: Path
+
+    @classmethod
+    def named(cls, study: str) -> Self:
+        return cls(Path("results", study))
+
+    def path(self, kind: str, **names: object) -> Path:
+        """A name that is not given stays in its braces, as a wildcard for a rule."""
+        return self.root / FILES[kind].format_map(_Wildcards(names))
+
+    def glob(self, kind: str, **patterns: str) -> list[Path]:
+        return sorted(self.root.glob(FILES[kind].format_map(patterns)))
+
+    def existing(self, kind: str, **names: object) -> Path:
+        if not (path := self.path(kind, **names)).exists():
+            raise UserError(f"{path} is missing. Build it, or copy it from where the study ran.")
+        return path
+
+    def table(self, kind: str, **names: object) -> pd.DataFrame:
+        return read_table(self.existing(kind, **names))

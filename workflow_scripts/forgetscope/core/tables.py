@@ -1,0 +1,45 @@
+"""Reading and writing the CSV tables that pass between stages."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+# These stay text even where a user's name looks like a number or like "NA".
+TEXT_COLUMNS = (
+    *("dataset", "setting", "algorithm", "first", "second", "property", "name"),
+    *("class_0", "class_1", "label", "task_set", "of", "relabelled", "note"),
+)
+# A spreadsheet would run such a name as a formula, unless an apostrophe comes first.
+FORMULA = r"(?='*[=+@-])(?!-\d+$)"
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    table = pd.read_csv(
+        path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=[""]
+    )
+    return _with_text(table, f"^'{FORMULA}", "")
+
+
+def write_table(table: pd.DataFrame, path: Path, float_format: str | None = None) -> None:
+    safe = _with_text(table, f"^{FORMULA}", "'")
+    safe.to_csv(path, index=False, lineterminator="\n", float_format=float_format)
+
+
+def matching(table: pd.DataFrame, **values: object) -> pd.DataFrame:
+    """Those that have these values in these columns."""
+    return table[(table[list(values)] == pd.Series(values)).all(axis=1)]
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
+def _with_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
+    def replaced(column: str) -> pd.Series:
+        text = table[column].fillna("").astype(str)
+        return text.map({name: re.sub(pattern, replacement, name) for name in text.unique()})
+
+    return table.assign(**{name: replaced(name) for name in TEXT_COLUMNS if name in table})

@@ -1,0 +1,96 @@
+"""The memory and time that a job asks a cluster for.
+
+They follow from counts of values and multiplications, at rates well below those of a recent core.
+A job that outgrows them is retried with more, and goes on from its checkpoint.
+"""
+
+import math
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from forgetscope.config.networks import NetworkSettings, OwnNetwork
+from forgetscope.config.schema import Config, ProbeSettings
+from forgetscope.config.study import Recipe
+from forgetscope.data.dataset import Outline
+from forgetscope.networks.architecture import Architecture
+
+START_MB, CUDA_MB, START_MINUTES = 1500, 3000, 10
+CORE_RATE, GPU_RATE = 5e9, 2e11  # multiplications a second
+STEP_SECONDS = 1e-3
+# ResNet-18's, for each pixel of an image
+PROBE_MULTIPLICATIONS, PROBE_ACTIVATIONS = 36_000, 150
+GUESSED_NETWORK = NetworkSettings(kind="cnn")
+UNKNOWN_DATASET = Outline(
+    classes={}, train_sizes=[5000] * 10, test_size=10_000, image_shape=(3, 32, 32)
+)
+
+
+@dataclass(frozen=True)
+class Demand:
+    bytes: float
+    multiplications: float
+    steps: float = 0
+
+    def megabytes(self, config: Config, attempt: int) -> int:
+        first = START_MB + CUDA_MB * (config.device != "cpu") + self.bytes / 1e6
+        return math.ceil(first * (attempt + 1) / 2)
+
+    def minutes(self, config: Config, attempt: int) -> int:
+        rate = CORE_RATE if config.device == "cpu" else GPU_RATE
+        first = START_MINUTES + (self.multiplications / rate + self.steps * STEP_SECONDS) / 60
+        return min(math.ceil(first * 2 ** (attempt - 1)), config.max_job_minutes)
+
+
+def outline_in(images: Path) -> Outline:
+    """Snakemake asks for a job's resources again once its inputs are there."""
+    return Outline.load(images) if zipfile.is_zipfile(images) else UNKNOWN_DATASET
+
+
+def of_probe(
+    data: Mapping[str, Outline], settings: ProbeSettings, train_per_class: Mapping[str, int | None]
+) -> Demand:
+    images = sum(sum(data[name].sizes_under(cap)) for name, cap in train_per_class.items())
+    pixels = settings.image_size**2
+    working = 6 * images + 4 * PROBE_ACTIVATIONS * max(settings.batch_size, 256)
+    return Demand(
+        sum(map(_stored, data.values())) + working * pixels,
+        3 * PROBE_MULTIPLICATIONS * pixels * images * settings.epochs,
+    )
+
+
+def of_embedding(data: Outline, image_size: int, settings: Mapping[str, Any]) -> Demand:
+    sizes, pixels = data.sizes_under(settings["samples_per_class"]), image_size**2
+    tasks, fit = data.task_count, settings["fit"]
+    passes = tasks * sum(sizes[-2:])
+    if settings["estimator"] == "variational":
+        passes += tasks * fit.steps * fit.batch_size
+    # The exact estimator holds, for each image, a product of every two positions.
+    working = 3 * sum(sizes) * pixels + 256 * (PROBE_ACTIVATIONS * pixels + pixels**2 / 8)
+    return Demand(_stored(data) + 2 * working, 3 * PROBE_MULTIPLICATIONS * pixels * passes)
+
+
+def of_training(data: Outline, recipe: Recipe, sequences: int, fits: int) -> Demand:
+    """`fits` is for each of the `sequences`. What a user's code costs is a guess."""
+    method, settings, pixels = recipe.method, recipe.learner, math.prod(data.image_shape)
+    images = sum(data.sizes_under(recipe.train_per_class)[-2:])
+    network = GUESSED_NETWORK if isinstance(recipe.network, OwnNetwork) else recipe.network
+    trunk, batch = Architecture.of(network, data.image_shape), getattr(settings, "batch_size", 64)
+    state = method.copies * sum(map(math.prod, trunk.shapes))
+    state += getattr(settings, "memory_size", 0) * pixels
+    activations = 6 * trunk.units * max(batch, 256)
+    # Each sequence has a waiting state, of two values a weight, and a fit takes some more.
+    values = 2 * state * (sequences + 32) + 4 * images * pixels + activations
+    passes = sequences * fits * getattr(settings, "epochs", 10) * method.passes(settings)
+    return Demand(
+        _stored(data) + 6 * values,  # four bytes each, and room to fragment
+        3 * trunk.multiplications * images * passes,
+        passes * (1 if method.full_batch else math.ceil(images / batch)),
+    )
+
+
+def _stored(data: Outline) -> int:
+    """The images, and a copy of them."""
+    return 2 * (sum(data.train_sizes) + data.test_size) * math.prod(data.image_shape)

@@ -1,1 +1,0 @@
-"""Figures and Table 1, made from the tables alone."""

@@ -1,0 +1,1 @@
+"""One file a method that trains stacks. config/methods.py lists them."""

@@ -1,0 +1,73 @@
+"""VCL with a coreset (Nguyen, Li, Bui and Turner 2018).
+
+A few images of each task are held back from VCL. To be tested on a task, a copy of the posterior
+learns them, with that posterior as its prior, and is then discarded.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from forgetscope.config.methods import CoresetVCLSettings
+from forgetscope.learners.protocol import TaskData
+from forgetscope.methods.vcl import VCL, VCLState
+from forgetscope.networks.stacked import MLP
+from forgetscope.runtime.streams import Stream
+from forgetscope.tasks.task import UnitTask
+
+
+@dataclass(frozen=True)
+class CoresetState:
+    model: VCLState
+    coresets: dict[str, TaskData]
+
+
+class CoresetVCL:
+    def __init__(self, settings: CoresetVCLSettings, network: MLP, stream: Stream) -> None:
+        self.settings, self.stream = settings, stream
+        self.vcl = VCL(settings, network, stream)
+        self.stack_limit = self.vcl.stack_limit
+        self._orders: dict[str, Tensor] = {}
+
+    def start(self) -> CoresetState:
+        return CoresetState(self.vcl.start(), {})
+
+    def learn(self, states: Sequence[CoresetState], task: TaskData) -> list[CoresetState]:
+        order, size = self._coreset_first(task), self.settings.coreset_size
+        coreset, rest = (
+            replace(task, images=task.images[rows], labels=task.labels[rows])
+            for rows in (order[:size], order[size:].sort().values)
+        )
+        models = self.vcl.learn_from([state.model for state in states], task, part=rest)
+        return [
+            CoresetState(model, state.coresets | {task.name: coreset})
+            for state, model in zip(states, models, strict=True)
+        ]
+
+    def predict(self, states: Sequence[CoresetState], task: UnitTask, images: Tensor) -> Tensor:
+        posteriors = [state.model.posterior(task.name) for state in states]
+        # A coreset depends on the seed and the task alone, so all the states hold the same one.
+        tuned = self.vcl.fit(posteriors, posteriors, states[0].coresets[task.name], "coreset noise")
+        return self.vcl.predict_with(tuned, task, images)
+
+    def _coreset_first(self, task: TaskData) -> Tensor:
+        """The task's rows, beginning with those of its coreset."""
+        if task.name not in self._orders:
+            order = self.stream.at("coreset", task.name).permutation(len(task.labels))
+            if self.settings.coreset_selection == "k-center":
+                points = task.images[order].flatten(1)
+                order = order[_farthest_first(points, self.settings.coreset_size)]
+            self._orders[task.name] = order
+        return self._orders[task.name]
+
+
+def _farthest_first(points: Tensor, count: int) -> Tensor:
+    """All rows, beginning with `count` that are each the farthest from those before them."""
+    gaps = torch.full_like(points[:, 0], torch.inf)
+    for rank in range(count):
+        row = gaps.argmax(dim=0, keepdim=True)
+        gaps = gaps.minimum((points - points[row]).square().sum(dim=1))
+        gaps.index_fill_(0, row, rank - count)  # below any distance, and in the order chosen
+    return gaps.argsort(stable=True)

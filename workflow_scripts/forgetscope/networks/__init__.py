@@ -1,0 +1,1 @@
+"""The networks, as modules and as stacks of models, with their optimisers."""

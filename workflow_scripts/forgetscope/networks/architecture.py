@@ -1,0 +1,64 @@
+"""The one definition of each built-in network. Modules, stacks and costs all follow from it.
+
+The CNN is that of Zenke et al. 2017: two blocks of two convolutions, then dense layers.
+"""
+
+import itertools
+import math
+from typing import NamedTuple, Self
+
+from forgetscope.config.networks import NetworkSettings
+
+Shape = tuple[int, ...]
+
+CNN_FILTERS, CNN_SMALLEST_SIDE = (32, 64), 10
+BLOCK_DROPOUT, DENSE_DROPOUT = 0.25, 0.5
+
+
+class Layer(NamedTuple):
+    """Weights and a bias, followed by any 2×2 pooling, a ReLU, and any dropout."""
+
+    shape: Shape  # units and inputs; or filters, channels, rows and columns
+    positions: int = 1  # at which it is applied
+    padding: int = 0
+    pooled: bool = False
+    dropout: float = 0
+
+
+class Architecture(NamedTuple):
+    """A trunk: all of a network but its heads."""
+
+    convolutions: list[Layer]
+    dense: list[Layer]
+
+    @classmethod
+    def of(cls, settings: NetworkSettings, image_shape: Shape) -> Self:
+        (channels, *sides), convolutions = image_shape, []
+        for filters in CNN_FILTERS if settings.kind == "cnn" else ():
+            inner = [max(2, side - 2) for side in sides]
+            convolutions += [
+                Layer((filters, channels, 3, 3), math.prod(sides), padding=1),
+                Layer((filters, filters, 3, 3), math.prod(inner), 0, True, BLOCK_DROPOUT),
+            ]
+            channels, sides = filters, [side // 2 for side in inner]
+        widths = itertools.pairwise([channels * math.prod(sides), *settings.dense_layers])
+        dropout = DENSE_DROPOUT if convolutions else 0
+        return cls(convolutions, [Layer(pair[::-1], dropout=dropout) for pair in widths])
+
+    @property
+    def layers(self) -> list[Layer]:
+        return self.convolutions + self.dense
+
+    @property
+    def shapes(self) -> list[Shape]:
+        """Of each layer's weight, and then its bias."""
+        return [shape for layer in self.layers for shape in (layer.shape, layer.shape[:1])]
+
+    @property
+    def units(self) -> int:
+        return sum(layer.shape[0] * layer.positions for layer in self.layers)
+
+    @property
+    def multiplications(self) -> int:
+        """For one image."""
+        return sum(math.prod(layer.shape) * layer.positions for layer in self.layers)

@@ -1,0 +1,1 @@
+"""C kernels, each named after the module that holds its PyTorch twin."""

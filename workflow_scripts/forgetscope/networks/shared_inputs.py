@@ -1,0 +1,44 @@
+"""A batch of images that every model of a stack multiplies by its first layer, again and again."""
+
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from forgetscope.networks.sparse import SparseRows, is_sparse
+
+
+class SharedInputs:
+    """Multiplies weights (unit, pixel) by the images or their squares, giving (unit, image)."""
+
+    def __init__(self, images: Tensor, reused: bool = False) -> None:
+        self.pixels = images.flatten(1)
+        self._sparse: list[tuple[SparseRows, SparseRows]] = []
+        if reused and is_sparse(images):
+            by_image, by_pixel = map(SparseRows.of, (self.pixels, self.pixels.T.contiguous()))
+            self._sparse = [(by_image, by_pixel), (by_image.squared(), by_pixel.squared())]
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    @cached_property
+    def squares(self) -> Tensor:
+        return self.pixels.square()
+
+    def times(self, weight: Tensor, squared: bool = False) -> Tensor:
+        if self._sparse:
+            product: Tensor = _SparseProduct.apply(weight, *self._sparse[squared])
+            return product
+        return weight @ (self.squares if squared else self.pixels).T
+
+
+class _SparseProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, by_image: SparseRows, by_pixel: SparseRows) -> Tensor:
+        ctx.by_pixel = by_pixel
+        return by_image.times_transposed(weight.detach())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.by_pixel.times_transposed(gradient), None, None

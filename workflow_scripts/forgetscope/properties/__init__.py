@@ -1,0 +1,1 @@
+"""Properties of sequences: measuring them, storing their terms, and relabelling them."""

@@ -1,0 +1,32 @@
+"""All the properties that apply to a cell: its dataset's, and its own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from forgetscope.config.study import Cell
+from forgetscope.core.paths import StudyFolder
+from forgetscope.properties.scores import Scorebook
+from forgetscope.tasks.pool import Pool
+
+
+@dataclass(frozen=True)
+class Books:
+    datasets: Mapping[str, Scorebook]
+    cells: Mapping[tuple[str, str], Scorebook] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: StudyFolder, cells: Sequence[Cell]) -> Self:
+        def book(kind: str, cell: Cell) -> Scorebook:
+            names = cell.names | {"dataset": cell.dataset}
+            pool = Pool.of_table(folder.table("tasks", **names))
+            return Scorebook.of_table(folder.table(kind, **names), pool)
+
+        one_of_each = {cell.dataset: cell for cell in cells}
+        return cls(
+            {dataset: book("scores", cell) for dataset, cell in one_of_each.items()},
+            {(c.setting, c.algorithm): book("cell_scores", c) for c in cells if c.properties},
+        )
+
+    def of(self, dataset: str, setting: str, algorithm: str) -> Scorebook:
+        return Scorebook(self.datasets[dataset] | self.cells.get((setting, algorithm), {}))

@@ -1,0 +1,102 @@
+"""A user's CSV of scores, and their own embeddings."""
+
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from forgetscope.config.properties import OwnProperty
+from forgetscope.core.errors import UserError, at_key
+from forgetscope.core.spreadsheets import Row, heading, number, rows_in
+from forgetscope.data.readers.numpy_files import load
+from forgetscope.properties.scores import KINDS, Scores, keys_of
+from forgetscope.task2vec.distance import Embeddings, Floats
+from forgetscope.tasks.pool import Pool
+
+KEY_COLUMNS = [("first", "second"), ("earlier", "later"), ("task",)]
+THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+
+
+def read_scores(path: Path, name: str, pool: Pool) -> Scores:
+    over, headings, rows = _keyed_rows(path, pool)
+    named = [
+        column for column, word in headings.items() if word in (heading(name), "score", "value")
+    ]
+    if len(columns := named or list(headings)) != 1:
+        raise UserError(f"{path} should have one column of scores, or one that is named '{name}'.")
+    return Scores(over, pool, dict(zip(rows, _numbers(rows, columns)[:, 0], strict=True)))
+
+
+def read_embeddings(own: OwnProperty, pool: Pool) -> Embeddings:
+    tasks = _matrix(own.source.unchanged(), pool)
+    if not own.priors:
+        if not np.linalg.norm(tasks, axis=1).all():
+            raise UserError(f"{own.source.file} has a row of zeros, which has no direction.")
+        return Embeddings(tasks, tasks)
+    priors = _matrix(own.priors.unchanged(), pool, one_for_all=True)
+    if priors.shape != tasks.shape or min(tasks.min(), priors.min()) <= 0:
+        raise UserError(
+            f"Task2Vec's distance needs {own.source.file} and {own.priors.file} to be of one "
+            "width, with every value positive."
+        )
+    return Embeddings(tasks, priors)
+
+
+def _matrix(path: Path, pool: Pool, one_for_all: bool = False) -> Floats:
+    if path.suffix.lower() != ".npy":
+        _, headings, rows = _keyed_rows(path, pool, KEY_COLUMNS[-1:])
+        return _numbers(rows, list(headings))
+    values = load(path.read_bytes(), path)
+    if one_for_all and values.ndim == 1:
+        values = np.tile(values, (len(pool.tasks), 1))
+    if values.dtype.kind not in "iuf" or values.ndim != 2 or len(values) != len(pool.tasks):
+        raise UserError(
+            f"{path} has shape {values.shape}, but should have a row of numbers for each of the "
+            f"{len(pool.tasks)} tasks, in the order of tasks.csv."
+        )
+    if len(faulty := np.flatnonzero(~np.isfinite(values).all(axis=1))):
+        raise UserError(f"{path}, row {faulty[0]} ({pool.tasks[faulty[0]].name}) is not finite.")
+    return values.astype(np.float64)
+
+
+def _keyed_rows(
+    path: Path, pool: Pool, forms: list[tuple[str, ...]] = KEY_COLUMNS
+) -> tuple[str, dict[int, str], dict[str, Row]]:
+    """What it is summed over, the headings of the other columns, and each term's row."""
+    rows = list(rows_in(path))
+    headers = (
+        (i, form) for i, row in enumerate(rows) for form in forms if {*form} <= {*row.headings}
+    )
+    start, form = next(headers, (-1, ("task",)))
+    width = max((len(row.cells) for row in rows), default=0)
+    words = rows[start].headings if start >= 0 else ["task", *map(str, range(1, width))]
+    found: dict[str, Row] = {}
+    for row in rows[start + 1 :]:
+        if start >= 0 and row.cells == rows[start].cells:
+            continue
+        with at_key(row.place):
+            key = " ".join(pool.parse(row.cell(words.index(word))).name for word in form)
+            if key in found:
+                raise UserError(f"{key} is listed twice. Remove one.")
+            if len(row.cells) > len(words):
+                raise UserError(
+                    "there are more cells than the header has. Is a decimal comma unquoted?"
+                )
+        found[key] = row
+    wanted = keys_of(KINDS[form], pool.named, 0)
+    if missing := [key for key in wanted if key not in found]:
+        raise UserError(f"{path} has no row for {missing[0]}, and lacks {len(missing)} in all.")
+    others = {column: word for column, word in enumerate(words) if word and word not in form}
+    return KINDS[form], others, {key: found[key] for key in wanted}
+
+
+def _numbers(rows: dict[str, Row], columns: list[int]) -> Floats:
+    cells = [(row, row.cell(column)) for row in rows.values() for column in columns]
+    commas_are_decimal = any("," in text and not THOUSANDS.fullmatch(text) for _, text in cells)
+    for row, text in cells:
+        if (value := number(text)) is None or not math.isfinite(value):
+            raise UserError(f"{row.place}: '{text}' is not a finite number.")
+        if THOUSANDS.fullmatch(text) and not commas_are_decimal:
+            raise UserError(f"{row.place}: is the comma in '{text}' a decimal one? Write a point.")
+    return np.array([number(text) for _, text in cells], dtype=np.float64).reshape(len(rows), -1)

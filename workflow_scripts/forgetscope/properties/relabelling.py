@@ -1,0 +1,48 @@
+"""What a property would be if the classes had other labels: the null of `p_relabel`."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from forgetscope.core.seeding import numpy_stream
+from forgetscope.properties.scores import Rows, Scores
+from forgetscope.task2vec.distance import Floats
+from forgetscope.tasks.pool import every_pair
+from forgetscope.tasks.task import UnitTask
+
+RELABELLINGS = 9999
+# A function of whole sequences is called for each one, which is far slower than a table.
+RELABELLINGS_OF_A_FUNCTION = 999
+TRIED_FOR_A_CHANGE = 50
+TERMS_AT_ONCE = 10**7
+
+
+def relabelled_values(scores: Scores, rows: Rows) -> tuple[str, Floats]:
+    """What was relabelled, and the property's values by relabelling and sequence."""
+    tasks, observed = tuple(scores.pool.tasks), scores.of(rows)
+    count = RELABELLINGS_OF_A_FUNCTION if scores.over == "sequence" else RELABELLINGS
+    what, maps = "classes", by_classes(tasks, count)
+    if maps is None or np.allclose(scores.of(maps[:TRIED_FOR_A_CHANGE, rows]), observed, 1e-9, 0):
+        what, maps = "tasks", by_tasks(len(tasks), count)
+    parts = np.array_split(maps, min(count, 1 + count * rows.size * rows.shape[1] // TERMS_AT_ONCE))
+    return what, np.concatenate([scores.of(part[:, rows], exactly=False) for part in parts])
+
+
+@functools.cache
+def by_classes(tasks: Sequence[UnitTask], count: int) -> Rows | None:
+    """For each permutation of the classes, what each task becomes. None if that may be no task."""
+    pairs = np.array([task.classes for task in tasks])
+    numbers = np.unique(pairs)
+    if list(tasks) != every_pair(numbers.tolist()):
+        return None
+    low, high = np.searchsorted(numbers, pairs).T
+    task_of = np.zeros((len(numbers), len(numbers)), dtype=np.intp)
+    task_of[low, high] = task_of[high, low] = np.arange(len(tasks))
+    permuted = by_tasks(len(numbers), count)
+    return np.asarray(task_of[permuted[:, low], permuted[:, high]])
+
+
+@functools.cache
+def by_tasks(size: int, count: int) -> Rows:
+    return numpy_stream("relabelling").permuted(np.tile(np.arange(size), (count, 1)), axis=1)

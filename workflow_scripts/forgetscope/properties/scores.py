@@ -1,0 +1,152 @@
+"""Properties as tables of their terms, from which any sequence's value is a sum.
+
+A function's parameters say what it is summed over. Once tabulated, it gives the values of the
+million relabelled sequences of a permutation test, or of a search, at NumPy's speed.
+"""
+
+import functools
+import inspect
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from forgetscope.core.errors import UserError
+from forgetscope.task2vec.distance import Floats
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import lengths, names_in
+
+Rows = NDArray[np.intp]  # sequences along the last axis, each task as its index
+
+KINDS = {
+    ("task",): "tasks",
+    ("task", "position"): "positions",
+    ("first", "second"): "neighbours",
+    ("earlier", "later"): "pairs",
+    ("sequence",): "sequence",
+}
+
+
+class Scores:
+    """One property. `terms` is keyed by its function's arguments, as names joined by spaces."""
+
+    def __init__(self, over: str, pool: Pool, terms: Mapping[str, float]) -> None:
+        self.over, self.pool, self.terms, self.names = over, pool, terms, list(pool.named)
+
+    @functools.cached_property
+    def grid(self) -> Floats:
+        """By task, and then by position or by second task. A task is never paired with itself."""
+        if self.over == "tasks":
+            return np.array([self.terms[name] for name in self.names])
+        positions = range(1, len(self.terms) // len(self.names) + 1)
+        others = positions if self.over == "positions" else self.names
+        return np.array(
+            [[self.terms[f"{a} {b}"] if a != b else 0 for b in others] for a in self.names]
+        )
+
+    def of(self, rows: Rows, exactly: bool = True) -> Floats:
+        """`exactly` gives the same terms the very same total, in whatever order they come."""
+        length = rows.shape[-1]
+        match self.over:
+            case "tasks":
+                terms = self.grid[rows]
+            case "positions":
+                terms = self.grid[rows, np.arange(length)]
+            case "neighbours":
+                terms = self.grid[rows[..., :-1], rows[..., 1:]]
+            case "pairs":
+                earlier, later = np.triu_indices(length, 1)
+                terms = self.grid[rows[..., earlier], rows[..., later]]
+            case _:
+                names = np.array(self.names)[rows.reshape(-1, length)].tolist()
+                values = [self.terms[" ".join(row)] for row in names]
+                terms = np.reshape(values, (*rows.shape[:-1], 1))
+        return np.asarray((np.sort(terms) if exactly else terms).sum(axis=-1), dtype=np.float64)
+
+
+class _OnDemand(dict[str, float]):
+    def __init__(self, measure: Callable[[str], float]) -> None:
+        self.measure = measure
+
+    def __missing__(self, key: str) -> float:
+        self[key] = self.measure(key)
+        return self[key]
+
+
+def kind_of(function: Callable[..., Any]) -> str:
+    parameters = inspect.signature(function).parameters.values()
+    required = tuple(p.name for p in parameters if p.default is p.empty)
+    if required not in KINDS:
+        forms = ", ".join(f"({', '.join(names)})" for names in KINDS)
+        raise UserError(
+            f"{function.__name__} takes ({', '.join(required)}), but a property's parameters say "
+            f"what it is summed over. Name them one of: {forms}."
+        )
+    return KINDS[required]
+
+
+def tabulate(
+    function: Callable[..., Any], pool: Pool, views: Sequence[Any], longest: int
+) -> Scores:
+    """`views` holds what the function is given for each of the pool's tasks.
+
+    A function of whole sequences is called later, for each sequence that is asked about.
+    """
+    over, named = kind_of(function), dict(zip(pool.named, views, strict=True))
+
+    def measure(key: str) -> float:
+        given = [named.get(word) or int(word) for word in key.split()]
+        value = function(given) if over == "sequence" else function(*given)
+        try:
+            if math.isfinite(value):
+                return float(value)
+        except (TypeError, ValueError, RuntimeError):
+            pass
+        raise UserError(f"{function.__name__} gave {value!r:.60} for {key}, not one finite number.")
+
+    if over == "sequence":
+        return Scores(over, pool, _OnDemand(measure))
+    return Scores(over, pool, {key: measure(key) for key in keys_of(over, named, longest)})
+
+
+def keys_of(over: str, tasks: Iterable[str], longest: int) -> list[str]:
+    if over == "positions":
+        return [f"{task} {position + 1}" for task in tasks for position in range(longest)]
+    return list(map(" ".join, itertools.permutations(tasks, 1 if over == "tasks" else 2)))
+
+
+class Scorebook(dict[str, Scores]):
+    """A dataset's properties, or a cell's, by name."""
+
+    @property
+    def pool(self) -> Pool:
+        return next(iter(self.values())).pool
+
+    def rows(self, sequences: Iterable[str]) -> Rows:
+        """Of sequences of one length."""
+        index = {name: row for row, name in enumerate(self.pool.named)}
+        return np.array([[index[name] for name in names_in(text)] for text in sequences])
+
+    def describe(self, sequences: pd.DataFrame) -> pd.DataFrame:
+        """The table with a `length`, and a column for each property."""
+        table = sequences.assign(length=lengths(sequences["sequence"]))
+        for _, own in table.groupby("length"):
+            for name, scores in self.items():
+                table.loc[own.index, name] = scores.of(self.rows(own["sequence"]))
+        return table
+
+    def table(self) -> pd.DataFrame:
+        rows = [(name, own.over, *term) for name, own in self.items() for term in own.terms.items()]
+        return pd.DataFrame(rows, columns=["property", "over", "of", "value"])
+
+    @classmethod
+    def of_table(cls, table: pd.DataFrame, pool: Pool) -> Self:
+        book = cls()
+        for name, own in table.groupby("property", sort=False):
+            terms = dict(zip(own["of"], own["value"], strict=True))
+            book[str(name)] = Scores(own["over"].iloc[0], pool, terms)
+        return book

@@ -1,0 +1,1 @@
+"""Figures, made from the tables alone. config/figures.py lists them."""

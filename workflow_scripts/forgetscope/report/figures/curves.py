@@ -1,0 +1,118 @@
+"""Figures 2 and 3: errors as the tasks of a sequence are learned."""
+
+import math
+import textwrap
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import matching
+from forgetscope.report.figures.style import Drawing, grid, legend_below, series_style
+from forgetscope.report.labels import algorithm_title
+from forgetscope.tasks.pool import printed
+from forgetscope.tasks.task import names_in
+
+EXTREME_TITLES = {"high": "high complexity", "low": "low complexity", "standard": "standard split"}
+
+
+def two_orders(folder: StudyFolder, setting: str) -> Drawing:
+    """Figure 2: a row an algorithm; a column for each place in the sequence, then the average."""
+    curves, sequences = _of_set(folder, setting, "permuted")
+    # Cells may take different numbers of sequences: compare those that all of them trained.
+    trained_by = curves.groupby("sequence")["algorithm"].nunique()
+    common = trained_by.index[trained_by == curves["algorithm"].nunique()]
+    chosen = choose_orders(sequences[sequences["sequence"].isin(common)])
+    data = chosen[["sequence", "sequential_heterogeneity"]].merge(curves, on="sequence")
+
+    algorithms, length = curves["algorithm"].unique(), int(data["step"].max())
+    figure, axes = grid(len(algorithms), length + 1, (1.4, 1.3), sharex=True, sharey="row")
+    handles = []
+    for index, (_, order) in enumerate(chosen.iterrows()):
+        own = data[data["sequence"] == order["sequence"]]
+        for row, algorithm in zip(axes, algorithms, strict=True):
+            cell = own[own["algorithm"] == algorithm]
+            for position, ax in enumerate(row[:-1], start=1):
+                _plot(ax, cell[cell["position"] == position], "error", index)
+            _plot(row[-1], cell[cell["position"] == 1], "average_error", index)
+            row[0].set_ylabel(f"{algorithm_title(algorithm)}\nError (%)")
+        label = (
+            f"Sequence {index + 1}: {printed(order['sequence'])}"
+            f"  (sequential heterogeneity {order['sequential_heterogeneity']:#.3g})"
+        )
+        handles.append(Line2D([], [], label=label, **series_style(index)))
+    titles = [*(f"Task {position + 1}" for position in range(length)), "Average"]
+    for top, bottom, title in zip(axes[0], axes[-1], titles, strict=True):
+        top.set_title(title, fontweight="bold")
+        bottom.set_xlabel("Tasks learned")
+        bottom.set_xlim(0.6, length + 0.4)
+        bottom.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    legend_below(figure, [*handles, *_bar_key(data)], columns=1)
+    return Drawing(figure, data)
+
+
+def choose_orders(sequences: pd.DataFrame) -> pd.DataFrame:
+    """The featured orders, or else the first of highest and of lowest heterogeneity."""
+    featured = sequences[sequences["label"] == "featured"]
+    if len(featured) > 1:
+        return featured
+    heterogeneity = sequences["sequential_heterogeneity"]
+    highest = heterogeneity.idxmax() if featured.empty else featured.index[0]
+    others = heterogeneity.drop(highest)
+    return sequences.loc[[highest, *([others.idxmin()] if len(others) else [])]]
+
+
+def extremes(folder: StudyFolder, setting: str) -> Drawing:
+    """Figure 3: a panel a sequence, a line an algorithm."""
+    curves, sequences = _of_set(folder, setting, "extremes")
+    averages = matching(curves, position=1).drop(columns=["position", "task", "error", "error_se"])
+    data = sequences[["sequence", "label", "total_complexity"]].merge(averages, on="sequence")
+
+    algorithms = curves["algorithm"].unique()
+    columns = min(len(sequences), len(EXTREME_TITLES))
+    figure, axes = grid(math.ceil(len(sequences) / columns), columns, (2.33, 1.9), sharey=True)
+    for spare in axes.flat[len(sequences) :]:
+        spare.remove()
+    for ax, (_, order) in zip(axes.flat, sequences.iterrows(), strict=False):
+        own = data[data["sequence"] == order["sequence"]]
+        for index, algorithm in enumerate(algorithms):
+            _plot(ax, own[own["algorithm"] == algorithm], "average_error", index)
+        kinds = ", ".join(EXTREME_TITLES.get(name, name) for name in order["label"].split(" and "))
+        ax.set_title(f"{textwrap.fill(kinds.capitalize(), 24)}\n", fontweight="bold")
+        total = f"total complexity {order['total_complexity']:#.3g}"
+        ax.annotate(total, (0.5, 1), (0, 5), "axes fraction", "offset points", ha="center")
+        tasks = [printed(task) for task in names_in(order["sequence"])]
+        ax.set_xticks(range(1, len(tasks) + 1), tasks, rotation=90 if len(tasks) > 7 else 0)
+        ax.set_xlabel("Task just learned")
+    for ax in axes[:, 0]:
+        ax.set_ylabel("Average error so far (%)")
+    axes[0, 0].set_ylim(0, 1.05 * axes[0, 0].get_ylim()[1])
+    handles = [
+        Line2D([], [], label=algorithm_title(algorithm), **series_style(index))
+        for index, algorithm in enumerate(algorithms)
+    ]
+    handles += _bar_key(data)
+    legend_below(figure, handles, columns=min(len(handles), 4))
+    return Drawing(figure, data)
+
+
+def _of_set(folder: StudyFolder, setting: str, set_name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    dataset = matching(folder.table("hardness"), setting=setting)["dataset"].iloc[0]
+    curves = matching(folder.table("curves"), setting=setting, set=set_name)
+    return curves, matching(folder.table("sequences", dataset=dataset), set=set_name)
+
+
+def _bar_key(data: pd.DataFrame) -> list[Line2D]:
+    """With a single seed there are no bars."""
+    label = "±1 standard error over seeds"
+    bar = Line2D([], [], label=label, color="black", marker="|", ms=8, mew=0.6, linestyle="")
+    return [bar] if data["average_error_se"].notna().any() else []
+
+
+def _plot(ax: Axes, curve: pd.DataFrame, measure: str, index: int) -> None:
+    percent = 100 * curve[[measure, f"{measure}_se"]].fillna(0)
+    style = series_style(index)
+    ax.errorbar(curve["step"], *percent.to_numpy().T, elinewidth=0.6, **style)
+    ax.grid(axis="y", linewidth=0.3, color="0.85")

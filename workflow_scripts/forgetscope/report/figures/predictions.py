@@ -1,0 +1,69 @@
+"""Predicted beside measured error: on fresh sequences, and on designed ones."""
+
+import numpy as np
+
+from forgetscope.analysis.hardness import CELL
+from forgetscope.config.sets import SETS
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import matching
+from forgetscope.report.figures.style import COLOURS, Drawing, grid, legend_below
+from forgetscope.report.labels import cell_titles, format_r
+from forgetscope.tasks.pool import printed
+
+
+def fresh_sequences(folder: StudyFolder, _: str) -> Drawing:
+    """A row a cell, a column a kind of sequence."""
+    points, scores = folder.table("predictions"), folder.table("predictor")
+    cells, sets = points[CELL].drop_duplicates(), list(points["set"].unique())
+    titles = cell_titles(cells)
+    figure, axes = grid(max(1, len(cells)), max(1, len(sets)), (2.33, 1.9))
+    for row, (setting, algorithm), title in zip(axes, cells.to_numpy(), titles, strict=False):
+        own, scored = (
+            matching(table, setting=setting, algorithm=algorithm) for table in (points, scores)
+        )
+        for ax, name in zip(row, sets, strict=True):
+            groups = own[own["set"] == name].groupby("task_set", sort=False)
+            for index, (task_set, group) in enumerate(groups):
+                [r] = matching(scored, set=name, task_set=task_set)["r"]
+                ax.scatter(
+                    *(100 * group[["predicted", "final_error"]].to_numpy().T),
+                    s=9,
+                    alpha=0.7,
+                    linewidths=0,
+                    color=COLOURS[index % len(COLOURS)],
+                    marker="os^Dv"[index % 5],
+                    label="no r" if np.isnan(r) else f"r = {format_r(r)}",
+                )
+            if len(groups):
+                limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
+                ax.axline((0, 0), slope=1, color="0.6", linewidth=0.6, zorder=0)
+                ax.set(**limits)
+                ax.legend(frameon=True, handletextpad=0, borderaxespad=0.2, labelspacing=0.2)
+        row[0].set_ylabel(f"{title}\nMeasured error (%)")
+    for top, bottom, name in zip(axes[0], axes[-1], sets, strict=False):
+        top.set_title(SETS[name].title, fontweight="bold")
+        bottom.set_xlabel("Predicted error (%)")
+    return Drawing(figure, points)
+
+
+def designed_sequences(folder: StudyFolder, _: str) -> Drawing:
+    """A panel a cell, a row a sequence."""
+    design = folder.table("design")
+    cells = dict(list(design.groupby(CELL, sort=False)))
+    figure, axes = grid(len(cells), 1, (5.5, 0.6 + 0.16 * max(map(len, cells.values()))))
+    titles = cell_titles(design[CELL].drop_duplicates(), ", ")
+    for ax, own, title in zip(axes[:, 0], cells.values(), titles, strict=True):
+        places, percent = range(len(own)), 100 * own[["predicted", "final_error", "final_error_se"]]
+        predicted, measured, spread = percent.fillna(0).to_numpy().T
+        [circles] = ax.plot(predicted, places, "o", mfc="none", color=COLOURS[1], markersize=5)
+        squares, *_bars = ax.errorbar(measured, places, None, spread, "s", c=COLOURS[0], lw=0.6)
+        ax.set_yticks(places, own["label"] + ":  " + own["sequence"].map(printed))
+        ax.invert_yaxis()
+        ax.set_xlim(left=0)
+        ax.grid(axis="y", linewidth=0.3, color="0.85")
+        ax.set_title(title, fontweight="bold")
+    axes[-1, 0].set_xlabel("Final error (%)")
+    circles.set_label("predicted")
+    squares.set_label("measured with fresh seeds, ±1 standard error")
+    legend_below(figure, [circles, squares], columns=2)
+    return Drawing(figure, design)

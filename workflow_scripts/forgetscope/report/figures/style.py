@@ -1,0 +1,70 @@
+"""What all figures share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+PAGE_WIDTH = 7.0  # inches: both columns of a two-column paper
+
+STYLE: Any = {
+    "font.size": 7.5,
+    "figure.titlesize": 9.5,
+    "axes.titlesize": 8.5,
+    "axes.labelsize": 8,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "savefig.dpi": 300,
+    "savefig.bbox": "tight",
+    "savefig.pad_inches": 0.03,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "text.parse_math": False,  # users' class names may hold dollar signs
+}
+
+
+# Okabe and Ito's colours, which colour-blind readers tell apart.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+
+
+class Drawing(NamedTuple):
+    figure: Figure
+    data: pd.DataFrame  # what it shows
+
+    def save(self, pdf: Path, png: Path) -> None:
+        self.figure.savefig(pdf, metadata={"CreationDate": None})
+        self.figure.savefig(png)
+
+
+def series_style(index: int) -> dict[str, Any]:
+    """Lines differ in marker and dash as well as in colour."""
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "marker": "osD^vP"[index % 6],
+        "linestyle": ["-", "--", "-.", ":"][index % 4],
+    }
+
+
+def grid(
+    rows: int, columns: int, panel: tuple[float, float], **sharing: Any
+) -> tuple[Figure, NDArray[Any]]:
+    """Panels of this size in inches, narrowed by up to a third to fit the page."""
+    width = max(min(panel[0] * columns, PAGE_WIDTH), panel[0] * columns * 2 / 3)
+    figure = Figure(figsize=(width, panel[1] * rows + 0.8), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def legend_below(figure: Figure, handles: Sequence[Artist], columns: int) -> None:
+    figure.legend(handles=handles, loc="outside lower center", ncols=columns, handlelength=3)

@@ -1,0 +1,89 @@
+"""The summary: what each cell's error is made of, and how every property correlates with it."""
+
+import textwrap
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from forgetscope.analysis.hardness import CELL, split_table
+from forgetscope.analysis.statistics import SIGNIFICANCE
+from forgetscope.config.sets import SETS
+from forgetscope.core.paths import StudyFolder
+from forgetscope.report.figures.style import COLOURS, Drawing
+from forgetscope.report.labels import cell_titles, dispute, format_r, property_title
+
+ROW_HEIGHT, COLUMN_WIDTH = 0.2, 0.6
+LABEL_WIDTH = 11  # characters that fit a column
+PARTS = {
+    "solo_error": ("each task alone", COLOURS[5]),
+    "intransigence": ("added by earlier tasks", COLOURS[2]),
+    "unsplit": ("when first learned", COLOURS[0]),
+    "lost_later": ("lost to later tasks", COLOURS[1]),
+}
+KEY = (
+    f"Pearson's r with the final error. Bold: p_relabel < {SIGNIFICANCE} after adjustment.\n"
+    "†: only the paper's p is significant. ‡: only p_relabel is, before adjustment."
+)
+
+
+def summary(folder: StudyFolder, _: str) -> Drawing:
+    """A column for each cell throughout."""
+    split = split_table(folder.table("hardness"))
+    final = folder.table("correlations").query("measure == 'final_error' and note == ''")
+    sets = dict(list(final.groupby(["set", "length"], sort=False)))
+    heights = [8, *(own["property"].nunique() + 1 for own in sets.values())]
+    size = 3.6 + COLUMN_WIDTH * len(split), ROW_HEIGHT * sum(heights) + 0.35 * len(heights) + 0.6
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.subplots(len(heights), height_ratios=heights, sharex=True, squeeze=False)[:, 0]
+    _bars(axes[0], split)
+    for ax, ((name, length), own) in zip(axes[1:], sets.items(), strict=True):
+        _grid(ax, own, pd.MultiIndex.from_frame(split[CELL]))
+        title = SETS[str(name)].title + f" of length {length}" * (name == "custom")
+        ax.set_title(title, fontweight="bold")
+    titles = [textwrap.fill(title, LABEL_WIDTH) for title in cell_titles(split, " " * LABEL_WIDTH)]
+    axes[-1].set_xticks(range(len(split)), titles, fontsize=6.5)
+    axes[0].tick_params(labelbottom=True, axis="x", labelsize=6.5)
+    if sets:
+        figure.supxlabel(KEY, fontsize=6.5)
+    return Drawing(figure, pd.concat([split, final], ignore_index=True))
+
+
+def _bars(ax: Axes, split: pd.DataFrame) -> None:
+    """Parts can be negative: earlier tasks may help, and so may later ones."""
+    unsplit = split["learning_error"].where(split["solo_error"].isna())
+    parts, places = 100 * split.assign(unsplit=unsplit)[list(PARTS)], np.arange(len(split))
+    above, below = np.zeros((2, len(split)))
+    for name, (label, colour) in PARTS.items():
+        if parts[name].notna().any():
+            part = parts[name].fillna(0).to_numpy()
+            ax.bar(places, part, 0.6, np.where(part > 0, above, below), color=colour, label=label)
+            above, below = above + part.clip(min=0), below + part.clip(max=0)
+    ax.plot(places, 100 * split["final_error"], "kD", label="their sum: final error")
+    ax.axhline(0, color="black", linewidth=0.6)
+    ax.use_sticky_edges = False
+    ax.set_ylabel("Error (%)")
+    ax.set_title("What the error is made of", fontweight="bold")
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def _grid(ax: Axes, own: pd.DataFrame, cells: pd.MultiIndex) -> None:
+    strength = own["r"].abs().groupby(own["property"], sort=False).mean()
+    names = list(strength.sort_values(ascending=False, kind="stable").index)
+    values = np.full((len(names) + 1, len(cells)), np.nan)
+    write = partial(ax.text, ha="center", va="center")
+    for _, row in own.iterrows():
+        x = list(cells).index((row["setting"], row["algorithm"]))
+        y = names.index(row["property"]) + 1
+        values[y, x] = row["r"]
+        weight = "bold" if row["p_relabel_adjusted"] < SIGNIFICANCE else "normal"
+        colour = "white" if abs(row["r"]) > 0.65 else "black"
+        write(x, y, format_r(row["r"]) + dispute(row), fontweight=weight, color=colour)
+    for x, ceiling in enumerate(own.groupby(CELL)["ceiling"].first().reindex(cells)):
+        write(x, 0, "–" if np.isnan(ceiling) else format_r(ceiling), style="italic")
+    ax.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
+    ax.set_yticks(range(len(values)), ["Ceiling, given seed noise", *map(property_title, names)])
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)

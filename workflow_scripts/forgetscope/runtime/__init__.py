@@ -1,0 +1,1 @@
+"""Running a script: its request, checkpoints, provenance, device, random streams and plug-ins."""

@@ -1,0 +1,85 @@
+"""Where a long job keeps its progress, so that a later attempt can go on from there."""
+
+import math
+import time
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from forgetscope.core.progress import log
+from forgetscope.core.storage import drafting, remove_drafts
+
+SUFFIX = ".checkpoint"
+
+T = TypeVar("T")
+
+
+@dataclass
+class Checkpoint:
+    path: Path | None = None  # none keeps nothing
+    fingerprint: str = ""  # of all that the job's result depends on
+    seconds: float = math.inf  # between saves
+    _last: float = field(default_factory=time.monotonic)
+
+    def restore(self, fresh: T) -> T:
+        """What was last saved, or else `fresh`."""
+        if self.path is None:
+            return fresh
+        remove_drafts(self.path)
+        if not self.path.exists():
+            return fresh
+        try:
+            stored = _load(self.path)
+            if stored["fingerprint"] == self.fingerprint:
+                log.info(f"Resuming from {self.path}")
+                return cast(T, stored["progress"])
+            reason = "it was made with other settings, data or software"
+        except Exception as error:  # unpickling can raise anything
+            reason = f"it is damaged, or from other code ({type(error).__name__})"
+        log.warning(f"Discarding {self.path}: {reason}")
+        self.path.unlink()
+        return fresh
+
+    def offer(self, progress: object) -> None:
+        """Save, if it is time to."""
+        if time.monotonic() - self._last >= self.seconds:
+            self.save(progress)
+
+    def save(self, progress: object) -> None:
+        """Jobs also save their finished work, which Snakemake discards if it dies before them."""
+        import torch
+
+        if self.path is None:
+            return
+        try:
+            with drafting(self.path) as draft:
+                torch.save({"fingerprint": self.fingerprint, "progress": progress}, draft)
+        except Exception as error:  # the job may yet finish, and its result fit
+            log.warning(
+                f"Going on without {self.path}. Is the disk full, or the state no pickle? ({error})"
+            )
+        self._last = time.monotonic()
+
+
+NO_CHECKPOINT = Checkpoint()
+
+
+def remove_finished(folder: Path) -> None:
+    """A job's result stands beside its checkpoint only once the job has succeeded."""
+    for path in folder.rglob(f"*{SUFFIX}"):
+        if path.with_suffix("").exists():
+            path.unlink()
+
+
+def _load(path: Path) -> Any:
+    import torch
+
+    with zipfile.ZipFile(path) as archive:
+        if archive.testzip():  # PyTorch writes checksums, but does not check them
+            raise zipfile.BadZipFile
+
+    def to_this_gpu(storage: Any, device: str) -> Any:
+        return storage.cuda() if device.startswith("cuda") else storage
+
+    return torch.load(path, map_location=to_this_gpu, weights_only=False)

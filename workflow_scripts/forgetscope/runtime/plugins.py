@@ -1,0 +1,103 @@
+"""Running users' own code, and saying where in it something went wrong."""
+
+import functools
+import inspect
+import pkgutil
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from pydantic import ConfigDict, create_model
+
+from forgetscope.config.plugins import UserFile
+from forgetscope.config.section import Section, parse
+from forgetscope.core.errors import UserError, suggest
+from forgetscope.core.storage import digest
+
+T = TypeVar("T")
+
+
+def built_in(code: str) -> Any:
+    """What a row of one of config's tables names, as in "methods.si:SI"."""
+    return pkgutil.resolve_name(f"forgetscope.{code}")
+
+
+@contextmanager
+def blaming(plugin: UserFile | None) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        if plugin is None or type(error).__name__ == "OutOfMemoryError":
+            raise
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if Path(frame.filename) == plugin.path]
+        where = f"{plugin.file}, line {lines[-1]}" if lines else plugin.file
+        blamed = UserError(f"{where}: {type(error).__name__}: {error}")
+        raise blamed.with_traceback(error.__traceback__) from error  # for a debugger to stop there
+
+
+@functools.cache
+def module_of(plugin: UserFile) -> ModuleType:
+    source = plugin.path.read_bytes()
+    plugin.unchanged()
+    # Its name is the same in every job, so that checkpoints can hold its classes.
+    module = ModuleType(f"forgetscope_plugin_{digest([plugin.file, plugin.digest])[:12]}")
+    if module.__name__ in sys.modules:
+        return sys.modules[module.__name__]
+    module.__file__ = str(plugin.path)
+    sys.path.append(str(plugin.path.parent.absolute()))
+    sys.modules[module.__name__] = module
+    try:
+        with blaming(plugin):
+            exec(compile(source, plugin.path, "exec"), vars(module))
+    except UserError:
+        del sys.modules[module.__name__]
+        raise
+    return module
+
+
+def member_of(plugin: UserFile, name: str) -> Any:
+    members = vars(module_of(plugin))
+    if not callable(members.get(name)):
+        known = [key for key, value in members.items() if callable(value)]
+        raise UserError(f"{plugin.file} defines no '{name}'. {suggest(name, known)}")
+    return members[name]
+
+
+def subclass_in(plugin: UserFile, base: type[T], spelled: str) -> type[T]:
+    """The one that is named, or else the only one that no other in the file extends."""
+    module = module_of(plugin)
+    given = [member_of(plugin, plugin.name)] if plugin.name else list(vars(module).values())
+    classes = [kind for kind in given if inspect.isclass(kind) and issubclass(kind, base)]
+    own = [kind for kind in classes if plugin.name or kind.__module__ == module.__name__]
+    leaves = [kind for kind in own if not any(kind in other.__mro__[1:] for other in own)]
+    if not leaves:
+        which = f"{plugin.name} does not extend" if plugin.name else "no class in it extends"
+        raise UserError(f"{plugin.file}: {which} {spelled}.")
+    if len(leaves) > 1:
+        names = " and ".join(kind.__name__ for kind in leaves)
+        raise UserError(
+            f"{plugin.file} defines {names}. Name one: {plugin.file}:{leaves[-1].__name__}"
+        )
+    return leaves[0]
+
+
+class _Settings(Section):
+    model_config = ConfigDict(
+        arbitrary_types_allowed=True, validate_default=False, protected_namespaces=()
+    )
+
+
+def typed_settings(
+    fields: Mapping[str, tuple[Any, Any]], given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`fields` holds each setting's type, and its default or `...`. Only those given come back."""
+    model = create_model("Settings", __base__=_Settings, **fields)  # type: ignore[call-overload]
+    parsed = parse(model, given)
+    return {name: getattr(parsed, name) for name in parsed.model_fields_set}

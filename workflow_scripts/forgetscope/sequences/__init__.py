@@ -1,1 +1,0 @@
-"""Task sequences: drawing the sets, and measuring their properties."""
