@@ -9,7 +9,7 @@ wildcard_constraints:
     dataset=NAME_PATTERN,
     setting=NAME_PATTERN,
     algorithm=NAME_PATTERN,
-    set="[a-z_]+",
+    set="|".join(SETS),
     size=r"\d+|all",
     seed=r"\d+",
     part=r"\d+",

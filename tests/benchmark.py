@@ -126,9 +126,7 @@ def time_cell(name, plan, dataset, device):
     blocks = [
         block[: part.sequences] for block in blocks_of(plan, whole_sets, dataset, whole_sets.sizes)
     ]
-    label = Block(
-        setting=cell.setting, algorithm=cell.algorithm, dataset="", set="", seed=0, part=0
-    )
+    label = Block(**cell.names, dataset=cell.dataset, set="random", seed=0, part=0)
     loops, others = baselines(name, recipe, device), (Feed(dataset, device), Stream((0,), device))
     for loop, own in loops.values():  # lazy imports and first calls are not the baselines' fault
         loop(with_settings(own, epochs=1, prediction_samples=1), blocks[0][0][:1], *others)

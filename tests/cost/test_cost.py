@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmark import needed_operations
+from benchmark import needed_operations, time_cell
 from forgetscope.commands.estimate import duration
 from forgetscope.config.loading import load
 from forgetscope.config.schema import Config
@@ -10,7 +10,7 @@ from forgetscope.cost import demands, timing
 from forgetscope.cost.cells import blocks_of, rehearse
 from forgetscope.data.dataset import Outline
 from forgetscope.planning.plan import Plan
-from support.helpers import noise_dataset, order, recipe
+from support.helpers import CPU, noise_dataset, order, recipe
 
 
 @pytest.mark.parametrize("amount", [1, 3, 500])
@@ -62,3 +62,9 @@ def test_demands_follow_the_size_of_a_job_and_stop_at_the_clusters_limit():
         assert larger[0] > base[0]
         assert larger[1] > base[1]
     assert asked(hidden=4096, max_job_minutes=90)[1] == 90
+
+
+@pytest.mark.slow
+def test_the_benchmark_runs(few_digits, capsys):
+    time_cell("mnist-50/si", Plan.of(load({"study": "paper"})), few_digits.capped(4), CPU)
+    assert "mnist-50/si: 240 sequences, 2 epochs" in capsys.readouterr().out
