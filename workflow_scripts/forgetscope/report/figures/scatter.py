@@ -120,7 +120,8 @@ def _plot(ax: Axes, data: pd.DataFrame) -> None:
     x, percent = data["value"], 100 * data[["final_error", "fit", "band_low", "band_high"]]
     ax.scatter(x, percent["final_error"], s=9, color=color, marker=marker, alpha=0.5, linewidths=0)
     ax.plot(x, percent["fit"], color=color, linestyle=linestyle)
-    ax.fill_between(x, percent["band_low"], percent["band_high"], color=color, alpha=0.15, lw=0)
+    band = percent["band_low"], percent["band_high"]
+    ax.fill_between(x, *band, color=color, alpha=0.15, linewidth=0)
     bottom, top = ax.get_ylim()
     text = f"no r: {note}" if note else f"r = {format_r(r)}, {format_p(p)}"
     if dispute(data.iloc[0]):
