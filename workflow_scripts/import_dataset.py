@@ -24,6 +24,6 @@ def main(
 ) -> None:
     dataset = read_with_tasks(source, data_dir, key, options)
     if identify(source, key) != contents:
-        raise UserError(f"{key}: '{source}' changed during this run. Give the same command again.")
+        raise UserError(f"{key}: '{source}' changed during this run. Run the study again.")
     dataset.save(images)
     write_table(Pool.of(dataset).table(dataset.capped(train_per_class)), tasks)

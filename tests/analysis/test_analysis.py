@@ -131,6 +131,9 @@ def test_rankings_and_findings_follow_the_numbers(tmp_path):
         first["p_relabel_adjusted"], stats.false_discovery_control(first["p_relabel"])
     )
     said = " ".join(findings(hardness, correlations, comparisons))
+    split = split_table(hardness)
+    share = (split["lost_later"] / split["final_error"]).clip(lower=0).max()
+    assert f"{share:.0%} was added by later tasks" in said
     assert "stands the relabelling test in 2 of 3 cells" in said
     assert "On random sequences, total complexity says most" in said
     assert "only their order varied, no property is significant" in said

@@ -84,5 +84,5 @@ def test_class_lists_have_an_order_only_where_no_class_repeats(predictor):
         [2, 3, 0, 1],
         None,
     ]
-    with pytest.raises(UserError, match="at most 5"):
+    with pytest.raises(UserError, match="distinct_classes: 10 classes make at most 5"):
         propose(predictor, DesignSettings(distinct_classes=True), 6)

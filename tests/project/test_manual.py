@@ -105,3 +105,15 @@ def test_init_takes_as_few_classes_as_the_manual_says(tmp_path):
 def test_the_citation_and_the_changelog_know_this_version():
     assert yaml.safe_load((ROOT / "CITATION.cff").read_text())["version"] == __version__
     assert f"\n## {__version__}\n" in (ROOT / "CHANGELOG.md").read_text()
+
+
+def test_the_readme_repeats_figures_as_their_own_pages_have_them():
+    def row(page, opening):
+        text = (ROOT / "docs" / page).read_text()
+        return re.search(rf"^\| {opening} \|(.*)", text, re.M)[1]
+
+    readme = " ".join((ROOT / "README.md").read_text().split())
+    loop, avalanche = re.findall(r"(\d+)×", row("performance.md", "mnist-20, SI"))
+    assert f"{loop} times as fast as a plain PyTorch loop, and {avalanche} times" in readme
+    reached = re.findall(r"(\S+) \(", row("design.md", "60 new random sequences"))
+    assert f"r = {min(reached)} to {max(reached)}," in readme

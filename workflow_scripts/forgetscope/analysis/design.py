@@ -18,10 +18,12 @@ CANDIDATES, SURVIVORS, OFFSPRING, ROUNDS = 4000, 100, 10, 25
 
 
 def check_design(pool: Pool, settings: DesignSettings, length: int) -> None:
-    most = len(pool.classes) // 2 if settings.distinct_classes else len(pool.tasks)
-    if length > min(most, len(pool.tasks)):
+    if length > len(pool.tasks):
+        raise UserError(f"design.length: there are only {len(pool.tasks)} tasks, not {length}.")
+    if settings.distinct_classes and length > (most := len(pool.classes) // 2):
         raise UserError(
-            f"design.length: the data allows at most {most} tasks, but {length} are asked for."
+            f"design.distinct_classes: {len(pool.classes)} classes make at most {most} tasks that "
+            f"share none, not {length}. Set design.length to {most} or less."
         )
     if settings.task_set:
         pool.parse_order(settings.task_set, "design.task_set")

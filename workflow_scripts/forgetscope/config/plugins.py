@@ -32,7 +32,7 @@ class UserFile(Section):
 
     def unchanged(self) -> Path:
         if _digest(self.path) != self.digest:
-            raise UserError(f"{self.file} changed during this run. Give the same command again.")
+            raise UserError(f"{self.file} changed during this run. Run the study again.")
         return self.path
 
 

@@ -49,8 +49,8 @@ def _errors(split: pd.DataFrame) -> Iterator[str]:
     if len(erring := split[split["final_error"] > 0]):
         forgotten = (erring["lost_later"] / erring["final_error"]).clip(lower=0)
         sentence += (
-            f" Forgetting makes up {_span(forgotten, '.0%')} of it; the rest was there as soon "
-            "as each task was learned."
+            f" Of that error, {_span(forgotten, '.0%')} was added by later tasks; the rest was "
+            "there as soon as each task was learned."
         )
     yield sentence
 

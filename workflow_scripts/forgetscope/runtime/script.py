@@ -99,7 +99,7 @@ def _request_in(path: Path) -> Request:
 
 def _carry_out(request: Request, main: Callable[..., None]) -> None:
     if request.revisions != REVISIONS:
-        raise UserError("forgetscope was updated during this run. Give the same command again.")
+        raise UserError("forgetscope was updated during this run. Run the study again.")
     wanted, hardware = inspect.signature(main).parameters, "cpu"
     offered = {"folder": StudyFolder(request.folder), **request.wildcards, **request.inputs}
     extra: dict[str, object] = {name: value for name, value in offered.items() if name in wanted}
