@@ -12,6 +12,7 @@ from forgetscope.planning.gallery import Gallery
 from forgetscope.report.figures import curves, scatter
 from forgetscope.report.figures.contact_sheet import draw_classes
 from forgetscope.report.figures.distances import distance_matrix
+from forgetscope.report.figures.predictions import fresh_sequences
 from forgetscope.report.figures.summary import summary
 from forgetscope.report.table1 import PANELS
 from forgetscope.runtime.plugins import built_in
@@ -129,3 +130,10 @@ def test_a_figure_reads_only_the_tables_that_its_row_lists(name, study, tmp_path
     for path in Gallery.of_tables(source, True).tables_for(f"{name}-{subject}", source):
         shutil.copy(path, tmp_path / path.relative_to(source.root))
     assert len(built_in(kind.code)(copy, subject).data)
+
+
+def test_the_predictors_figure_says_why_it_is_empty(tmp_path):
+    for name in ("predictions", "predictor"):
+        (tmp_path / f"{name}.csv").write_text("setting,algorithm,set\n")
+    [ax] = fresh_sequences(StudyFolder(tmp_path), "").figure.axes
+    assert "no new sequences" in ax.get_title()

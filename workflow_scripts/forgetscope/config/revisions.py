@@ -14,7 +14,7 @@ REVISIONS = {
     "orders": 1,
     "training": 2,
     "analysis": 2,
-    "figures": 2,
+    "figures": 3,
 }
 # A method trains again when the engine's revision rises, or its own.
 REVISIONS |= {f"training {name}": REVISIONS["training"] + m.revision for name, m in METHODS.items()}

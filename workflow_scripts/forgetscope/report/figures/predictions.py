@@ -40,6 +40,8 @@ def fresh_sequences(folder: StudyFolder, _: str) -> Drawing:
                 ax.set(**limits)
                 ax.legend(frameon=True, handletextpad=0, borderaxespad=0.2, labelspacing=0.2)
         row[0].set_ylabel(f"{title}\nMeasured error (%)")
+    if points.empty:
+        axes[0, 0].set(title="There were no new sequences to try it on", xticks=[], yticks=[])
     for top, bottom, name in zip(axes[0], axes[-1], sets, strict=False):
         top.set_title(SETS[name].title, fontweight="bold")
         bottom.set_xlabel("Predicted error (%)")
