@@ -1,5 +1,6 @@
 """The estimate's arithmetic, on a made-up clock. Its accuracy is the benchmark's to show."""
 
+import numpy as np
 import pytest
 
 from benchmark import needed_operations, time_cell
@@ -62,6 +63,16 @@ def test_demands_follow_the_size_of_a_job_and_stop_at_the_clusters_limit():
         assert larger[0] > base[0]
         assert larger[1] > base[1]
     assert asked(hidden=4096, max_job_minutes=90)[1] == 90
+
+
+def test_demands_are_guessed_until_the_images_can_be_read(tmp_path):
+    path, dataset = tmp_path / "images.npz", noise_dataset()
+    assert demands.outline_in(path) == demands.UNKNOWN_DATASET
+    for contents in ({}, {"format": 99}, {"format": 1, "outline": "{"}):
+        np.savez(path, **contents)
+        assert demands.outline_in(path) == demands.UNKNOWN_DATASET
+    dataset.save(path)
+    assert demands.outline_in(path) == dataset.outline()
 
 
 @pytest.mark.slow

@@ -5,8 +5,8 @@ A job that outgrows them is retried with more, and goes on from its checkpoint.
 """
 
 import math
-import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,9 @@ class Demand:
 
 def outline_in(images: Path) -> Outline:
     """Snakemake asks for a job's resources again once its inputs are there."""
-    return Outline.load(images) if zipfile.is_zipfile(images) else UNKNOWN_DATASET
+    with suppress(Exception):  # the job that reads them says what is wrong
+        return Outline.load(images)
+    return UNKNOWN_DATASET
 
 
 def of_probe(
