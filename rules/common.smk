@@ -33,6 +33,7 @@ with plain_errors():
     Provenance.read(ON_DISK.path("record"))  # refuses the results of a newer version
     IS_PUBLISHED = CONFIG.study == PUBLISHED
     GALLERY = Gallery.of_study(PLAN.study) if PLAN else Gallery.of_tables(ON_DISK, IS_PUBLISHED)
+    DATASET_NAMES = list(PLAN.study.datasets) if PLAN else []
 
 
 def before_the_first_job():

@@ -1,6 +1,6 @@
 # From each source to arrays and unit tasks.
 
-DATASETS = {"label": "{dataset}", "each": [{"dataset": name} for name in PLAN.study.datasets]}
+DATASETS = {"label": "{dataset}", "each": [{"dataset": name} for name in DATASET_NAMES]}
 
 IMPORT = Job("import_dataset", "data", PLAN.reading, context=PLAN.location, **DATASETS)
 

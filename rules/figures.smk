@@ -49,7 +49,7 @@ use rule job as draw_figure with:
 SHOWN = {
     "tables": ["hardness", "correlations", "comparisons", *GALLERY.requested],
     "stems": list(dict.fromkeys(["summary", *GALLERY.stems])),
-    "datasets": list(PLAN.study.datasets) if PLAN else [],
+    "datasets": DATASET_NAMES,
 }
 REPORT = Job(
     "write_report",

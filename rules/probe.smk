@@ -1,13 +1,14 @@
 # The probe, trained on the study's datasets.
 
-NAMES = list(PLAN.study.datasets)
-PROBE = Job("train_probe", "probe", PLAN.probe, context=lambda: {"names": NAMES}, name="probe")
+PROBE = Job(
+    "train_probe", "probe", PLAN.probe, context=lambda: {"names": DATASET_NAMES}, name="probe"
+)
 
 
 use rule job as train_probe with:
     input:
         unpack(PROBE.inputs),
-        images=each_dataset("images", NAMES),
+        images=each_dataset("images", DATASET_NAMES),
     output:
         **files("probe", "accuracy"),
     pathvars:

@@ -16,7 +16,7 @@ def resources_for(demand):
 
 
 def probe_demand():
-    return demands.of_probe({name: outline(name) for name in PLAN.study.datasets}, **PLAN.probe())
+    return demands.of_probe({name: outline(name) for name in DATASET_NAMES}, **PLAN.probe())
 
 
 def embedding_demand(dataset, variant):

@@ -2,7 +2,7 @@
 
 TABLE1 = formats("table1", ("md", "tex", "csv"))
 BESIDE_THE_PAPER = formats("reproduction", ["md"]) if IS_PUBLISHED else {}
-CONTACT_SHEETS = each_dataset("contact_sheet", PLAN.study.datasets) if PLAN else []
+CONTACT_SHEETS = each_dataset("contact_sheet", DATASET_NAMES)
 
 
 rule figures:

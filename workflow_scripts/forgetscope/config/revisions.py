@@ -2,7 +2,7 @@
 
 Snakemake cannot see edits to imported code, so each rule has one of these among its params. Raise
 it with any change that alters that stage's results by more than rounding: the stage then runs
-again for every user. The golden tests fail until you do.
+again for every user. The golden tests fail until you do, except for the figures.
 """
 
 from forgetscope.config.methods import METHODS

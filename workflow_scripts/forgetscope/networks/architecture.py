@@ -35,7 +35,7 @@ class Architecture(NamedTuple):
     def of(cls, settings: NetworkSettings, image_shape: Shape) -> Self:
         (channels, *sides), convolutions = image_shape, []
         for filters in CNN_FILTERS if settings.kind == "cnn" else ():
-            inner = [max(2, side - 2) for side in sides]
+            inner = [max(2, side - 2) for side in sides]  # so that any image can be costed
             convolutions += [
                 Layer((filters, channels, 3, 3), math.prod(sides), padding=1),
                 Layer((filters, filters, 3, 3), math.prod(inner), 0, True, BLOCK_DROPOUT),

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from forgetscope.core.storage import digest
-from forgetscope.runtime.provenance import Provenance
+from forgetscope.runtime.provenance import ASKED, Provenance
 
 
 def set_stamp(stamp: Path, provenance: Path, asked: Callable[[], dict[str, Any]]) -> None:
     found = Provenance.read(provenance)
-    made = found and digest(found.model_dump(include={"revision", "settings", "gathered"}))
+    made = found and digest(found.model_dump(include=ASKED))
     stale = found and made != digest(asked())
     if stale or not stamp.exists() or stamp.stat().st_size:
         stamp.parent.mkdir(parents=True, exist_ok=True)

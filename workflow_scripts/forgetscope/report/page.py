@@ -20,6 +20,8 @@ from forgetscope.report.findings import findings
 from forgetscope.runtime.provenance import Provenance
 from forgetscope.tasks.pool import printed
 
+LISTED = ("comparisons", "predictor", "design")  # the tables that the page prints row by row
+
 
 def render(
     folder: StudyFolder, names: Sequence[str], stems: Sequence[str], datasets: Sequence[str]
@@ -53,7 +55,7 @@ def render(
         notes=table1.notes(shown),
         measures=MEASURES,
         means=means.to_dict("records"),
-        **{name: table.to_dict("records") for name, table in tables.items()},
+        **{name: tables[name].to_dict("records") if name in tables else [] for name in LISTED},
         figures=[_picture(*entry) for entry in _captioned(folder, stems, datasets)],
         settings=yaml.safe_dump(
             study.settings, sort_keys=False, allow_unicode=True, default_flow_style=None

@@ -15,6 +15,7 @@ from forgetscope.core.paths import StudyFolder
 from forgetscope.core.storage import FORMATS, check_format, write_text
 
 LIBRARIES = ("matplotlib", "numpy", "pandas", "PIL", "scipy", "sklearn", "torch", "torchvision")
+ASKED = {"revision", "settings", "gathered"}  # a job is stale once any of these differs
 
 
 def versions() -> dict[str, str]:

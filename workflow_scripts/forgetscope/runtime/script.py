@@ -21,7 +21,7 @@ from forgetscope.core.paths import StudyFolder
 from forgetscope.core.progress import log
 from forgetscope.core.storage import digest, drafting, file_digest, remove_drafts
 from forgetscope.runtime.checkpoints import Checkpoint
-from forgetscope.runtime.provenance import Provenance, versions
+from forgetscope.runtime.provenance import ASKED, Provenance, versions
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 REQUEST_IN_A_LOG = "Its request: "
@@ -120,8 +120,7 @@ def _carry_out(request: Request, main: Callable[..., None]) -> None:
             remove_drafts(path)
             drafts[name] = outputs.enter_context(drafting(path))
         typed(**extra | drafts | request.settings | request.context)
-        asked = request.model_dump(include={"revision", "settings", "gathered"})
-        Provenance(**asked, device=hardware).write(request.provenance)
+        Provenance(**request.model_dump(include=ASKED), device=hardware).write(request.provenance)
 
 
 def _fingerprint(request: Request, on_cpu: bool) -> str:
