@@ -9,7 +9,7 @@ dependencies:
   - numpy >=1.26
   - pandas >=2.2
   - pillow >=10.3
-  - pydantic >=2.7,<3
+  - pydantic >=2.12,<3
   - pytorch >=2.5
   - pyyaml >=6
   - safetensors >=0.4

@@ -2,7 +2,13 @@
 
 DATASETS = {"label": "{dataset}", "each": [{"dataset": name} for name in DATASET_NAMES]}
 
-IMPORT = Job("import_dataset", "data", PLAN.reading, context=PLAN.location, **DATASETS)
+IMPORT = Job(
+    "import_dataset",
+    "data",
+    lambda dataset: PLAN.importing(dataset).settings(),
+    context=lambda dataset: PLAN.importing(dataset).location(),
+    **DATASETS,
+)
 
 
 use rule job as import_dataset with:

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from forgetscope.config.schema import Reading
+from forgetscope.config.datasets import Reading
 from forgetscope.core.errors import UserError
 from forgetscope.core.tables import write_table
-from forgetscope.data.sources import identify
+from forgetscope.data.sources import identify, read_source
 from forgetscope.runtime.script import run
-from forgetscope.tasks.choice import read_with_tasks
+from forgetscope.tasks.choice import with_tasks
 from forgetscope.tasks.pool import Pool
 
 
@@ -22,7 +22,7 @@ def main(
     options: Reading,
     train_per_class: int | None,
 ) -> None:
-    dataset = read_with_tasks(source, data_dir, key, options)
+    dataset = with_tasks(read_source(source, data_dir, key, options), options, None, key)
     if identify(source, key) != contents:
         raise UserError(f"{key}: '{source}' changed during this run. Run the study again.")
     dataset.save(images)

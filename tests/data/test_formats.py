@@ -18,15 +18,15 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from forgetscope.commands.init import write_config
+from forgetscope.config.datasets import Reading
 from forgetscope.config.loading import load
-from forgetscope.config.schema import Reading
 from forgetscope.core.errors import UserError
 from forgetscope.data import limits
 from forgetscope.data.dataset import Dataset, Split
 from forgetscope.data.sources import identify
 from forgetscope.planning.checks import check
 from forgetscope.planning.plan import Plan
-from forgetscope.tasks.choice import read_with_tasks
+from forgetscope.tasks.choice import with_tasks
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.sets import extremes_set
 from support.helpers import assert_same_dataset, noise_dataset, write_class_folders
@@ -46,7 +46,8 @@ def smooth(dataset):
 
 
 def read(path, **options):
-    return read_with_tasks(str(path), "data", "source", Reading(**options))
+    reading = Reading(**options)
+    return with_tasks(read_source(str(path), options=reading), reading, None, "source")
 
 
 def npz(
@@ -426,7 +427,7 @@ def test_init_writes_a_study_that_passes_its_checks(tmp_path, monkeypatch, name,
     path.write_text(path.read_text().replace("# classes:", "classes:"))
     plan = Plan.of(load({}, path))
     [key] = plan.study.datasets
-    outline = plan.read(key).outline()
+    outline = plan.importing(key).read().outline()
     check(plan, key, outline)
     assert outline.image_shape == ((1, 5, 5) if width == 5 else (1, 32, 32))
     with pytest.raises(UserError, match="exists already"):

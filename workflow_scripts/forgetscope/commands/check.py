@@ -58,7 +58,7 @@ def _trials(plan: Plan, device: torch.device) -> Iterator[tuple[str, str, Callab
     if isinstance(plan.probe_weights, UserFile):
         yield "probe", "probe.weights", partial(_try_probe, plan.probe_weights)
     for name in plan.study.datasets:
-        dataset = plan.read(name)
+        dataset = plan.importing(name).read()
         check(plan, name, dataset.outline())
         yield name, name, dataset.outline().summary
         few = replace(dataset.capped(IMAGES_PER_CLASS), test=dataset.test.capped(8))

@@ -44,7 +44,7 @@ def duration(count: float) -> str:
 def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]:
     """Each costly stage's name, number of jobs, and seconds in all."""
     study = plan.study
-    datasets = {name: plan.read(name) for name in study.datasets}
+    datasets = {name: plan.importing(name).read() for name in study.datasets}
     capped = {}
     for name, dataset in datasets.items():
         check(plan, name, dataset.outline())

@@ -1,5 +1,6 @@
 """`forgetscope init`: a commented study for a dataset."""
 
+from forgetscope.data.sources import read_source
 import json
 import re
 import textwrap
@@ -7,15 +8,15 @@ from pathlib import Path
 
 import yaml
 
+from forgetscope.config.datasets import Reading
 from forgetscope.config.loading import load
 from forgetscope.config.methods import METHODS
-from forgetscope.config.schema import Reading
 from forgetscope.core.errors import UserError
 from forgetscope.core.paths import RESERVED_FOLDERS
 from forgetscope.core.storage import write_text
 from forgetscope.data.assembly import TooLargeError
 from forgetscope.data.dataset import Outline
-from forgetscope.tasks.choice import read_with_tasks
+from forgetscope.tasks.choice import with_tasks
 
 TEMPLATE = """\
 # A forgetscope study. Try it with `forgetscope check`, see its cost with `forgetscope estimate`,
@@ -83,7 +84,7 @@ def write_config(source: str, path: Path) -> str:
 
 
 def _outline(source: str, options: Reading) -> Outline:
-    return read_with_tasks(source, "data", "init", options).outline()
+    return with_tasks(read_source(source, "data", "init", options), options, None, "init").outline()
 
 
 def _found(outline: Outline) -> str:

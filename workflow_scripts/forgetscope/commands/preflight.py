@@ -29,12 +29,12 @@ def preflight(plan: Plan, cache: Path) -> Iterator[str]:
 
 
 def _outline(plan: Plan, name: str, cache: Path) -> Outline:
-    cached = cache / f"outline-{digest([plan.reading(name), plan.revisions['data']])}.json"
+    cached = cache / f"outline-{digest([plan.importing(name).settings(), plan.revisions['data']])}.json"
     with suppress(OSError, ValueError):
         return Outline.model_validate_json(cached.read_bytes())
     print(f"Looking at the dataset '{name}', to check the config against it", flush=True)
     log.disabled = True  # the job that reads it gives the warnings
-    outline = plan.read(name).outline()
+    outline = plan.importing(name).read().outline()
     write_text(cached, outline.model_dump_json())
     return outline
 

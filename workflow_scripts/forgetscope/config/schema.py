@@ -2,16 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
+from forgetscope.config.datasets import LARGEST_SIDE, DatasetEntry
 from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Spelled, Whole
 from forgetscope.config.sets import PredictorSettings, SequenceSettings, SetSizes
 from forgetscope.core.errors import suggest
 
 Device = Literal["auto", "cpu", "cuda"]
+Scenario = Literal["task", "domain", "class"]
 Estimator = Literal["exact", "variational"]
-
-LARGEST_SIDE = 256
 
 
 class ProbeSettings(Section):
@@ -44,36 +44,6 @@ class EmbeddingSettings(Section):
     variational: VariationalFit = VariationalFit()
 
 
-class Reading(Section):
-    """How a source becomes a dataset."""
-
-    classes: Annotated[list[str], AfterValidator(sorted)] = Field(default_factory=list)
-    resize: (
-        Annotated[
-            list[Annotated[Count, Field(le=LARGEST_SIDE)]],
-            BeforeValidator(lambda given: given if isinstance(given, list) else [given] * 2),
-            Field(min_length=2, max_length=2),
-        ]
-        | None
-    ) = None
-    image_shape: Annotated[list[Count], Field(min_length=2, max_length=3)] | None = None
-    test_fraction: Annotated[Positive, Field(lt=1)] = 0.2
-    max_tasks: Annotated[Count, Field(le=1000)] = 200
-    include_tasks: Spelled = Field(default_factory=list)
-    seed: Annotated[Whole, Field(lt=2**63)] = 0
-
-    @property
-    def size(self) -> tuple[int, int] | None:
-        return (self.resize[0], self.resize[1]) if self.resize else None
-
-
-class DatasetEntry(Reading):
-    source: Annotated[str, Field(min_length=1)]
-    train_per_class: Count | None = None
-    sequences: SequenceSettings = SequenceSettings()
-    properties: dict[Name, Any] = Field(default_factory=dict, exclude=True)
-
-
 class DesignSettings(Section):
     length: Count | None = None
     count: Annotated[Count, Field(le=100)] = 3
@@ -95,6 +65,7 @@ class Overrides(Section):
 
 class SettingEntry(Overrides):
     dataset: str
+    scenario: Scenario = "task"
     algorithms: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)]
 
 

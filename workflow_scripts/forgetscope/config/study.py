@@ -7,11 +7,12 @@ from typing import Annotated, Any
 from pydantic import Field, create_model
 
 from forgetscope.config import schema
+from forgetscope.config.datasets import DatasetEntry
 from forgetscope.config.methods import ENTRIES, METHODS, OWN, AnyMethod, Method, OwnLearner
 from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.config.plugins import CODE, UserFile
 from forgetscope.config.properties import BY_DEFAULT, OF_A_CELL, Properties, resolve_properties
-from forgetscope.config.schema import DatasetEntry, Overrides, SettingEntry, StudyEntry
+from forgetscope.config.schema import Overrides, SettingEntry, StudyEntry
 from forgetscope.config.section import Section, parse
 from forgetscope.config.sets import CONFIGURED, PredictorSettings, SequenceSettings
 from forgetscope.core.errors import UserError, at_key, suggest

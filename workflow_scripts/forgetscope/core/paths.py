@@ -21,6 +21,7 @@ FILES = {
     "html": "report.html",
     "probe": "probe.pt",
     "accuracy": "probe.csv",
+    "vectors": "{dataset}/vectors.npz",
     "images": "{dataset}/images.npz",
     "contact_sheet": "{dataset}/contact_sheet.png",
     "tasks": "{dataset}/tasks.csv",

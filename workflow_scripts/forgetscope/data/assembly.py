@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from forgetscope.config.schema import LARGEST_SIDE, Reading
+from forgetscope.config.datasets import LARGEST_SIDE, Reading
 from forgetscope.config.study import natural_key
 from forgetscope.core.errors import UserError, suggest
 from forgetscope.core.progress import Progress, log

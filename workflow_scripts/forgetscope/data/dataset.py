@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from forgetscope.config.datasets import Kind
 from forgetscope.core.storage import FORMATS, check_format
+
+KINDS: dict[int, Kind] = {0: "text", 1: "vectors", 3: "images"}  # by the axes of one example
 
 
 class Split(NamedTuple):
@@ -37,6 +40,11 @@ class Outline(BaseModel):
     test_size: int
     image_shape: tuple[int, ...]
     tasks: list[str] | None = None
+    cut: list[int] | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[len(self.image_shape)]
 
     @property
     def task_count(self) -> int:
@@ -66,10 +74,15 @@ class Dataset:
     train: Split
     test: Split
     tasks: list[str] | None = None  # the unit tasks, where they are not all the pairs
+    cut: list[int] | None = None  # how many classes each task of a class order has
 
     @property
     def image_shape(self) -> tuple[int, ...]:
         return self.train.images.shape[1:]
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[len(self.image_shape)]
 
     def capped(self, train_per_class: int | None) -> Self:
         if train_per_class is None:
@@ -92,6 +105,7 @@ class Dataset:
             test_size=len(self.test.labels),
             image_shape=self.image_shape,
             tasks=self.tasks,
+            cut=self.cut,
         )
 
     def save(self, path: Path) -> None:
@@ -114,4 +128,5 @@ class Dataset:
                 Split(stored["train_images"], stored["train_labels"]),
                 Split(stored["test_images"], stored["test_labels"]),
                 outline.tasks,
+                outline.cut,
             )

@@ -3,7 +3,7 @@
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from forgetscope.config.schema import Reading
+from forgetscope.config.datasets import Reading
 from forgetscope.core.errors import UserError, at_key, suggest
 from forgetscope.data.assembly import assemble
 from forgetscope.data.dataset import Dataset

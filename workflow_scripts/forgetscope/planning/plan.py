@@ -15,14 +15,12 @@ from forgetscope.analysis.statistics import FEWEST_SEQUENCES
 from forgetscope.config.loading import study_of
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.revisions import REVISIONS
-from forgetscope.config.schema import Config, DesignSettings, Reading
+from forgetscope.config.schema import Config, DesignSettings
 from forgetscope.config.sets import PREDICTOR_SETS, SETS, Asked, PredictorSettings
 from forgetscope.config.study import Cell, Study
 from forgetscope.core.errors import at_key
 from forgetscope.core.storage import digest, write_text
-from forgetscope.data.dataset import Dataset
-from forgetscope.data.sources import identify
-from forgetscope.tasks.choice import read_with_tasks
+from forgetscope.planning.imports import Import, fingerprint
 
 Slice = dict[str, Any]
 
@@ -40,7 +38,7 @@ class Plan(BaseModel):
     def of(cls, config: Config, cache: Path | None = None) -> Self:
         study = study_of(config)
         fingerprints = {
-            name: identify(dataset.source, _source_key(study, name), cache)
+            name: fingerprint(dataset, _dataset_key(study, name), cache)
             for name, dataset in study.datasets.items()
         }
         with at_key(f"studies.{study.name}.probe.weights"):
@@ -81,23 +79,9 @@ class Plan(BaseModel):
     def key_of(self, cell: Cell) -> str:
         return f"studies.{self.study.name}.settings.{cell.setting}.algorithms.{cell.algorithm}"
 
-    def location(self, dataset: str) -> Slice:
-        return {
-            "source": self.study.datasets[dataset].source,
-            "data_dir": self.config.data_dir,
-            "key": _source_key(self.study, dataset),
-        }
-
-    def reading(self, dataset: str) -> Slice:
-        entry = self.study.datasets[dataset]
-        return {
-            "contents": self.fingerprints[dataset],
-            "options": Reading(**entry.model_dump(include=set(Reading.model_fields))),
-            "train_per_class": entry.train_per_class,
-        }
-
-    def read(self, dataset: str) -> Dataset:
-        return read_with_tasks(**self.location(dataset), options=self.reading(dataset)["options"])
+    def importing(self, dataset: str) -> Import:
+        entry, key = self.study.datasets[dataset], _dataset_key(self.study, dataset)
+        return Import(entry, key, self.config.data_dir, self.fingerprints[dataset])
 
     def probe(self) -> Slice:
         caps = {name: dataset.train_per_class for name, dataset in self.study.datasets.items()}
@@ -188,5 +172,5 @@ class Plan(BaseModel):
         return self.revisions.get(f"training {method}", self.revisions["training"])
 
 
-def _source_key(study: Study, dataset: str) -> str:
-    return f"studies.{study.name}.datasets.{dataset}.source"
+def _dataset_key(study: Study, dataset: str) -> str:
+    return f"studies.{study.name}.datasets.{dataset}"

@@ -2,20 +2,17 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 
-from forgetscope.config.schema import Reading
+from forgetscope.config.datasets import Reading, TaskSettings
 from forgetscope.core.errors import at_key
 from forgetscope.core.seeding import numpy_stream
 from forgetscope.data.dataset import Dataset
-from forgetscope.data.sources import read_source
 from forgetscope.tasks.pool import Pool, task_of
 
 
-def read_with_tasks(source: str, data_dir: str | Path, key: str, options: Reading) -> Dataset:
+def with_tasks(dataset: Dataset, options: Reading, tasks: TaskSettings | None, key: str) -> Dataset:
     """The tasks that are to be included, and then rounds that each use every class once."""
-    dataset = read_source(source, data_dir, key, options)
-    with at_key(f"{key}: include_tasks"):
+    with at_key(f"{key}.include_tasks"):
         chosen = set(map(Pool(dataset.classes, []).parse, options.include_tasks))
     if math.comb(len(dataset.classes), 2) <= options.max_tasks:
         return dataset

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from forgetscope.config.schema import Reading
+from forgetscope.config.datasets import Reading
 from forgetscope.core.errors import UserError
 from forgetscope.data.arrays import Array, Part, from_arrays
 from forgetscope.data.examples import Found

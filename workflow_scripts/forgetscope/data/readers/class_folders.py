@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from forgetscope.config.schema import Reading
+from forgetscope.config.datasets import Reading
 from forgetscope.core.errors import UserError
 from forgetscope.core.progress import log
 from forgetscope.core.spreadsheets import plain_name

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from forgetscope.config.schema import Reading
+from forgetscope.config.datasets import Reading
 from forgetscope.core.errors import UserError
 from forgetscope.core.progress import log
 from forgetscope.core.spreadsheets import Row, number, plain_name, rows_of

@@ -6,7 +6,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from forgetscope.config.schema import Reading
+from forgetscope.config.datasets import Reading
 from forgetscope.core.errors import UserError
 from forgetscope.data.arrays import Part, from_arrays
 from forgetscope.data.examples import Found

@@ -1,0 +1,124 @@
+"""A dataset's keys: where it comes from, how it is read, and what its tasks are."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from forgetscope.config.section import Count, Name, Positive, Real, Section, Spelled, Whole, added
+from forgetscope.config.sets import SequenceSettings
+
+Kind = Literal["images", "vectors", "text"]
+
+LARGEST_SIDE, MOST_TASKS = 256, 1000
+
+
+def _listed(given: Any) -> Any:
+    return given if isinstance(given, list) else [given]
+
+
+class Columns(Section):
+    """The headings of a table's columns."""
+
+    input: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    label: str | None = None
+    split: str | None = None
+
+
+class Reading(Section):
+    """How a source becomes a dataset."""
+
+    classes: Annotated[list[str], AfterValidator(sorted)] = Field(default_factory=list)
+    resize: (
+        Annotated[
+            list[Annotated[Count, Field(le=LARGEST_SIDE)]],
+            BeforeValidator(lambda given: given if isinstance(given, list) else [given] * 2),
+            Field(min_length=2, max_length=2),
+        ]
+        | None
+    ) = None
+    image_shape: Annotated[list[Count], Field(min_length=2, max_length=3)] | None = None
+    test_fraction: Annotated[Positive, Field(lt=1)] = 0.2
+    max_tasks: Annotated[Count, Field(le=1000)] = 200
+    include_tasks: Spelled = Field(default_factory=list)
+    seed: Annotated[Whole, Field(lt=2**63)] = 0
+    kind: Kind | None = added()
+    columns: Columns | None = added()
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        return (self.resize[0], self.resize[1]) if self.resize else None
+
+
+class PartEntry(Reading):
+    source: Annotated[str, Field(min_length=1)]
+
+
+class BackboneSettings(Section):
+    name: Annotated[str, Field(min_length=1)]  # on Hugging Face, or a folder
+    image_size: Annotated[Count, Field(ge=16, le=1024)] | None = None
+
+
+class Rotations(Section):
+    count: Annotated[Count, Field(ge=2, le=180)] | None = None
+    degrees: Annotated[list[Real], Field(min_length=2, max_length=MOST_TASKS)] | None = None
+
+
+def _count_or_degrees(given: Any) -> Any:
+    if isinstance(given, dict | Rotations):
+        return given
+    return {"degrees" if isinstance(given, list) else "count": given}
+
+
+class TaskSettings(Section):
+    """What the tasks are, where they are not pairs of classes."""
+
+    classes: (
+        Annotated[list[Count], BeforeValidator(_listed), Field(min_length=1, max_length=2)] | None
+    ) = None
+    permutations: Annotated[Count, Field(ge=2, le=MOST_TASKS)] | None = None
+    rotations: Annotated[Rotations, BeforeValidator(_count_or_degrees)] | None = None
+    parts: bool = False
+
+    @model_validator(mode="after")
+    def _of_one_kind(self) -> Self:
+        if sum(map(bool, vars(self).values())) != 1:
+            raise ValueError(
+                f"needs exactly one of {', '.join(vars(self))}, as in {{classes: 10}}."
+            )
+        return self
+
+
+def _named(given: Any) -> Any:
+    return {"name": given} if isinstance(given, str) else given
+
+
+class DatasetEntry(Reading):
+    source: Annotated[str, Field(min_length=1)] | None = None
+    parts: Annotated[dict[Name, PartEntry], Field(min_length=2)] | None = added()
+    backbone: Annotated[BackboneSettings, BeforeValidator(_named)] | None = added()
+    tasks: TaskSettings | None = added()
+    train_per_class: Count | None = None
+    sequences: SequenceSettings = SequenceSettings()
+    properties: dict[Name, Any] = Field(default_factory=dict, exclude=True)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.source) == bool(self.parts):
+            raise ValueError("needs either a `source` or `parts`.")
+        if self.tasks and self.tasks.parts and not self.parts:
+            raise ValueError("tasks.parts makes a task of each part, but there are no `parts`.")
+        if self.tasks and self.backbone and (self.tasks.permutations or self.tasks.rotations):
+            raise ValueError(
+                "a backbone sees each image once, as it is, so its tasks cannot be permuted or "
+                "rotated. Remove the backbone, or make the tasks of classes."
+            )
+        return self
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(**self.model_dump(include=set(Reading.model_fields)))
+
+    @property
+    def may_be_images(self) -> bool:
+        """Once it is imported. Only the data can say that it is."""
+        return not self.backbone and self.kind in (None, "images")
