@@ -27,6 +27,66 @@ studies:
           vcl: {epochs: 20}
           coreset_vcl: {epochs: 20, coreset_size: 20}
 
+  # Class-incremental learning on the same digits, over 24 class orders. It needs no network either.
+  quick-class:
+    datasets:
+      mnist: {source: mnist-sample, tasks: {classes: 2}, train_per_class: 200}
+    probe: {epochs: 2}
+    sequences: {random: 24, permuted: 12}
+    seeds: 2
+    settings:
+      mnist-100:
+        dataset: mnist
+        scenario: class
+        network: {hidden: [100]}
+        algorithms:
+          finetune: &small {epochs: 2, batch_size: 32, learning_rate: 0.003}
+          replay: {<<: *small, memory_size: 100}
+          ncm: {seeds: 1}
+
+  # Split CIFAR-100 as 10 tasks of 10 classes, on a frozen ResNet-18. It needs the extra `images`.
+  split-cifar100:
+    datasets:
+      cifar100:
+        source: cifar100
+        backbone: {name: timm/resnet18.a1_in1k, image_size: 96}
+        tasks: {classes: 10}
+    sequences: {random: 120, permuted: 30, references: {pycil: {pycil: 1993}}}
+    seeds: 2
+    settings:
+      linear:
+        dataset: cifar100
+        scenario: class
+        network: {hidden: []}
+        algorithms:
+          finetune: &linear {epochs: 3, batch_size: 64, learning_rate: 0.003}
+          replay: {<<: *linear, memory_size: 2000}
+          ncm: {seeds: 1}
+          ridge: {seeds: 1}
+
+  # 20 permutations of MNIST's pixels under one head, with the network of Buzzega et al. 2020.
+  permuted-mnist:
+    datasets:
+      mnist: {source: mnist, tasks: {permutations: 20}}
+    probe: {epochs: 2}
+    embedding: {samples_per_class: 100}
+    sequences: {random: 30, permuted: 0}
+    seeds: 2
+    settings:
+      mnist-100x2:
+        dataset: mnist
+        scenario: domain
+        network: {hidden: [100, 100]}
+        algorithms:
+          si: {epochs: 1, batch_size: 128, damping: 0.1}
+          finetune: {epochs: 1}
+
+  # The same with 20 rotations, by angles from 0° to 180°.
+  rotated-mnist:
+    extends: permuted-mnist
+    datasets:
+      mnist: {tasks: {permutations: null, rotations: 20}}
+
   # The experiment of Nguyen et al. 2019 in full: 11 cells × 240 sequences × 10 seeds.
   paper:
     datasets:

@@ -3,12 +3,13 @@
 CELLS = {"label": "{setting}/{algorithm}", "each": [cell.names for cell in PLAN.study.cells]}
 
 
-COLLECT = Job("collect_errors", "analysis", gathers=lambda: runs_of(PLAN.study.cells))
+COLLECT = Job("collect_errors", "analysis", PLAN.collection, gathers=lambda: runs_of(PLAN.study.cells))
 
 
 use rule job as collect_errors with:
     input:
         unpack(COLLECT.inputs),
+        each_dataset("tasks"),
     output:
         **files("curves", "measures", "hardness"),
     pathvars:
@@ -23,7 +24,7 @@ use rule job as collect_errors with:
 SCORE = Job(
     "score_cell",
     "analysis",
-    of_cell(lambda cell: {"properties": cell.properties}),
+    of_cell(PLAN.cell_scoring),
     context=of_cell(lambda cell: {"dataset": cell.dataset}),
     gathers=of_cell(lambda cell: runs_of([cell], [cell.validation_set])),
     **CELLS,
@@ -33,8 +34,9 @@ SCORE = Job(
 use rule job as score_cell with:
     input:
         unpack(SCORE.inputs),
+        unpack(sequences_to_score),
     output:
-        **files("cell_scores"),
+        **files("cell_scores", "relabelled_cell_scores"),
     pathvars:
         job=SCORE.label,
     localrule: True

@@ -46,6 +46,17 @@ def embeddings_to_draw_by(wildcards):
     return files(*kinds, dataset=wildcards.dataset, variant="")
 
 
+def probe_if_images(wildcards):
+    return files("probe") if wildcards.dataset in PLAN.probed else {}
+
+
+def sequences_to_score(wildcards):
+    """Properties of class orders have no table, so each sequence gets its own value."""
+    dataset = PLAN.cell_of(**wildcards).dataset
+    is_ordered = PLAN.study.datasets[dataset].has_class_orders
+    return files("sequences", dataset=dataset) if is_ordered else {}
+
+
 def orders_of_dataset(wildcards):
     sizes = PLAN.study.set_sizes(wildcards.dataset)
     return [path("orders", **orders_named(wildcards.dataset, *entry)) for entry in sizes.items()]

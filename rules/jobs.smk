@@ -1,5 +1,6 @@
 # What a rule asks of its script, and when that runs again.
 
+from forgetscope.analysis.predictor import NOTHING_TO_PREDICT
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.core.storage import canonical, digest
 from forgetscope.planning.stamps import set_stamp
@@ -19,7 +20,7 @@ def of_cell(function):
 
 def predictable():
     if not PLAN.predictable:
-        sys.exit(f"{PREFIX}the predictor needs a cell with 3 or more `random` sequences.")
+        sys.exit(PREFIX + NOTHING_TO_PREDICT)
     return {"cells": PLAN.predictable}
 
 

@@ -1,14 +1,14 @@
-# The probe, trained on the study's datasets.
+# The probe, trained on the study's datasets of images.
 
 PROBE = Job(
-    "train_probe", "probe", PLAN.probe, context=lambda: {"names": DATASET_NAMES}, name="probe"
+    "train_probe", "probe", PLAN.probe, context=lambda: {"names": PLAN.probed}, name="probe"
 )
 
 
 use rule job as train_probe with:
     input:
         unpack(PROBE.inputs),
-        images=each_dataset("images", DATASET_NAMES),
+        images=each_dataset("images", PLAN.probed),
     output:
         **files("probe", "accuracy"),
     pathvars:

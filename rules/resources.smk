@@ -16,7 +16,7 @@ def resources_for(demand):
 
 
 def probe_demand():
-    return demands.of_probe({name: outline(name) for name in DATASET_NAMES}, **PLAN.probe())
+    return demands.of_probe({name: outline(name) for name in PLAN.probed}, **PLAN.probe())
 
 
 def embedding_demand(dataset, variant):
@@ -27,7 +27,4 @@ def embedding_demand(dataset, variant):
 def training_demand(set, **names):
     cell = PLAN.cell_of(**names)
     data, length = outline(cell.dataset), PLAN.study.datasets[cell.dataset].sequences.length
-    sequences = PLAN.block_size(cell, set) or data.task_count
-    return demands.of_training(
-        data, cell.recipe, sequences, SETS[set].fits(length, data.task_count)
-    )
+    return demands.of_set(data, cell.recipe, set, PLAN.block_size(cell, set), length)

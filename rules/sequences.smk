@@ -35,7 +35,7 @@ use rule job as describe_sequences with:
         **files("images", "features", "tasks", variant=""),
         orders=orders_of_dataset,
     output:
-        **files("sequences", "scores", "distances"),
+        **files("sequences", "scores", "relabelled_scores", "distances"),
     pathvars:
         job=DESCRIBE.label,
     localrule: True

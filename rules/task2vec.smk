@@ -12,7 +12,8 @@ EMBED = Job(
 use rule job as embed_tasks with:
     input:
         unpack(EMBED.inputs),
-        **files("images", "probe"),
+        unpack(probe_if_images),
+        **files("images"),
     output:
         **files("embeddings", "priors", "features"),
     pathvars:

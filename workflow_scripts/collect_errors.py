@@ -1,5 +1,7 @@
 """Measure every run, and average over seeds."""
 
+from forgetscope.tasks.pool import Pool
+from forgetscope.core.paths import StudyFolder
 from pathlib import Path
 
 from forgetscope.analysis.hardness import curve_table, hardness_table, measure_table, read_errors
@@ -8,8 +10,9 @@ from forgetscope.runtime.script import run
 
 
 @run
-def main(runs: list[Path], curves: Path, measures: Path, hardness: Path) -> None:
+def main(folder: StudyFolder, runs: list[Path], curves: Path, measures: Path, hardness: Path, joint: list[tuple[str, str, str]]) -> None:
     errors = read_errors(runs)
+    pools = {name: Pool.read(folder, name) for name in errors["dataset"].unique()}
     write_table(curve_table(errors), curves)
-    write_table(by_run := measure_table(errors), measures)
+    write_table(by_run := measure_table(errors, pools, joint), measures)
     write_table(hardness_table(by_run), hardness)

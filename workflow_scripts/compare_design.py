@@ -1,5 +1,7 @@
 """Put the designed sequences' measured errors beside the predicted ones."""
 
+from forgetscope.tasks.titles import sequence_title
+from forgetscope.tasks.pool import Pool
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +15,11 @@ from forgetscope.runtime.script import run
 
 @run
 def main(folder: StudyFolder, runs: list[Path], design: Path, cells: list[Cell]) -> None:
-    proposed = pd.concat(folder.table("designed", **c.names).assign(**c.names) for c in cells)
+    def named(cell: Cell) -> pd.DataFrame:
+        own, pool = folder.table("designed", **cell.names), Pool.read(folder, cell.dataset)
+        return own.assign(**cell.names, name=[sequence_title(pool, s, 90) for s in own["sequence"]])
+
+    proposed = pd.concat(map(named, cells))
     table = proposed.merge(hardness_table(measure_table(read_errors(runs))), on=[*CELL, "sequence"])
     measured = ["seeds", "final_error", "final_error_se"]
-    write_table(table[[*CELL, "label", "sequence", "predicted", *measured]], design)
+    write_table(table[[*CELL, "label", "sequence", "predicted", *measured, "name"]], design)

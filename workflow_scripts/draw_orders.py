@@ -1,5 +1,6 @@
 """Draw one set of sequences."""
 
+from forgetscope.task2vec.composition import Composer
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,11 @@ def main(
 ) -> None:
     pool = Pool.of_table(read_table(tasks))
     if embeddings and priors:
-        complexities = Embeddings(np.load(embeddings), np.load(priors)).complexities()
-        arguments["complexity"] = dict(zip(pool.tasks, complexities, strict=True))
+        embedded = Embeddings(np.load(embeddings), np.load(priors))
+        if pool.cut:
+            arguments["complexity"] = Composer(pool.classes, embedded).complexity
+        else:
+            arguments["complexity"] = dict(zip(pool.tasks, embedded.complexities(), strict=True)).get
     drawn = draw(set_name, pool, **arguments)
     if len(drawn) < arguments.get("size", 0):
         log.warning(f"{set_name}: only {len(drawn)} different sequences exist, so all are taken")

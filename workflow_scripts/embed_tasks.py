@@ -1,4 +1,4 @@
-"""Embed every unit task of a dataset, and keep the probe's features of some images."""
+"""Embed the tasks of a dataset, or every two of its classes, and keep some features."""
 
 from pathlib import Path
 
@@ -7,12 +7,15 @@ import torch
 
 from forgetscope.config.schema import Estimator, ExactFit, VariationalFit
 from forgetscope.core.errors import UserError
-from forgetscope.data.dataset import Dataset
-from forgetscope.properties.space import FEATURES_PER_CLASS
+from forgetscope.core.progress import log
+from forgetscope.data.dataset import Dataset, Split
 from forgetscope.runtime.checkpoints import Checkpoint
 from forgetscope.runtime.script import run
 from forgetscope.task2vec import exact, variational
+from forgetscope.task2vec.chance import near_chance
+from forgetscope.task2vec.features import FEATURES_PER_CLASS, Features, per_class, uses_small_probe
 from forgetscope.task2vec.probe import Probe
+from forgetscope.task2vec.small_probe import SmallProbe
 from forgetscope.tasks.pool import Pool
 
 
@@ -20,7 +23,6 @@ from forgetscope.tasks.pool import Pool
 def main(
     dataset: str,
     images: Path,
-    probe: Path,
     embeddings: Path,
     priors: Path,
     estimator: Estimator,
@@ -30,22 +32,40 @@ def main(
     device: torch.device,
     checkpoint: Checkpoint,
     features: Path,
+    probe: Path | None = None,
 ) -> None:
     data = Dataset.load(images).capped(samples_per_class)
-    network = Probe.load(probe, device)
-    given = network, data.train, Pool.of(data).tasks
-    label = f"{estimator} embeddings of {dataset}"
-    if estimator == "exact":
-        result = exact.embed(*given, ExactFit.model_validate(fit), beta, label, checkpoint)
+    pool, label = Pool.of(data), f"{estimator} embeddings of {dataset}"
+    resnet = Probe.load(probe, device) if probe and data.kind == "images" else None
+
+    def as_vectors(split: Split) -> Split:
+        given = resnet.features(split.images) if resnet else np.asarray(split.images)
+        return Split(given, split.labels)
+
+    in_a_task, kept = per_class(pool, samples_per_class), per_class(pool, FEATURES_PER_CLASS)
+    if uses_small_probe(data.outline()):
+        vectors = as_vectors(data.train)
+        small, penalty = SmallProbe(vectors), ExactFit.model_validate(fit).head_penalty
+        result = small.embed(vectors.capped(in_a_task), pool.embedded, penalty, beta, label)
+        accuracy = small.accuracy(as_vectors(data.test.capped(samples_per_class)))
+        plain = vectors.capped(kept)
     else:
-        result = variational.embed(
-            *given, VariationalFit.model_validate(fit), beta, label, checkpoint
-        )
+        assert resnet
+        given = resnet, data.train.capped(in_a_task), pool.tasks
+        if estimator == "exact":
+            result = exact.embed(*given, ExactFit.model_validate(fit), beta, label, checkpoint)
+        else:
+            settings = VariationalFit.model_validate(fit)
+            result = variational.embed(*given, settings, beta, label, checkpoint)
+        plain, accuracy = as_vectors(data.train.capped(kept)), np.nan
     if not np.isfinite(result).all():
         raise UserError(
             f"the {label} are not finite. Check embedding.beta and the probe's settings."
         )
+    if warning := near_chance(dataset, accuracy, len(data.classes)):
+        log.warning(f"Warning: {warning}")
     np.save(embeddings, result.tasks)
     np.save(priors, result.priors)
-    sample = data.train.capped(FEATURES_PER_CLASS)
-    np.savez(features, features=network.features(sample.images), labels=sample.labels)
+    sample = data.train.capped(kept)
+    transformed = {t.name: as_vectors(t.examples(sample)) for t in pool.tasks if t.is_transformed}
+    Features(plain, transformed, accuracy).save(features)

@@ -1,5 +1,6 @@
 """Propose easy, median and hard sequences for one cell, and the best and worst order."""
 
+from forgetscope.config.sets import Length
 import json
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def main(
     custom: Path,
     classes: Path,
     settings: DesignSettings,
-    length: int,
+    length: Length,
 ) -> None:
     book = Books.read(folder, [cell]).of(cell.dataset, **cell.names)
     proposed = propose(Predictor(book, curve_table(read_errors(runs))), settings, length)

@@ -2,17 +2,30 @@
 
 from pathlib import Path
 
-from forgetscope.analysis.cell_properties import measure_cell
+from forgetscope.analysis.cell_properties import estimate_cell, measure_cell
 from forgetscope.analysis.hardness import curve_table, read_errors
 from forgetscope.core.paths import StudyFolder
-from forgetscope.core.tables import write_table
+from forgetscope.core.tables import read_table, write_table
 from forgetscope.runtime.script import run
 from forgetscope.tasks.pool import Pool
 
 
 @run
 def main(
-    folder: StudyFolder, runs: list[Path], cell_scores: Path, dataset: str, properties: list[str]
+    folder: StudyFolder,
+    runs: list[Path],
+    cell_scores: Path,
+    relabelled_cell_scores: Path,
+    dataset: str,
+    properties: list[str],
+    repeats: bool,
+    sequences: Path | None = None,
 ) -> None:
-    pool = Pool.of_table(folder.table("tasks", dataset=dataset))
-    write_table(measure_cell(curve_table(read_errors(runs)), pool, properties).table(), cell_scores)
+    pool = Pool.read(folder, dataset)
+    curves = curve_table(read_errors(runs))
+    if sequences:
+        book = estimate_cell(curves, pool, properties, read_table(sequences))
+    else:
+        book = measure_cell(curves, pool, properties, repeats)
+    write_table(book.table(), cell_scores)
+    book.save_relabelled(relabelled_cell_scores)

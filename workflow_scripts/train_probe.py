@@ -1,5 +1,6 @@
-"""Train the probe on all the datasets together."""
+"""Train the probe on all the datasets of images together."""
 
+from forgetscope.task2vec.chance import near_chance
 from pathlib import Path
 
 import pandas as pd
@@ -25,10 +26,16 @@ def main(
     device: torch.device,
     checkpoint: Checkpoint,
 ) -> None:
-    caps = (train_per_class[name] for name in names)
-    datasets = [Dataset.load(path).capped(cap) for path, cap in zip(images, caps, strict=True)]
-    network, scores = train_probe(datasets, settings, device, checkpoint)
-    network.save(probe)
-    write_table(pd.DataFrame({"dataset": names, "test_accuracy": scores}), accuracy)
-    for name, score in zip(names, scores, strict=True):
+    every = zip(names, map(Dataset.load, images), strict=True)
+    datasets = {n: data.capped(train_per_class[n]) for n, data in every if data.kind == "images"}
+    scores: list[float] = []
+    if datasets:
+        network, scores = train_probe(list(datasets.values()), settings, device, checkpoint)
+        network.save(probe)
+    else:  # only the data could say that none are images, and that no job will read it
+        probe.touch()
+    write_table(pd.DataFrame({"dataset": list(datasets), "test_accuracy": scores}), accuracy)
+    for (name, data), score in zip(datasets.items(), scores, strict=True):
         log.info(f"probe: test accuracy on {name} is {score:.1%}")
+        if warning := near_chance(name, score, len(data.classes)):
+            log.warning(f"Warning: {warning}")

@@ -1,3 +1,4 @@
+from forgetscope.task2vec.features import Features
 import os
 from pathlib import Path
 
@@ -119,8 +120,8 @@ def made_up_space(pool=DIGITS, dataset=None):
     rng = np.random.default_rng(0)
     labels = np.repeat(list(pool.classes), 12)
     features = Split(rng.normal(size=(len(labels), 6)) + labels[:, None] / 9, labels)
-    embeddings = Embeddings(*rng.lognormal(size=(2, len(pool.tasks), 20)))
-    return TaskSpace(pool, embeddings, lambda: dataset.train, features)
+    embeddings = Embeddings(*rng.lognormal(size=(2, len(pool.embedded), 20)))
+    return TaskSpace(pool, embeddings, lambda: dataset.train, Features(features))
 
 
 def described(sets, properties=("total_complexity", "sequential_heterogeneity"), space=None):
@@ -154,7 +155,7 @@ def made_up_study(slopes, root):
         "random": random_set(DIGITS, 40, 5, 0),
         "permuted": permuted_set(DIGITS, 20, 5, 0, [], []),
         "extremes": extremes_set(
-            DIGITS, 5, {unit(t): c for t, c in complexity.items()}, {"theirs": ["3v5", "0v1"]}
+            DIGITS, 5, lambda task: complexity[task.name], {"theirs": ["3v5", "0v1"]}
         ),
     }
     errors = pd.concat(
@@ -177,6 +178,7 @@ def made_up_study(slopes, root):
         "hardness": hardness_table(measures),
         "correlations": correlations,
         "comparisons": comparison_table(measures, books),
+        "tasks": DIGITS.table(noise_dataset(10)),
         "curves": curve_table(errors),
         "sequences": sequences,
         "distances": distance_table(space),

@@ -1,3 +1,5 @@
+from forgetscope.tasks.spelling import Speller
+from forgetscope.tasks.titles import printed
 import numpy as np
 import pytest
 
@@ -6,7 +8,7 @@ from forgetscope.core.errors import UserError
 from forgetscope.data.dataset import Split
 from forgetscope.task2vec import exact
 from forgetscope.task2vec.probe import Probe
-from forgetscope.tasks.pool import Pool, every_pair, printed
+from forgetscope.tasks.pool import Pool, every_pair
 from forgetscope.tasks.task import UnitTask, written
 from forgetscope.training.feed import Feed
 from support.helpers import CPU, DIGITS, made_up_space, unit
@@ -26,7 +28,7 @@ def test_unit_tasks_are_the_pairs_with_the_lower_class_as_label_0(mnist):
 
 @pytest.mark.parametrize("spelled", ["0v2", "2v0", "0/2", "0 V 2", "sea lion / cat"])
 def test_spellings_of_a_task(spelled):
-    assert PETS.parse(spelled) == unit("0v2")
+    assert Speller(PETS).task(spelled) == unit("0v2")
 
 
 @pytest.mark.parametrize(
@@ -35,7 +37,7 @@ def test_spellings_of_a_task(spelled):
 )
 def test_misspellings_of_a_task(spelled, message):
     with pytest.raises(UserError, match=message):
-        PETS.parse(spelled)
+        Speller(PETS).task(spelled)
 
 
 def test_a_sequence_is_written_read_and_printed():

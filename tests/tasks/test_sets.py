@@ -63,13 +63,13 @@ def test_extremes_start_from_the_first_task_and_add_greedily():
         unit("1v6"): 1,
         unit("0v7"): 2,
     }
-    assert extremes_set(DIGITS, 3, complexity) == {
+    assert extremes_set(DIGITS, 3, complexity.get) == {
         order("0v1 3v5 4v9"): "high",
         order("0v1 1v6 0v7"): "low",
         order("0v1 2v3 4v5"): "standard",
     }
-    assert list(extremes_set(DIGITS, 6, complexity).values()) == ["high", "low"]
-    assert extremes_set(DIGITS, 1, complexity) == {order("0v1"): "high and low and standard"}
+    assert list(extremes_set(DIGITS, 6, complexity.get).values()) == ["high", "low"]
+    assert extremes_set(DIGITS, 1, complexity.get) == {order("0v1"): "high and low and standard"}
 
 
 def test_references_follow_the_extremes_under_their_names():

@@ -139,5 +139,6 @@ def _predict(options: argparse.Namespace) -> Iterator[str]:
     tasks = options.tasks if len(options.tasks) > 1 else options.tasks[0]
     table = results.predict([tasks], options.setting, options.algorithm)
     formats = {"predicted": "{:.2%}".format, "percentile": "{:.0f}".format}
+    table["sequence"] = table.pop("name")
     yield table.to_string(index=False, formatters=formats)
     yield "\nPredicted final error, and the percentage of random sequences predicted to be easier."

@@ -1,12 +1,21 @@
 """Properties measured with a cell's own learner, on reserved seeds and held-out training images."""
 
+from forgetscope.task2vec.distance import Floats
+from forgetscope.task2vec.composition import Members
+from forgetscope.properties.relabelling import COMPOSED_BUILT_IN
+from forgetscope.properties.composed import Formula, compose
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
+import scipy
 
-from forgetscope.properties.scores import Scorebook, tabulate
+from forgetscope.properties.scores import Scorebook, Scores, tabulate
 from forgetscope.tasks.pool import Pool
-from forgetscope.tasks.task import names_in
+from forgetscope.tasks.task import UnitTask, names_in
+
+PENALTIES = np.logspace(-5, 2, 15)
 
 
 @dataclass(eq=False)
@@ -35,7 +44,7 @@ def interference(earlier: Trials, later: Trials) -> float:
 PROPERTIES = {f.__name__: f for f in (single_task_error, transfer, interference)}
 
 
-def measure_cell(curves: pd.DataFrame, pool: Pool, names: list[str]) -> Scorebook:
+def measure_cell(curves: pd.DataFrame, pool: Pool, names: list[str], repeats: bool = False) -> Scorebook:
     """From the curves of every task alone, or of every ordered pair."""
     alone = curves[curves["step"] == 1].groupby("task")["error"].mean()
     tasks = {name: Trials(alone[name]) for name in pool.named}
@@ -46,4 +55,42 @@ def measure_cell(curves: pd.DataFrame, pool: Pool, names: list[str]) -> Scoreboo
             later.learned_after[earlier] = error
         else:
             earlier.tested_after[later] = error
-    return Scorebook({n: tabulate(PROPERTIES[n], pool, [*tasks.values()], 0) for n in names})
+    return Scorebook({n: tabulate(PROPERTIES[n], pool, [*tasks.values()], 0, repeats) for n in names})
+
+
+def estimate_cell(
+    curves: pd.DataFrame, pool: Pool, names: list[str], sequences: pd.DataFrame
+) -> Scorebook:
+    """For class orders, from the curves of a sample of tasks or of pairs of them."""
+    errors = curves.pivot(index="sequence", columns=["step", "position"], values="error")
+    orders = list(map(pool.order, errors.index))
+    first, last = ([order[end] for order in orders] for end in (0, -1))
+    alone = _Fit(pool, first, first, errors[1, 1].to_numpy())
+    formulas = {"single_task_error": Formula("tasks", lambda task: alone(task, task))}
+    if (2, 2) in errors:
+        learned = _Fit(pool, first, last, errors[2, 2].to_numpy())
+        rise = _Fit(pool, first, last, (errors[2, 1] - errors[1, 1]).to_numpy())
+        formulas["transfer"] = Formula("pairs", lambda a, b: alone(b, b) - learned(a, b))
+        formulas["interference"] = Formula("pairs", rise)
+    chosen = {name: formulas[name] for name in names}
+    book = Scorebook({name: Scores(formula.over, pool, {}) for name, formula in chosen.items()})
+    for name, values in compose(chosen, np.asarray, pool, sequences, COMPOSED_BUILT_IN).items():
+        book[name].composed = values
+    return book
+
+
+class _Fit:
+    """A value of two tasks, as the mean of a table's entries for a class of each, by ridge."""
+
+    def __init__(self, pool: Pool, a: Sequence[UnitTask], b: Sequence[UnitTask], values: Floats) -> None:
+        from sklearn.linear_model import RidgeCV  # only now, since it takes a second
+
+        def shares(task: UnitTask) -> scipy.sparse.csr_array:
+            return scipy.sparse.csr_array([np.isin(list(pool.classes), task.classes) / len(task.classes)])
+
+        products = map(scipy.sparse.kron, map(shares, a), map(shares, b))
+        ridge = RidgeCV(PENALTIES).fit(scipy.sparse.vstack(list(products), format="csr"), values)
+        self._table = ridge.intercept_ + ridge.coef_.reshape(len(pool.classes), -1)
+
+    def __call__(self, a: Members, b: Members) -> Floats:
+        return np.asarray(self._table[a[:, :, None], b[:, None, :]].mean(axis=(1, 2)))

@@ -1,5 +1,6 @@
 """Two algorithms on the same sequences: which is better, and does that depend on the sequence?"""
 
+from forgetscope.config.sets import FEWEST_SEQUENCES
 import itertools
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from forgetscope.analysis import statistics
 from forgetscope.analysis.hardness import by_seed
 from forgetscope.properties.books import Books
-from forgetscope.properties.relabelling import relabelled_values
+from forgetscope.properties.relabelling import null_of
 from forgetscope.properties.scores import Scorebook
 
 BANDS = ("all", "easy", "hard")
@@ -30,7 +31,7 @@ def comparison_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
         errors = {name: by_seed(cell, "final_error") for name, cell in cells}
         for first, second in itertools.combinations(errors, 2):
             gaps = (errors[first] - errors[second]).dropna(how="all").dropna(axis=1)
-            if len(gaps) >= statistics.FEWEST_SEQUENCES:
+            if len(gaps) >= FEWEST_SEQUENCES:
                 pair = {"setting": setting, "first": first, "second": second}
                 rows.append(pair | _compare(gaps, book))
     return pd.DataFrame(rows, columns=COLUMNS)
@@ -38,8 +39,9 @@ def comparison_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
 
 def _compare(gaps: pd.DataFrame, book: Scorebook) -> dict[str, Any]:
     # Easy and hard by a property: by the errors themselves, noise would make rankings reverse.
-    scores, rows, values = book["total_complexity"], book.rows(gaps.index), gaps.to_numpy()
-    order, third = np.argsort(scores.of(rows), kind="stable"), len(gaps) // 3
+    scores, values = book["total_complexity"], gaps.to_numpy()
+    complexity = scores.values(gaps.index)
+    order, third = np.argsort(complexity, kind="stable"), len(gaps) // 3
     row: dict[str, Any] = {"n": len(gaps)}
     signs = {}
     for band, chosen in zip(BANDS, (order, order[:third], order[-third:]), strict=True):
@@ -47,8 +49,8 @@ def _compare(gaps: pd.DataFrame, book: Scorebook) -> dict[str, Any]:
         row |= {f"difference_{band}": mean, f"margin_{band}": margin}
         signs[band] = np.sign(mean) * (abs(mean) > margin)
     row["ranking"] = {1: "holds", -1: "reverses", 0: "unclear"}[signs["easy"] * signs["hard"]]
-    if "r" in (trend := statistics.correlate(scores.of(rows), values.mean(axis=1))):
-        null = statistics.standardised(relabelled_values(scores, rows)[1])
+    if "r" in (trend := statistics.correlate(complexity, values.mean(axis=1))):
+        null = statistics.standardised(null_of(scores, gaps.index)[1])
         row["r"] = r = float(trend["r"])
         row["p_relabel"] = statistics.p_relabel(r, null, values.mean(axis=1))
     return row

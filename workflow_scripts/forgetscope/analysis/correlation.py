@@ -1,21 +1,21 @@
 """Every property against every measure, in every cell."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
 import scipy
 
 from forgetscope.analysis.hardness import CELL, by_seed
-from forgetscope.analysis.statistics import ceiling, correlate, p_relabel, partial_r, standardised
+from forgetscope.analysis.statistics import ceiling, centred, correlate, p_relabel, partial_r, standardised
 from forgetscope.config.properties import MEASURES
-from forgetscope.config.sets import SETS
+from forgetscope.config.sets import FEWEST_SEQUENCES, SETS
 from forgetscope.core.paths import StudyFolder
 from forgetscope.properties.books import Books
-from forgetscope.properties.relabelling import relabelled_values
+from forgetscope.properties.relabelling import null_of
 from forgetscope.properties.scores import Scorebook, Scores
 from forgetscope.task2vec.distance import Floats
-from forgetscope.tasks.task import lengths
+from forgetscope.tasks.task import lengths, task_set_of
 
 COLUMNS = [
     *(*CELL, "set", "property", "measure", "n", "r", "p", "ci_low", "ci_high"),
@@ -37,6 +37,11 @@ def points_in(folder: StudyFolder) -> pd.DataFrame:
     return hardness.merge(described, on=["dataset", "set", "sequence"], validate="many_to_one")
 
 
+def groups_of(set_name: str, sequences: Iterable[str]) -> list[str]:
+    """Orders are compared within their task set, or r would reward telling the sets apart."""
+    return [task_set_of(text) if set_name == "permuted" else "" for text in sequences]
+
+
 def correlation_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
     runs = measures[measures["set"].isin([name for name in SETS if SETS[name].correlated])]
     # Only sequences of one length are compared, or r would measure length.
@@ -48,8 +53,8 @@ def correlation_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
         nulls: dict[Scores, Null] = {}  # cells share their dataset's
         for (setting, algorithm), own in alike.groupby(CELL, sort=False):
             book = books.of(str(dataset), str(setting), str(algorithm))
-            for scores in set(book.values()) - set(nulls):
-                relabelled, values = relabelled_values(scores, book.rows(names))
+            for scores in set(book.values()) - set(nulls) if len(names) >= FEWEST_SEQUENCES else ():
+                relabelled, values = null_of(scores, names)
                 nulls[scores] = Null(relabelled, pd.DataFrame(values, columns=names))
             named = {"setting": setting, "algorithm": algorithm, "set": set_name, "length": length}
             rows += [named | row for row in _of_a_cell(own, book, nulls)]
@@ -64,20 +69,22 @@ def _of_a_cell(
     runs: pd.DataFrame, book: Scorebook, nulls: Mapping[Scores, Null]
 ) -> Iterator[dict[str, Any]]:
     names = runs["sequence"].unique()
-    rows = book.rows(names)
-    complexity = book["total_complexity"].of(rows)
+    groups = groups_of(runs["set"].iloc[0], names)
+    complexity = centred(book["total_complexity"].values(names), groups)
     measured: dict[str, Floats] = {
-        measure: by_seed(runs, measure).to_numpy()
+        measure: centred(by_seed(runs, measure).to_numpy().T, groups).T
         for measure in MEASURES
-        if runs[measure].notna().all()
+        if measure in runs and runs[measure].notna().all()
     }
     ceilings = {measure: ceiling(errors) for measure, errors in measured.items()}
     for name, scores in book.items():
-        values, null = scores.of(rows), standardised(nulls[scores].values[names].to_numpy())
+        values, null = centred(scores.values(names), groups), None
         for measure, errors in measured.items():
             means = errors.mean(axis=1)
-            row = correlate(values, means)
+            row = correlate(values, means, len(set(groups)))
             if not row["note"]:
+                if null is None:
+                    null = standardised(centred(nulls[scores].values[names].to_numpy(), groups))
                 row["p_relabel"] = p_relabel(float(row["r"]), null, means)
                 row["relabelled"] = nulls[scores].relabelled
                 row["partial_r"] = partial_r(values, means, complexity)

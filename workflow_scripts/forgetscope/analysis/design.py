@@ -1,5 +1,7 @@
 """Sequences of a chosen difficulty, found by searching the predictor."""
 
+from forgetscope.tasks.spelling import Speller
+from forgetscope.config.sets import Length
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,24 +19,35 @@ from forgetscope.tasks.task import names_in, written
 CANDIDATES, SURVIVORS, OFFSPRING, ROUNDS = 4000, 100, 10, 25
 
 
-def check_design(pool: Pool, settings: DesignSettings, length: int) -> None:
+def check_design(pool: Pool, settings: DesignSettings, length: Length) -> int:
+    """Returns the length as a number."""
+    length = len(pool.tasks) if length == "all" else length
     if length > len(pool.tasks):
         raise UserError(f"design.length: there are only {len(pool.tasks)} tasks, not {length}.")
-    if settings.distinct_classes and length > (most := len(pool.classes) // 2):
+    most = len(pool.classes) // min(len(task.classes) for task in pool.tasks)
+    if settings.distinct_classes and length > most:
         raise UserError(
             f"design.distinct_classes: {len(pool.classes)} classes make at most {most} tasks that "
             f"share none, not {length}. Set design.length to {most} or less."
         )
     if settings.task_set:
-        pool.parse_order(settings.task_set, "design.task_set")
+        listed_order(pool, settings.task_set, "design.task_set")
+    return length
 
 
-def propose(predictor: Predictor, settings: DesignSettings, length: int) -> pd.DataFrame:
+def listed_order(pool: Pool, spelled: Sequence[str], key: str, repeats: bool = False) -> str:
+    sequence = written(Speller(pool, repeats).order(spelled, key))
+    if not pool.lists_all([sequence]):
+        raise UserError(f"{key}: the predictor knows only the tasks of tasks.csv, which are pairs.")
+    return sequence
+
+
+def propose(predictor: Predictor, settings: DesignSettings, length: Length) -> pd.DataFrame:
     """A row for each sequence, with its `label` and its `predicted` final error."""
     pool = predictor.book.pool
-    check_design(pool, settings, length)
+    count = check_design(pool, settings, length)
     search = _Search(predictor, settings)
-    drawn = search.draw(length)
+    drawn = search.draw(count)
     predicted = predictor(drawn)
     # The two in the middle are equally near the median, and rounding must not choose between them.
     off_centre = np.abs(predicted - np.median(predicted)).round(12)
@@ -46,7 +59,7 @@ def propose(predictor: Predictor, settings: DesignSettings, length: int) -> pd.D
     chosen = {label: _of_different_tasks(rows)[: settings.count] for label, rows in found.items()}
     tasks = chosen["median"][0]
     if settings.task_set:
-        tasks = predictor.book.rows([written(pool.parse_order(settings.task_set, "task_set"))])[0]
+        tasks = predictor.book.rows([listed_order(pool, settings.task_set, "task_set")])[0]
     orders = search.stream.permuted(np.tile(tasks, (CANDIDATES, 1)), axis=1)
     for label, sign in (("best order", 1), ("worst order", -1)):
         chosen[label] = search.climb(orders, sign, search.swapped)[:1]
@@ -77,10 +90,10 @@ def as_class_lists(proposed: pd.DataFrame, pool: Pool) -> list[dict[str, Any]]:
 class _Search:
     def __init__(self, predictor: Predictor, settings: DesignSettings) -> None:
         self.predictor, self.stream = predictor, numpy_stream(settings.seed, "design")
-        classes = np.array([task.classes for task in predictor.book.pool.tasks])
+        classes = [set(task.classes) for task in predictor.book.pool.tasks]
         self.clashes = np.eye(len(classes), dtype=bool)
         if settings.distinct_classes:
-            self.clashes = (classes[:, None, :, None] == classes[:, None, :]).any(axis=(2, 3))
+            self.clashes = np.array([[bool(a & b) for b in classes] for a in classes])
 
     def draw(self, length: int) -> Rows:
         rows = np.empty((CANDIDATES, 0), dtype=np.intp)

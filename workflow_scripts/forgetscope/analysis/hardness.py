@@ -1,6 +1,10 @@
 """From error matrices to measures of how hard each sequence was."""
 
-from collections.abc import Iterable
+from forgetscope.tasks.pool import Pool
+from forgetscope.core.tables import matching
+import math
+import functools
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +16,7 @@ from forgetscope.training.records import Record, read_record
 
 CELL = ["setting", "algorithm"]
 SEQUENCE = [*CELL, "set", "sequence"]
+ROUNDING = 1e-12
 
 
 def read_errors(runs: Iterable[Path]) -> pd.DataFrame:
@@ -42,10 +47,17 @@ def curve_table(errors: pd.DataFrame) -> pd.DataFrame:
     ).reset_index()
 
 
-def measure_table(errors: pd.DataFrame) -> pd.DataFrame:
-    """One row for each run: a sequence under one seed. docs/method.md defines the measures."""
-    solo = errors[errors["set"] == "solo"].set_index([*CELL, "seed", "task"])["error"]
-    table = errors.join(solo.rename("alone"), on=[*CELL, "seed", "task"])
+def measure_table(
+    errors: pd.DataFrame,
+    pools: Mapping[str, Pool] | None = None,
+    joint: Iterable[tuple[str, str, str]] = (),
+) -> pd.DataFrame:
+    """One row for each run: a sequence under one seed. docs/method.md defines the measures.
+
+    `pools` are by dataset, for the overall error. `joint` holds a setting, an algorithm, and the
+    algorithm that it is compared with, in place of each task alone.
+    """
+    table = errors.assign(reference=_references(errors, joint))
     error, step, position = table["error"], table["step"], table["position"]
     length = lengths(table["sequence"])
     run = [*SEQUENCE, "seed", "dataset"]
@@ -61,9 +73,41 @@ def measure_table(errors: pd.DataFrame) -> pd.DataFrame:
         learning_error=error.where(is_new),
         forgetting=(error - over_its_tests(error.where(~is_final), "min")).where(is_old),
         backward_transfer=(over_its_tests(error.where(is_new), "max") - error).where(is_old),
-        intransigence=(error - table["alone"]).where(is_new),
+        intransigence=(error - table["reference"]).where(is_new),
+        unmatched=is_new & table["reference"].isna(),
+        mistakes=error * (tests := _test_sizes(table[is_final], pools or {})),
+        tests=tests,
     )
-    return terms.groupby(run, sort=False).mean().reset_index()
+    means = terms.groupby(run, sort=False).mean()
+    means["intransigence"] = means["intransigence"].where(means.pop("unmatched") == 0)
+    means["overall_error"] = means.pop("mistakes") / means.pop("tests")
+    # Differences that cancel leave rounding, which would pass for a measure that varies.
+    return means.mask(means.abs() < ROUNDING, 0).reset_index()
+
+
+def _references(errors: pd.DataFrame, joint: Iterable[tuple[str, str, str]]) -> pd.Series:
+    """What each error would be with no earlier task to hinder it, where that was measured."""
+    alone = [*CELL, "seed", "task"]
+    solo = errors[errors["set"] == "solo"].set_index(alone)["error"].rename("reference")
+    references = errors[alone].join(solo, on=alone)["reference"]
+    point = ["set", "sequence", "seed", "step", "position"]
+    for setting, algorithm, other in joint:
+        own = matching(errors, setting=setting, algorithm=algorithm)[point]
+        theirs = matching(errors, setting=setting, algorithm=other).set_index(point)["error"]
+        references[own.index] = own.join(theirs, on=point)["error"]
+    return references
+
+
+def _test_sizes(final: pd.DataFrame, pools: Mapping[str, Pool]) -> pd.Series:
+    """Of each task that was tested at the end, counting one that recurs once."""
+    tested = final.drop_duplicates([*SEQUENCE, "seed", "task"])[["dataset", "task"]]
+
+    @functools.cache
+    def size(dataset: str, task: str) -> float:
+        pool = pools.get(dataset)
+        return sum(pool.test_sizes[n] for n in pool.task(task).classes) if pool else math.nan
+
+    return pd.Series(map(size, tested["dataset"], tested["task"]), tested.index, dtype=float)
 
 
 def hardness_table(measures: pd.DataFrame) -> pd.DataFrame:
@@ -72,6 +116,7 @@ def hardness_table(measures: pd.DataFrame) -> pd.DataFrame:
     columns = {
         name + suffix: (name, how)
         for name in MEASURES
+        if name in measures
         for suffix, how in (("", "mean"), ("_se", "sem"))
     }
     table = by_sequence.agg(seeds=("seed", "size"), **columns).reset_index()
@@ -81,7 +126,7 @@ def hardness_table(measures: pd.DataFrame) -> pd.DataFrame:
 def split_table(hardness: pd.DataFrame) -> pd.DataFrame:
     """Each cell's mean final error as a sum, on its first set.
 
-    Without a `solo` set, the error of the tasks alone and the intransigence are empty.
+    Without a reference for intransigence, it and the reference's own `solo_error` are empty.
     """
     trained = hardness[hardness["set"] != "solo"]
     first = trained[trained["set"] == trained.groupby(CELL)["set"].transform("first")]

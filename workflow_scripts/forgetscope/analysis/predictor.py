@@ -10,13 +10,17 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from forgetscope.analysis.statistics import FEWEST_SEQUENCES
+from forgetscope.config.sets import FEWEST_SEQUENCES
 from forgetscope.core.errors import UserError
 from forgetscope.properties.scores import Rows, Scorebook
 from forgetscope.task2vec.distance import Floats
 
 PENALTIES = np.logspace(-1, 4, 21)
 VALUES_AT_ONCE = 2**22
+NOTHING_TO_PREDICT = (
+    f"the predictor needs a cell with {FEWEST_SEQUENCES} or more `random` sequences. It learns a "
+    "term for each task, so it cannot take class orders, whose tasks are nearly all different."
+)
 
 
 class Predictor:

@@ -5,11 +5,11 @@ import pandas as pd
 from forgetscope.analysis import hardness
 from forgetscope.analysis.hardness import CELL, SEQUENCE, by_seed
 from forgetscope.analysis.predictor import Predictor
-from forgetscope.analysis.statistics import FEWEST_SEQUENCES, ceiling, correlate
-from forgetscope.config.sets import SETS
+from forgetscope.analysis.statistics import ceiling, correlate
+from forgetscope.config.sets import FEWEST_SEQUENCES, SETS
 from forgetscope.core.tables import matching
 from forgetscope.properties.books import Books
-from forgetscope.tasks.task import names_in
+from forgetscope.tasks.task import task_set_of
 
 POINT_COLUMNS = [
     *(*SEQUENCE, "task_set", "predicted", "from_properties"),
@@ -32,10 +32,10 @@ def prediction_table(errors: pd.DataFrame, books: Books) -> pd.DataFrame:
         if fitted_on["sequence"].nunique() < FEWEST_SEQUENCES or new.empty:
             continue
         book = books.of(dataset, setting, algorithm)
-        rows, tasks = book.rows(new["sequence"]), new["sequence"].map(names_in)
+        rows, tasks = book.rows(new["sequence"]), new["sequence"].map(task_set_of)
         parts.append(
             new.assign(
-                task_set=tasks.map(sorted).str.join(" ") if set_name == "fresh_permuted" else "",
+                task_set=tasks if set_name == "fresh_permuted" else "",
                 predicted=Predictor(book, fitted_on)(rows),
                 from_properties=Predictor(book, fitted_on, offsets=False)(rows),
             )[POINT_COLUMNS]

@@ -1,5 +1,7 @@
 """The statistics of one property against one measure. docs/method.md explains each."""
 
+from collections.abc import Sequence
+from forgetscope.config.sets import FEWEST_SEQUENCES
 import math
 
 import numpy as np
@@ -9,25 +11,26 @@ from numpy.typing import ArrayLike
 from forgetscope.task2vec.distance import Floats
 
 SIGNIFICANCE = 0.05
-FEWEST_SEQUENCES = 3
 # A column that varies by less than this share of its size varies by rounding alone.
 CONSTANT_WITHIN = 1e-9
 
 
-def correlate(values: ArrayLike, errors: ArrayLike) -> dict[str, float | str]:
-    """Where r is undefined, a `note` says why."""
+def correlate(values: ArrayLike, errors: ArrayLike, groups: int = 1) -> dict[str, float | str]:
+    """Where r is undefined, a `note` says why. Both may have been `centred` in so many groups."""
     x, y = np.asarray(values, dtype=float), np.asarray(errors, dtype=float)
-    if len(x) < FEWEST_SEQUENCES:
+    if (size := len(x) - groups + 1) < FEWEST_SEQUENCES:
         return {"n": len(x), "note": f"fewer than {FEWEST_SEQUENCES} sequences"}
     for name, column in (("property", x), ("error", y)):
         if not standardised(column).any():
             return {"n": len(x), "note": f"the {name} is constant"}
-    result = scipy.stats.pearsonr(x, y)
-    low, high = result.confidence_interval(1 - SIGNIFICANCE)
+    r = float(scipy.stats.pearsonr(x, y).statistic)
+    with np.errstate(divide="ignore", invalid="ignore"):  # for a perfect r, or only three points
+        margin = scipy.special.ndtri(1 - SIGNIFICANCE / 2) / np.sqrt(size - 3)
+        low, high = np.tanh(np.arctanh(r) + [-margin, margin]) if size > 3 else (-1, 1)
     return {
         "n": len(x),
-        "r": float(result.statistic),
-        "p": float(result.pvalue),
+        "r": r,
+        "p": float(2 * scipy.special.betainc(size / 2 - 1, size / 2 - 1, (1 - abs(r)) / 2)),
         "ci_low": float(low),
         "ci_high": float(high),
         "spearman": float(scipy.stats.spearmanr(x, y).statistic),
@@ -35,12 +38,22 @@ def correlate(values: ArrayLike, errors: ArrayLike) -> dict[str, float | str]:
     }
 
 
+def centred(values: Floats, groups: Sequence[str]) -> Floats:
+    """Along the last axis, with each group moved so that its mean is that of all."""
+    names, own = np.unique(groups, return_inverse=True)
+    if len(names) == 1:
+        return values
+    member = own[:, None] == np.arange(len(names))
+    means = values @ member / member.sum(axis=0)
+    return np.asarray(values - means[..., own] + values.mean(axis=-1, keepdims=True))
+
+
 def standardised(values: Floats) -> Floats:
     """Along the last axis: centred, and of unit length or, if constant, zero. Products are r."""
-    centred = values - values.mean(axis=-1, keepdims=True)
+    offsets = values - values.mean(axis=-1, keepdims=True)
     varies = np.ptp(values, axis=-1) > CONSTANT_WITHIN * np.abs(values).max(axis=-1)
-    lengths = np.where(varies, np.linalg.norm(centred, axis=-1), np.inf)
-    return np.asarray(centred / lengths[..., None])
+    lengths = np.where(varies, np.linalg.norm(offsets, axis=-1), np.inf)
+    return np.asarray(offsets / lengths[..., None])
 
 
 def p_relabel(r: float, null: Floats, errors: Floats) -> float:
@@ -83,9 +96,9 @@ def mean_and_margin(values: Floats) -> tuple[float, float]:
 
 def regression_band(x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
     """The least-squares line at each x, and the 95% confidence limits of that line."""
-    centred = x - x.mean()
-    fit = y.mean() + centred * (centred @ y) / (centred @ centred)
+    offsets = x - x.mean()
+    fit = y.mean() + offsets * (offsets @ y) / (offsets @ offsets)
     freedom = len(x) - 2
-    variance = np.square(y - fit).sum() / freedom * (1 / len(x) + centred**2 / (centred @ centred))
+    variance = np.square(y - fit).sum() / freedom * (1 / len(x) + offsets**2 / (offsets @ offsets))
     margin = scipy.special.stdtrit(freedom, 1 - SIGNIFICANCE / 2) * np.sqrt(variance)
     return fit, fit - margin, fit + margin

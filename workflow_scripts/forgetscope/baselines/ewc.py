@@ -2,8 +2,8 @@
 
     loss   cross-entropy + Σ over earlier tasks of λ/2·Σ F(θ − θ*)²
 
-F is the diagonal Fisher information at that task's weights θ*. Earlier heads get no gradient, so
-only the trunk is held.
+F is the diagonal Fisher information at that task's weights θ*. The trunk is held, and so are the
+earlier units of a shared head. Other tasks' own heads get no gradient.
 """
 
 from collections.abc import Iterable
@@ -22,13 +22,19 @@ class EWC(FineTuning, EWCSettings):
         self.anchors: list[tuple[Tensor, Tensor]] = []
 
     def learn(self, task: Task) -> None:
+        if self.model.scenario != "task":  # new units come last
+            self.weights = [weight for weight in self.model.parameters() if weight.requires_grad]
         super().learn(task)
-        self.anchors.append((self.fisher(task), _flat(self.weights).detach()))
+        if self.weights:
+            self.anchors.append((self.fisher(task), _flat(self.weights).detach()))
 
     def loss(self, task: str, images: Tensor, labels: Tensor) -> Tensor:
+        loss = super().loss(task, images, labels)
+        if not self.anchors:
+            return loss
         weights = _flat(self.weights)
-        penalty = sum(fisher @ (weights - anchor).square() for fisher, anchor in self.anchors)
-        return super().loss(task, images, labels) + self.strength / 2 * penalty
+        penalty = sum(f @ (weights[: len(f)] - anchor).square() for f, anchor in self.anchors)
+        return loss + self.strength / 2 * penalty
 
     def fisher(self, task: Task) -> Tensor:
         """Image by image, and in expectation over the model's own labels."""

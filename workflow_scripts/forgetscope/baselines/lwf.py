@@ -3,14 +3,15 @@
     loss   cross-entropy + λ·Σ over earlier heads of T²·KL(before ‖ now)
 
 On the new task's images, each earlier head should answer as it did before this task, with both
-answers softened by the temperature T. There is no warm-up of the new head.
+answers softened by the temperature T. A shared head should do so on its earlier units. There is no
+warm-up of the new head.
 """
 
 import copy
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from forgetscope import Task
 from forgetscope.baselines.finetune import FineTuning
@@ -18,9 +19,16 @@ from forgetscope.config.methods import LwFSettings
 
 
 class LwF(FineTuning, LwFSettings):
+    _units: int | None = None  # how many of each head in `before` are held, if not all
+
     def learn(self, task: Task) -> None:
         self.before = copy.deepcopy(self.model).eval()
-        del self.before.heads[task.name]
+        if self.model.scenario == "task":
+            del self.before.heads[task.name]
+        else:
+            self._units = min(task.new_units, default=None)
+            held = {task.name: self.before.heads[task.name]} if self._units != 0 else {}
+            self.before.heads = nn.ModuleDict(held)
         super().learn(task)
         del self.before
 
@@ -37,4 +45,4 @@ class LwF(FineTuning, LwFSettings):
         return loss
 
     def softened(self, logits: Tensor) -> Tensor:
-        return (logits / self.temperature).log_softmax(dim=1)
+        return (logits[:, : self._units] / self.temperature).log_softmax(dim=1)

@@ -1,10 +1,11 @@
 """Experience replay (Chaudhry et al. 2019, "On tiny episodic memories").
 
-The memory holds random images, in equal shares of the earlier tasks. Each step also trains on a
-batch from it, with every image going to its own task's head.
+The memory holds random images, with a share for each earlier task by its number of classes. Each
+step also trains on a batch from it, with every image going to its own task's head.
 """
 
 import math
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
@@ -20,13 +21,14 @@ class Replay(FineTuning, ReplaySettings):
 
     def learn(self, task: Task) -> None:
         super().learn(task)
-        share = self.memory_size // len(self.model.heads)
-        self.memory[task.name] = task.sample(share)
+        classes = self._classes(self.model.heads)
+        shares = {n: self.memory_size * own // sum(classes.values()) for n, own in classes.items()}
+        self.memory[task.name] = task.sample(shares[task.name])
         # Clones, since a slice would keep all of its tensor alive.
         self.memory = {
-            name: (images[:share].clone(), labels[:share].clone())
+            name: (images[: shares[name]].clone(), labels[: shares[name]].clone())
             for name, (images, labels) in self.memory.items()
-            if share
+            if shares[name]
         }
 
     def loss(self, task: str, images: Tensor, labels: Tensor) -> Tensor:
@@ -34,8 +36,13 @@ class Replay(FineTuning, ReplaySettings):
         return loss + self.remembered_loss() if self.memory else loss
 
     def remembered_loss(self) -> Tensor:
-        losses, share = [], math.ceil(self.batch_size / len(self.memory))
+        classes, losses = self._classes(self.memory), []
+        total = sum(classes.values())
         for task, (images, labels) in self.memory.items():
-            rows = torch.randperm(len(labels))[:share]
-            losses.append(FineTuning.loss(self, task, images[rows], labels[rows]))
+            rows = torch.randperm(len(labels))[: math.ceil(self.batch_size * classes[task] / total)]
+            weight = len(classes) * classes[task] / total
+            losses.append(weight * FineTuning.loss(self, task, images[rows], labels[rows]))
         return torch.stack(losses).mean()
+
+    def _classes(self, tasks: Iterable[str]) -> dict[str, int]:
+        return {task: len(self.model.classes_of[task]) for task in tasks}

@@ -1,5 +1,9 @@
 """`forgetscope check`: tries a config and its plug-ins on a few images."""
 
+from forgetscope.task2vec.small_probe import UNITS
+from forgetscope.task2vec.features import Features, uses_small_probe
+import pandas as pd
+from forgetscope.tasks.scenarios import placed
 import copy
 import io
 import pickle
@@ -30,7 +34,7 @@ from forgetscope.task2vec.distance import Embeddings
 from forgetscope.task2vec.pretrained import probe_from
 from forgetscope.task2vec.probe import FEATURES, FILTERS
 from forgetscope.tasks.pool import Pool
-from forgetscope.tasks.task import UnitTask
+from forgetscope.tasks.task import Order, written
 from forgetscope.training.feed import Feed
 
 IMAGES_PER_CLASS, TASKS = 64, 3
@@ -72,11 +76,11 @@ def _trials(plan: Plan, device: torch.device) -> Iterator[tuple[str, str, Callab
 
 
 def try_learner(recipe: Recipe, dataset: Dataset, device: torch.device) -> str:
-    feed, tasks = Feed(dataset, device), Pool.of(dataset).tasks[:TASKS]
+    feed, tasks = Feed(dataset, device), _some_tasks(Pool.of(dataset))
 
-    def run(order: list[UnitTask], between: Callable[[Any], Any] = copy.copy) -> torch.Tensor:
+    def run(given: Order, between: Callable[[Any], Any] = copy.copy) -> torch.Tensor:
         learner = build_learner(recipe, dataset.image_shape, Stream((0,), device))
-        state = learner.start()
+        state, order = learner.start(), placed(given, recipe.scenario)
         for task in order:
             [state] = learner.learn([between(state)], feed.train(task))
         return torch.cat([learner.predict([state], t, feed.test(t)[0]).flatten() for t in order])
@@ -95,6 +99,10 @@ def try_learner(recipe: Recipe, dataset: Dataset, device: torch.device) -> str:
     return "learns, repeats itself, and resumes"
 
 
+def _some_tasks(pool: Pool) -> Order:
+    return (tuple(pool.tasks) or pool.cut_up(pool.classes))[:TASKS]
+
+
 def _through_a_checkpoint(state: Any) -> Any:
     try:
         torch.save(state, buffer := io.BytesIO())
@@ -111,14 +119,17 @@ def _try_property(name: str, own: OwnProperty, dataset: Dataset) -> str:
     pool, stream = Pool.of(dataset), numpy_stream("check")
     if own.source.path.suffix == ".py":
         pool = replace(pool, tasks=pool.tasks[:TASKS])
-    embeddings = Embeddings(*stream.lognormal(size=(2, len(pool.tasks), FILTERS)))
-    values = stream.integers(9, size=(len(dataset.train.labels), FEATURES), dtype=np.uint8)
-    features = Split(values, dataset.train.labels)
-    space = TaskSpace(pool, embeddings, lambda: dataset.train, features)
-    rows = np.arange(min(TASKS, len(pool.tasks)))
+    width = UNITS if uses_small_probe(dataset.outline()) else FILTERS
+    embeddings = Embeddings(*stream.lognormal(size=(2, len(pool.embedded), width)))
+    features = dataset.train
+    if dataset.kind == "images":
+        values = stream.integers(9, size=(len(features.labels), FEATURES), dtype=np.uint8)
+        features = Split(values, features.labels)
+    space = TaskSpace(pool, embeddings, lambda: dataset.train, Features(features))
+    sequences = pd.DataFrame({"set": ["extremes"], "sequence": written(_some_tasks(pool))})
     with blaming(own.source):
-        first, second = (scores_of(name, own, space, TASKS) for _ in range(2))
-        if first.of(rows[None]) != second.of(rows[None]):
+        first, second = (scores_of(name, own, space, sequences) for _ in range(2))
+        if first.values(sequences["sequence"]) != second.values(sequences["sequence"]):
             raise UserError("its values differ from call to call. Seed any random numbers.")
     return f"a property of {first.over}" if first.over != "sequence" else "a property of sequences"
 

@@ -51,8 +51,8 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
         capped[name] = dataset.capped(study.datasets[name].train_per_class)
     start_up = seconds(lambda: subprocess.run([sys.executable, "-c", "import pandas, torch"]))
 
-    if not plan.probe_weights:
-        yield "probe", 1, start_up + probe_seconds(list(capped.values()), study.probe, device)
+    if not plan.probe_weights and (images := [d for d in capped.values() if d.kind == "images"]):
+        yield "probe", 1, start_up + probe_seconds(images, study.probe, device)
     for name in plan.used_datasets:
         for variant in plan.variants:
             estimator = plan.embedding(name, variant)["estimator"]

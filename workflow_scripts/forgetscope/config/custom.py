@@ -1,4 +1,4 @@
-"""The file of a `custom` set: a row is one sequence, a task to a cell."""
+"""The file of a `custom` set: a row is one sequence, with a task or a class in each cell."""
 
 import re
 from pathlib import Path
@@ -7,12 +7,16 @@ from forgetscope.core.errors import UserError
 from forgetscope.core.spreadsheets import Row, rows_in
 
 HEADING = re.compile(r"(?:task|step|t)(\d*)")
+TASK = re.compile(r"\d+( *[vV] *\d+)+|.+/.+")
+DATE = re.compile(r"\d+/\d+/\d{4}.*|\d{4}[-/]\d+[-/]\d+.*|\d+[-. ][A-Z][a-z]{2}|[A-Z][a-z]{2}[- ]\d+")
 
 
 def read_custom(given: object) -> object:
     """Replace a file's name with its rows, so that its contents count as part of the config."""
     if given in (0, "0"):
         return []
+    if isinstance(given, dict) or _is_class_order(given):
+        return [given]
     if not isinstance(given, str):
         return given
     try:
@@ -22,6 +26,10 @@ def read_custom(given: object) -> object:
     if not sequences:
         raise ValueError(f"'{given}' holds no sequences. Write one a row, as in 0v1,2v3,4v5.")
     return sequences
+
+
+def _is_class_order(given: object) -> bool:
+    return isinstance(given, list) and len(given) > 1 and all(str(c).isdecimal() for c in given)
 
 
 def _sequences(rows: list[Row]) -> list[list[str]]:
@@ -39,12 +47,14 @@ def _sequences(rows: list[Row]) -> list[list[str]]:
 
 def _tasks(row: Row, columns: list[int], headed: int) -> list[str]:
     cells = [cell for cell in [*map(row.cell, columns), *row.cells[headed:]] if cell]
-    if len(cells) == 1 and re.fullmatch(r"\d+[v/]\d+( +\d+[v/]\d+)+", cells[0]):
+    if len(cells) == 1 and re.fullmatch(r"[pr]?\d[\dv/]*( +[pr]?\d[\dv/]*)+", cells[0]):
         return cells[0].split()
+    # Only the data can say which words are classes, but one word alone is no class order.
+    has_tasks = len(cells) == 1 or any(map(TASK.fullmatch, cells))
     for cell in cells:
-        if not re.fullmatch(r"\d+ *[vV] *\d+|.+/.+", cell) or re.fullmatch(r"\d+/\d+/\d+.*", cell):
+        if DATE.fullmatch(cell) or (has_tasks and not (TASK.fullmatch(cell) or cell.isdecimal())):
             raise UserError(
-                f"{row.place}: '{cell}' is not a task. Write two classes, as in 3v5 or cat/dog "
+                f"{row.place}: '{cell}' is not a task. Write its classes, as in 3v5 or cat/dog "
                 "(a spreadsheet turns 3/5 into a date). Titles and notes need a header row "
                 "task1,task2,…"
             )

@@ -122,3 +122,7 @@ class DatasetEntry(Reading):
     def may_be_images(self) -> bool:
         """Once it is imported. Only the data can say that it is."""
         return not self.backbone and self.kind in (None, "images")
+
+    @property
+    def has_class_orders(self) -> bool:
+        return bool(self.tasks and self.tasks.classes)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 class FigureKind(NamedTuple):
     code: str  # the function in this package that draws it, from a study's folder and a subject
     caption: str  # for the report, with the subject in its braces
-    tables: tuple[str, ...] = ("hardness", "correlations", "curves", "sequences")  # that it reads
+    tables: tuple[str, ...] = ("hardness", "correlations", "curves", "sequences", "tasks")
     each: Literal["setting", "dataset", "property"] | None = None  # the subject, if it has one
     sets: tuple[str, ...] = ()  # it is drawn only where one of these was trained
     when: Literal["always", "requested", "published"] = "always"
@@ -60,8 +60,9 @@ FIGURES = {
     ),
     "distances": FigureKind(
         "report.figures.distances:distance_matrix",
-        "The Task2Vec distances between the tasks of {}, in order of complexity.",
-        ("distances",),
+        "The Task2Vec distances between the tasks of {}, in order of complexity. Of class "
+        "orders, it shows the tasks of the standard one.",
+        ("distances", "tasks"),
         each="dataset",
     ),
     "reproduction": FigureKind(

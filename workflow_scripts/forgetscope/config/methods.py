@@ -55,6 +55,14 @@ class ReplaySettings(FineTuningSettings):
     memory_size: Whole = 1100
 
 
+class NCMSettings:
+    pass
+
+
+class RidgeSettings:
+    penalty: Positive = 1
+
+
 class Method(NamedTuple):
     title: str
     code: str  # its class in this package: a `Learner`, or a `StackLearner`
@@ -62,6 +70,7 @@ class Method(NamedTuple):
     revision: int = 0  # raise it with any change to this method's results
     kernels: bool = False  # it is quicker with a C compiler
     mlp_only: bool = False
+    widest_input: int | None = None  # in values
     holds_back: str | None = None  # the setting that says how many of a task's images
     # The rest is for the cost of a job. The defaults allow for keeping, and using, earlier tasks.
     passes: Callable[[Any], int] = lambda settings: 3  # of each batch through the network
@@ -92,6 +101,8 @@ METHODS = {
     "replay": Method("Replay", "baselines:Replay", ReplaySettings),
     "agem": Method("A-GEM", "baselines:AGEM", ReplaySettings),
     "joint": Method("Joint", "baselines:Joint", FineTuningSettings),
+    "ncm": Method("Nearest mean", "methods.ncm:NearestMean", NCMSettings, passes=lambda _: 1),
+    "ridge": Method("Ridge", "methods.ridge:Ridge", RidgeSettings, widest_input=4096),
 }
 OWN = Method("", "", object)  # what is assumed of a user's learner
 

@@ -10,11 +10,12 @@ from forgetscope.config.section import Count, Section
 
 class NetworkSettings(Section):
     kind: Literal["mlp", "cnn"] = "mlp"
-    hidden: Annotated[list[Count], Field(min_length=1)] | None = None
+    hidden: list[Count] | None = None
 
     @property
     def dense_layers(self) -> list[int]:
-        return self.hidden or {"mlp": [256, 256], "cnn": [512]}[self.kind]
+        default = {"mlp": [256, 256], "cnn": [512]}[self.kind]
+        return default if self.hidden is None else self.hidden
 
 
 class OwnNetwork(Section):

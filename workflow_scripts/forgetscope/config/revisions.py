@@ -13,8 +13,8 @@ REVISIONS = {
     "embedding": 2,
     "orders": 1,
     "training": 2,
-    "analysis": 2,
-    "figures": 3,
+    "analysis": 3,
+    "figures": 4,
 }
 # A method trains again when the engine's revision rises, or its own.
 REVISIONS |= {f"training {name}": REVISIONS["training"] + m.revision for name, m in METHODS.items()}

@@ -28,6 +28,10 @@ def _not_boolean(value: object) -> object:
 
 def split_tasks(given: Any) -> Any:
     """In text, commas part the tasks if there are any, since a class's name may hold spaces."""
+    if isinstance(given, Mapping) and [str(key).lower() for key in given] == ["pycil"]:
+        return [f"pycil:{seed}" for seed in given.values()]
+    if isinstance(given, int):
+        raise ValueError(f"{given} is no sequence. For PyCIL's order, write {{pycil: {given}}}.")
     if not isinstance(given, str):
         return given
     return [task.strip() for task in given.split("," if "," in given else None)]

@@ -2,26 +2,50 @@
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, create_model
+from pydantic import BeforeValidator, Field, GetPydanticSchema, PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator, create_model
 
-from forgetscope.config.custom import read_custom
-from forgetscope.config.section import Count, Name, Section, Spelled, Whole
+from forgetscope.config.custom import TASK, read_custom
+from forgetscope.config.section import Count, Name, Section, Spelled, Whole, added
 
 EXTREMES = ("high", "low", "standard")
+FEWEST_SEQUENCES = 3  # for a correlation
 RESERVED_SEEDS, FRESH_SEEDS = 1_000_000, 2_000_000
+
+
+def _count_or_all(given: Any, as_count: ValidatorFunctionWrapHandler) -> Any:
+    return given if given == "all" else as_count(given)
+
+
+# Not a union, whose errors would speak of each of its members.
+Length = Annotated[
+    int | Literal["all"],
+    GetPydanticSchema(lambda _, schema_of: schema_of(Count)),
+    WrapValidator(_count_or_all),
+    PlainSerializer(lambda length: length),
+]
 
 
 class Draws(Section):
     """The keys of `sequences` that are no set's size."""
 
-    length: Count = 5
+    length: Length = 5
     custom: Annotated[list[Spelled], BeforeValidator(read_custom)] = Field(default_factory=list)
     task_set: Spelled = Field(default_factory=list)
     featured: list[Spelled] = Field(default_factory=list)
     references: dict[Name, Spelled] = Field(default_factory=dict)
     seed: Whole = 0
+    task_sets: Count = added(1)
+    repeats: bool = added(False)
+
+    @property
+    def most_orders(self) -> float:
+        """That `permuted` can hold, as far as the config can tell."""
+        length = len(self.task_set) or self.length
+        if length == "all" or not all(map(TASK.fullmatch, self.task_set)):
+            return math.inf
+        return self.task_sets * math.factorial(length)
 
 
 class PredictorSettings(Section):
@@ -38,16 +62,22 @@ class Asked(NamedTuple):
     size: int | None
 
     def random(self) -> dict[str, Any]:
-        return {"size": self.size, "length": self.draws.length, "seed": self.draws.seed}
+        return {"size": self.size} | self.draws.model_dump(include={"length", "seed", "repeats"})
 
     def permuted(self) -> dict[str, Any]:
-        given = self.draws.model_dump(include={"task_set", "featured"})
+        given = self.draws.model_dump(include={"task_set", "featured", "task_sets"})
         return self.random() | given | {"length": len(self.draws.task_set) or self.draws.length}
 
     def extremes(self) -> dict[str, Any]:
         # No empty `references`, so that results from before that key stay fresh.
         keys = {"length", "references"} if self.draws.references else {"length"}
-        return self.draws.model_dump(include=keys)
+        return self.draws.model_dump(include=keys | {"repeats"})
+
+    def custom(self) -> dict[str, Any]:
+        return {"custom": self.draws.custom[: self.size]} | self.repeats()
+
+    def repeats(self) -> dict[str, Any]:
+        return self.draws.model_dump(include={"repeats"})
 
     def trial(self) -> dict[str, Any]:
         return self.random() | {"seed": self.predictor.seed}
@@ -82,7 +112,7 @@ SETS = {
         "Orders of one task set",
         "With the tasks fixed and only their order varied",
         default=120,
-        size=lambda draws, asked: min(asked, math.factorial(len(draws.task_set) or draws.length)),
+        size=lambda draws, asked: int(min(asked, draws.most_orders)),
     ),
     "extremes": SetKind(
         "tasks.sets:extremes_set",
@@ -94,7 +124,7 @@ SETS = {
     ),
     "custom": SetKind(
         "tasks.sets:custom_set",
-        lambda asked: {"custom": asked.draws.custom[: asked.size]},
+        Asked.custom,
         "Custom sequences",
         "On your own sequences",
         default=0,
@@ -105,6 +135,7 @@ SETS = {
     "validation_solo": _SOLO._replace(first_seed=RESERVED_SEEDS, validation=True),
     "validation_pairs": SetKind(
         "tasks.sets:pairs_set",
+        Asked.repeats,
         whole=True,
         fits=lambda _, tasks: tasks,
         first_seed=RESERVED_SEEDS,

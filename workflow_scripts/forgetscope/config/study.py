@@ -13,7 +13,7 @@ from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.config.plugins import CODE, UserFile
 from forgetscope.config.properties import BY_DEFAULT, OF_A_CELL, Properties, resolve_properties
 from forgetscope.config.schema import Overrides, SettingEntry, StudyEntry
-from forgetscope.config.section import Section, parse
+from forgetscope.config.section import Section, added, parse
 from forgetscope.config.sets import CONFIGURED, PredictorSettings, SequenceSettings
 from forgetscope.core.errors import UserError, at_key, suggest
 from forgetscope.core.paths import RESERVED_FOLDERS
@@ -28,6 +28,7 @@ class Recipe(Section):
     network: Annotated[NetworkSettings | OwnNetwork, Field(discriminator="kind")]
     learner: AnyMethod
     train_per_class: int | None = None
+    scenario: schema.Scenario = added("task")
 
     @property
     def method(self) -> Method:
@@ -73,6 +74,14 @@ class Study(Section):
         own = [cell.sizes for cell in self.cells if cell.dataset == dataset]
         sizes = {name: max([0, *(size.get(name, 0) for size in own)]) for name in CONFIGURED}
         return {name: size for name, size in sizes.items() if size}
+
+    def joint_reference(self, cell: Cell) -> Cell | None:
+        """Under `class`, the cell of joint training that intransigence is measured against."""
+        for other in self.cells if cell.recipe.scenario == "class" else []:
+            alike = other.recipe.model_copy(update={"learner": cell.recipe.learner}) == cell.recipe
+            if alike and other.setting == cell.setting and other.recipe.learner.method == "joint":
+                return other
+        return None
 
 
 def natural_key(name: str) -> list[int | str]:
@@ -135,7 +144,9 @@ def _refuse_collisions(names: Iterable[str], where: str, reserved: bool = True) 
 
 
 def _with_sequences(dataset: DatasetEntry, shared: SequenceSettings) -> DatasetEntry:
-    own = dataset.sequences.model_dump(exclude_unset=True)
+    own = {key: getattr(dataset.sequences, key) for key in dataset.sequences.model_fields_set}
+    if dataset.tasks and "length" not in shared.model_fields_set:
+        own.setdefault("length", "all")
     return dataset.model_copy(update={"sequences": shared.model_copy(update=own)})
 
 
@@ -157,6 +168,8 @@ def _cell(
             "Give this algorithm its own, such as network: {hidden: [256, 256]}."
         )
     sizes = _sizes(dataset.sequences, setting, own)
+    if setting.scenario == "class":  # where a task alone has fewer classes to tell apart
+        sizes.pop("solo", None)
     if not set(sizes) - {"solo"}:
         raise UserError(f"{where}: every set of sequences is empty. Raise sequences.random.")
     default_block = None if network.kind == "mlp" else LARGE_NETWORKS_BLOCK_SIZE
@@ -166,7 +179,7 @@ def _cell(
         setting=key,
         algorithm=algorithm,
         dataset=setting.dataset,
-        recipe=Recipe(network=network, learner=learner, train_per_class=cap),
+        recipe=Recipe(network=network, learner=learner, train_per_class=cap, scenario=setting.scenario),
         seeds=own.seeds or setting.seeds or study.seeds,
         sizes=sizes,
         block_size=own.block_size or setting.block_size or study.block_size or default_block,

@@ -31,10 +31,12 @@ FILES = {
     "features": "{dataset}/features{variant}.npz",
     "sequences": "{dataset}/sequences.csv",
     "scores": "{dataset}/scores.csv",
+    "relabelled_scores": "{dataset}/relabelled.npz",
     "distances": "{dataset}/distances.csv",
     "exact_distances": "{dataset}/distances-exact.csv",  # only among the published files
     "errors": f"runs/{BLOCK}/errors.json",
     "cell_scores": "runs/{setting}/{algorithm}/scores.csv",
+    "relabelled_cell_scores": "runs/{setting}/{algorithm}/relabelled.npz",
     "designed": "design/{setting}/{algorithm}/orders.csv",
     "custom": "design/{setting}/{algorithm}/custom.csv",
     "classes": "design/{setting}/{algorithm}/classes.json",

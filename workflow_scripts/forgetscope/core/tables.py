@@ -11,14 +11,15 @@ TEXT_COLUMNS = (
     *("dataset", "setting", "algorithm", "first", "second", "property", "name"),
     *("class_0", "class_1", "label", "task_set", "of", "relabelled", "note"),
 )
+# Only in that table: elsewhere a user's property may have such a name.
+TEXT_OF_TASKS = re.compile(r"classes|cut|class_\d+")
 # A spreadsheet would run such a name as a formula, unless an apostrophe comes first.
 FORMULA = r"(?='*[=+@-])(?!-\d+$)"
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    table = pd.read_csv(
-        path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=[""]
-    )
+    text = _text_columns(pd.read_csv(path, nrows=0))
+    table = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
     return _with_text(table, f"^'{FORMULA}", "")
 
 
@@ -37,9 +38,14 @@ def markdown_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> s
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
 
 
+def _text_columns(table: pd.DataFrame) -> list[str]:
+    own = filter(TEXT_OF_TASKS.fullmatch, table.columns if "test_0" in table else ())
+    return [name for name in (*TEXT_COLUMNS, "sequence", "task", *own) if name in table]
+
+
 def _with_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
     def replaced(column: str) -> pd.Series:
         text = table[column].fillna("").astype(str)
         return text.map({name: re.sub(pattern, replacement, name) for name in text.unique()})
 
-    return table.assign(**{name: replaced(name) for name in TEXT_COLUMNS if name in table})
+    return table.assign(**{name: replaced(name) for name in _text_columns(table)})

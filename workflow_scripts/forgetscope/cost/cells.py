@@ -1,5 +1,6 @@
 """The cost of a cell: rehearse its jobs to learn their stacks, then time a typical one."""
 
+from forgetscope.tasks.scenarios import placed
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -53,7 +54,7 @@ def blocks_of(plan: Plan, cell: Cell, dataset: Dataset, sets: Iterable[str]) -> 
     blocks = []
     for name in sets:
         arguments = plan.draw(cell.dataset, name, plan.size(cell, name))
-        drawn = list(draw(name, Pool.of(dataset), **arguments))
+        drawn = [placed(order, cell.recipe.scenario) for order in draw(name, Pool.of(dataset), **arguments)]
         size = plan.block_size(cell, name)
         blocks += [part_of(drawn, size, part) for part in plan.parts(cell, name)]
     return [block for block in blocks if block]

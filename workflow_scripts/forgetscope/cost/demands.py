@@ -4,6 +4,9 @@ They follow from counts of values and multiplications, at rates well below those
 A job that outgrows them is retried with more, and goes on from its checkpoint.
 """
 
+from forgetscope.task2vec.features import uses_small_probe
+from forgetscope.config.sets import SETS, Length
+from forgetscope.tasks.pool import task_named
 import math
 from collections.abc import Mapping
 from contextlib import suppress
@@ -22,7 +25,8 @@ CORE_RATE, GPU_RATE = 5e9, 2e11  # multiplications a second
 STEP_SECONDS = 1e-3
 # ResNet-18's, for each pixel of an image
 PROBE_MULTIPLICATIONS, PROBE_ACTIVATIONS = 36_000, 150
-GUESSED_NETWORK = NetworkSettings(kind="cnn")
+SMALL_HEAD_MULTIPLICATIONS = 50_000  # for each example, in the small probe's fit of a task
+UNLISTED_TASKS = 2000  # a guess at a set of single tasks from class orders
 UNKNOWN_DATASET = Outline(
     classes={}, train_sizes=[5000] * 10, test_size=10_000, image_shape=(3, 32, 32)
 )
@@ -54,7 +58,8 @@ def outline_in(images: Path) -> Outline:
 def of_probe(
     data: Mapping[str, Outline], settings: ProbeSettings, train_per_class: Mapping[str, int | None]
 ) -> Demand:
-    images = sum(sum(data[name].sizes_under(cap)) for name, cap in train_per_class.items())
+    data = {name: own for name, own in data.items() if own.kind == "images"}
+    images = sum(sum(own.sizes_under(train_per_class[name])) for name, own in data.items())
     pixels = settings.image_size**2
     working = 6 * images + 4 * PROBE_ACTIVATIONS * max(settings.batch_size, 256)
     return Demand(
@@ -65,8 +70,13 @@ def of_probe(
 
 def of_embedding(data: Outline, image_size: int, settings: Mapping[str, Any]) -> Demand:
     sizes, pixels = data.sizes_under(settings["samples_per_class"]), image_size**2
-    tasks, fit = data.task_count, settings["fit"]
-    passes = tasks * sum(sizes[-2:])
+    tasks, fit = _listed(data), settings["fit"]
+    if uses_small_probe(data):
+        resnet = 2 * PROBE_MULTIPLICATIONS * pixels * sum(sizes) * (data.kind == "images")
+        vectors = 24 * sum(sizes) * math.prod(data.image_shape)  # three copies, in float64
+        heads = SMALL_HEAD_MULTIPLICATIONS * tasks * sum(sizes[-2:])
+        return Demand(vectors + 2000 * tasks + 2048 * PROBE_ACTIVATIONS * pixels, resnet + heads, tasks)
+    passes = tasks * sum(sizes[-2:]) * (_widest(data) - 1)
     if settings["estimator"] == "variational":
         passes += tasks * fit.steps * fit.batch_size
     # The exact estimator holds, for each image, a product of every two positions.
@@ -74,13 +84,24 @@ def of_embedding(data: Outline, image_size: int, settings: Mapping[str, Any]) ->
     return Demand(_stored(data) + 2 * working, 3 * PROBE_MULTIPLICATIONS * pixels * passes)
 
 
+def of_set(data: Outline, recipe: Recipe, set_name: str, size: int | None, length: Length) -> Demand:
+    """Of a job with `size` sequences, or with all that the set has."""
+    tasks = len(data.cut) if data.cut else _listed(data)
+    fits = SETS[set_name].fits(tasks if length == "all" else length, 2 if data.cut else tasks)
+    return of_training(data, recipe, size or (UNLISTED_TASKS if data.cut else tasks), fits)
+
+
 def of_training(data: Outline, recipe: Recipe, sequences: int, fits: int) -> Demand:
     """`fits` is for each of the `sequences`. What a user's code costs is a guess."""
     method, settings, pixels = recipe.method, recipe.learner, math.prod(data.image_shape)
-    images = sum(data.sizes_under(recipe.train_per_class)[-2:])
-    network = GUESSED_NETWORK if isinstance(recipe.network, OwnNetwork) else recipe.network
+    images = sum(data.sizes_under(recipe.train_per_class)[-_widest(data) :])
+    network = recipe.network
+    if isinstance(network, OwnNetwork):
+        network = NetworkSettings(kind="cnn" if data.kind == "images" else "mlp")
     trunk, batch = Architecture.of(network, data.image_shape), getattr(settings, "batch_size", 64)
-    state = method.copies * sum(map(math.prod, trunk.shapes))
+    heads = trunk.features * max(len(data.train_sizes), fits * _widest(data))
+    state = method.copies * (sum(map(math.prod, trunk.shapes)) + heads)
+    state += pixels**2 // 8 if method.widest_input else 0  # a few of them keep XᵀX at a time
     state += getattr(settings, "memory_size", 0) * pixels
     activations = 6 * trunk.units * max(batch, 256)
     # Each sequence has a waiting state, of two values a weight, and a fit takes some more.
@@ -88,9 +109,20 @@ def of_training(data: Outline, recipe: Recipe, sequences: int, fits: int) -> Dem
     passes = sequences * fits * getattr(settings, "epochs", 10) * method.passes(settings)
     return Demand(
         _stored(data) + 6 * values,  # four bytes each, and room to fragment
-        3 * trunk.multiplications * images * passes,
+        3 * (trunk.multiplications + heads) * images * passes,
         passes * (1 if method.full_batch else math.ceil(images / batch)),
     )
+
+
+def _listed(data: Outline) -> int:
+    """How many tasks are embedded."""
+    return len(data.tasks) if data.tasks else math.comb(len(data.train_sizes), 2)
+
+
+def _widest(data: Outline) -> int:
+    """The most classes in a task."""
+    named = (task_named(name, data.classes) for name in data.tasks or [])
+    return max([2, *(data.cut or []), *(len(task.classes) for task in named)])
 
 
 def _stored(data: Outline) -> int:

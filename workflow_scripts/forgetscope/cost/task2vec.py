@@ -1,5 +1,10 @@
 """The cost of the probe and of the embeddings."""
 
+from forgetscope.task2vec.small_probe import SmallProbe
+from forgetscope.task2vec.features import per_class, uses_small_probe
+from forgetscope.core.seeding import numpy_stream
+import numpy as np
+import time
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +13,7 @@ import torch
 
 from forgetscope.config.schema import EmbeddingSettings, Estimator, ProbeSettings
 from forgetscope.cost.timing import extrapolated, seconds
-from forgetscope.data.dataset import Dataset
+from forgetscope.data.dataset import Dataset, Split
 from forgetscope.task2vec import exact, variational
 from forgetscope.task2vec.probe import FEATURES, Probe
 from forgetscope.task2vec.probe_training import train_probe
@@ -38,16 +43,26 @@ def embedding_seconds(
     device: torch.device,
 ) -> float:
     probe = Probe(image_size).to(device).eval().requires_grad_(False)
-    data, tasks = dataset.capped(settings.samples_per_class).train, Pool.of(dataset).tasks
-    batch = probe.framed(data.images[: exact.batch_size(probe)])
-    tasks_an_image = math.ceil(2 * len(tasks) / len(dataset.classes))
-    probe(batch)  # the first call also builds the small maps' matrices
-    batches = len(data.labels) / len(batch)
-    features = batches * seconds(lambda: probe(batch))
+    pool, data = Pool.of(dataset), dataset.capped(settings.samples_per_class).train
+    batches = features = 0.0
+    if not pool.cut:
+        data = data.capped(per_class(pool, settings.samples_per_class))
+    if dataset.kind == "images":
+        batch = probe.framed(data.images[: exact.batch_size(probe)])
+        probe(batch)  # the first call also builds the small maps' matrices
+        batches = len(data.labels) / len(batch)
+        features = batches * seconds(lambda: probe(batch))
+    if uses_small_probe(dataset.outline()):
+        return features + _small_probe_seconds(data, pool, settings)
+    tasks = pool.tasks
+    tasks_an_image = math.ceil(sum(len(task.classes) for task in tasks) / len(dataset.classes))
+    features *= tasks_an_image + 1 if tasks[0].is_transformed else 1
     if estimator == "exact":
-        heads = torch.ones(tasks_an_image, FEATURES + 1, device=device)
+        passes = sum(k * k if (k := len(task.classes)) > 2 else 2 for task in tasks)
+        head = torch.ones(FEATURES + 1, device=device)
         backward = extrapolated(
-            lambda n: exact.summed_information(probe, batch, heads[:n]), len(heads)
+            lambda n: exact.summed_information(probe, batch, [head] * n),
+            math.ceil(passes / len(dataset.classes)),
         )
         return features + batches * backward
 
@@ -57,3 +72,15 @@ def embedding_seconds(
 
     embed(1)
     return tasks_an_image * features + len(tasks) * extrapolated(embed, settings.variational.steps)
+
+
+def _small_probe_seconds(data: Split, pool: Pool, settings: EmbeddingSettings) -> float:
+    """On random vectors in place of the ResNet's features, if these are images."""
+    vectors = np.asarray(data.images) if len(data.images.shape) == 2 else None
+    if vectors is None:
+        vectors = numpy_stream("estimate").random((len(data.labels), FEATURES), np.float32)
+    given, started = Split(vectors, data.labels), time.perf_counter()
+    probe, penalty = SmallProbe(given), settings.exact.head_penalty
+    training = time.perf_counter() - started
+    tasks = pool.embedded
+    return training + extrapolated(lambda n: probe.fisher(given, tasks[:n], penalty, ""), len(tasks))

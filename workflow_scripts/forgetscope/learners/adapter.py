@@ -1,13 +1,15 @@
 """Runs a learner for one model, ours or a user's, as a stack of one."""
 
+from forgetscope.learners.heads import make_ready, width_for
+from forgetscope.config.schema import Scenario
 import copy
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, get_args
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from forgetscope.config.plugins import UserFile
 from forgetscope.core.errors import UserError
@@ -33,29 +35,31 @@ class OneModel:
         settings: Mapping[str, Any],
         trunk: Trunk,
         stream: Stream,
+        scenario: Scenario,
         plugin: UserFile | None = None,
     ) -> None:
         self.kind, self.trunk, self.stream, self.plugin = kind, trunk, stream, plugin
+        self.scenario = scenario
         with blaming(plugin):
             self.settings = typed_settings(settings_of(kind), settings)
 
     def start(self) -> Learner:
         trunk = self.trunk.build(self.stream)
         with self._running("setup"):
-            return self.kind(Model(trunk), **self.settings)
+            return self.kind(Model(trunk, self.scenario), **self.settings)
 
     def learn(self, states: Sequence[Learner], task: TaskData) -> list[Learner]:
         [learner] = map(self._copy, states)
-        with self._running("learn", task.name):
-            head = nn.Linear(self.trunk.features, task.classes)
-            learner.model.heads[task.name] = head.to(self.stream.device, self.stream.dtype)
+        given = Task(task, width_for(learner.model, task.task))
+        with self._running("learn", task.task.key):
+            make_ready(learner.model, task.task, self.trunk.features, self.stream)
             learner.model.train()
-            learner.learn(Task(task))
+            learner.learn(given)
         return [self._copy(learner)]  # which leaves the gradients and the task's images behind
 
     def predict(self, states: Sequence[Learner], task: UnitTask, images: Tensor) -> Tensor:
         [learner] = map(self._copy, states)
-        classes, scores = len(task.classes), []
+        classes, scores = width_for(learner.model, task), []
         with self._running("predict", task.name), torch.no_grad():
             learner.model.eval()
             for part in images.split(PREDICTION_CHUNK):
@@ -96,7 +100,7 @@ def culprit(learner: Learner, operation: Any) -> str:
     return f"{type(learner).__name__}'s state"
 
 
-def learner_in(plugin: UserFile) -> type[Learner]:
+def learner_in(plugin: UserFile, scenario: Scenario) -> type[Learner]:
     kind = subclass_in(plugin, Learner, "forgetscope.Learner")
     where = f"{plugin.file}: {kind.__name__}"
     if kind.learn is Learner.learn:
@@ -106,6 +110,13 @@ def learner_in(plugin: UserFile) -> type[Learner]:
             f"{where} should have no __init__. Declare settings as in `epochs: int = 5`, and "
             "create state in setup(self)."
         )
+    declared = () if "scenarios" in settings_of(kind) else getattr(kind, "scenarios", ())
+    if isinstance(declared, list | tuple) and scenario not in declared:
+        if meant := [name for name in get_args(Scenario) if name in declared]:
+            raise UserError(
+                f"{where} says that it works only in the scenario {' or '.join(meant)}, but this "
+                f"setting's is {scenario}."
+            )
     for method, arguments in SIGNATURES.items():
         try:
             inspect.signature(getattr(kind, method)).bind("self", *arguments)

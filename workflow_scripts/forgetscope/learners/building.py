@@ -19,12 +19,12 @@ def build_learner(recipe: Recipe, image_shape: Shape, stream: Stream) -> StackLe
     """`stream` carries the seed, the device and the precision."""
     entry, network = recipe.learner, recipe.network
     if isinstance(entry, OwnLearner):
-        kind, trunk = learner_in(entry.plugin), Trunk(network, image_shape)
-        return OneModel(kind, entry.settings, trunk, stream, entry.plugin)
+        kind, trunk = learner_in(entry.plugin, recipe.scenario), Trunk(network, image_shape)
+        return OneModel(kind, entry.settings, trunk, stream, recipe.scenario, entry.plugin)
     method = built_in(recipe.method.code)
     if issubclass(method, Learner):
         settings = entry.model_dump(exclude={"method"})
-        return OneModel(method, settings, Trunk(network, image_shape), stream)
+        return OneModel(method, settings, Trunk(network, image_shape), stream, recipe.scenario)
     if isinstance(network, OwnNetwork):
         stacked: Network = ModuleNetwork(Trunk(network, image_shape), stream)
     else:

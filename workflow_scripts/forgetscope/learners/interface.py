@@ -1,5 +1,7 @@
 """What a learner for one model is written against. All of it is public: see docs/plugins.md."""
 
+import itertools
+from forgetscope.config.schema import Scenario
 import copy
 import typing
 from collections.abc import Callable, Iterator
@@ -15,20 +17,23 @@ from forgetscope.learners.protocol import TaskData
 class Task:
     """A task's training data. A learner may keep it: it is fetched again rather than copied."""
 
-    def __init__(self, data: TaskData) -> None:
+    def __init__(self, data: TaskData, earlier_units: int = 0) -> None:
         self.name: str = data.name
         self.classes: int = data.classes
+        self.class_numbers: list[int] = list(data.task.classes)
+        self.units: list[int] = [output.unit for output in data.task.targets]
+        self.new_units: list[int] = [unit for unit in self.units if unit >= earlier_units]
         self._fetch: Callable[[], TaskData] = data.fetch
         self._held: tuple[Tensor, Tensor] | None = data.images.clone(), data.labels.clone()
 
     @property
     def images(self) -> Tensor:
-        """By image, channel, row and column, from 0 to 1, on the model's device."""
+        """By image, channel, row and column, from 0 to 1; or vectors. On the model's device."""
         return self._data()[0]
 
     @property
     def labels(self) -> Tensor:
-        """0 or 1 for each image."""
+        """For each image, the output unit that should win."""
         return self._data()[1]
 
     def __len__(self) -> int:
@@ -58,11 +63,21 @@ class Task:
 
 
 class Model(nn.Module):
-    """A shared `trunk`, and in `heads` a linear layer for each task, by the task's name."""
+    """A shared `trunk`, and in `heads` a linear layer for each task, by the task's name.
 
-    def __init__(self, trunk: nn.Module) -> None:
+    Under the scenarios `domain` and `class`, every name has the very same layer.
+    """
+
+    def __init__(self, trunk: nn.Module, scenario: Scenario = "task") -> None:
         super().__init__()
-        self.trunk, self.heads = trunk, nn.ModuleDict()
+        self.trunk, self.heads, self.scenario = trunk, nn.ModuleDict(), scenario
+        self.classes_of: dict[str, list[int]] = {}  # each task's, by their numbers
+        self._widths: dict[str, int] = {}  # of the heads, even if a learner replaces them
+
+    @property
+    def seen_classes(self) -> list[int]:
+        """In order of arrival, those of the task at hand included."""
+        return list(dict.fromkeys(itertools.chain(*self.classes_of.values())))
 
     def forward(self, images: Tensor, task: str) -> Tensor:
         logits: Tensor = self.heads[task](self.trunk(images))
@@ -86,11 +101,11 @@ class Learner:
         """Create any state. Called once, before the first task."""
 
     def learn(self, task: Task) -> None:
-        """Train `self.model`, which has just been given a head for this task."""
+        """Train `self.model`, whose head for this task has just been made ready."""
         raise NotImplementedError
 
     def predict(self, task: str, images: Tensor) -> Tensor:
-        """A score for each image and class of a task that was learned. The highest wins."""
+        """A score for each image and unit of a learned task's head. The highest wins."""
         logits: Tensor = self.model(images, task)
         return logits
 

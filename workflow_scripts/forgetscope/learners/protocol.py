@@ -16,8 +16,8 @@ class TaskData:
     """A task's training examples, on a device."""
 
     task: UnitTask
-    images: Tensor  # image, channel, row, column; from 0 to 1
-    labels: Tensor
+    images: Tensor  # image, channel, row, column, from 0 to 1; or a row a vector
+    labels: Tensor  # output units
     fetch: Callable[[], "TaskData"]  # the same again
 
     @property
@@ -42,10 +42,12 @@ class StackLearner(Protocol[State]):
 
     def start(self) -> State: ...
 
-    def learn(self, states: Sequence[State], task: TaskData) -> list[State]: ...
+    def learn(self, states: Sequence[State], task: TaskData) -> list[State]:
+        """The task names its `head`, which may exist already, and how many `outputs` that needs."""
+        ...
 
     def predict(self, states: Sequence[State], task: UnitTask, images: Tensor) -> Tensor:
-        """Scores by model, class and image, for a task that every state has learned.
+        """Scores by model, output unit and image, for a task that every state has learned.
 
         The highest score wins. A model whose fit diverged must give scores that are not finite.
         """

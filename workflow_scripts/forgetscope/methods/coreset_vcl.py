@@ -1,9 +1,11 @@
 """VCL with a coreset (Nguyen, Li, Bui and Turner 2018).
 
 A few images of each task are held back from VCL. To be tested on a task, a copy of the posterior
-learns them, with that posterior as its prior, and is then discarded.
+learns them, with that posterior as its prior, and is then discarded. Where tasks share a head, the
+copy learns the coresets of all of them.
 """
 
+from forgetscope.networks.gaussians import Gaussians
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,13 +17,14 @@ from forgetscope.learners.protocol import TaskData
 from forgetscope.methods.vcl import VCL, VCLState
 from forgetscope.networks.stacked import MLP
 from forgetscope.runtime.streams import Stream
-from forgetscope.tasks.task import UnitTask
+from forgetscope.tasks.task import SHARED_HEAD, UnitTask
 
 
 @dataclass(frozen=True)
 class CoresetState:
     model: VCLState
     coresets: dict[str, TaskData]
+    tuned: Gaussians | None = None  # with a shared head, the one copy that serves every test
 
 
 class CoresetVCL:
@@ -42,15 +45,26 @@ class CoresetVCL:
         )
         models = self.vcl.learn_from([state.model for state in states], task, part=rest)
         return [
-            CoresetState(model, state.coresets | {task.name: coreset})
+            self._state(model, state.coresets | {task.name: coreset}, task)
             for state, model in zip(states, models, strict=True)
         ]
 
     def predict(self, states: Sequence[CoresetState], task: UnitTask, images: Tensor) -> Tensor:
+        if shared := [state.tuned for state in states if state.tuned]:
+            return self.vcl.predict_with(shared, task, images)
         posteriors = [state.model.posterior(task.name) for state in states]
         # A coreset depends on the seed and the task alone, so all the states hold the same one.
-        tuned = self.vcl.fit(posteriors, posteriors, states[0].coresets[task.name], "coreset noise")
+        coreset = replace(states[0].coresets[task.name], task=task)
+        tuned = self.vcl.fit(posteriors, posteriors, coreset, "coreset noise")
         return self.vcl.predict_with(tuned, task, images)
+
+    def _state(self, model: VCLState, coresets: dict[str, TaskData], task: TaskData) -> CoresetState:
+        if task.task.head != SHARED_HEAD:
+            return CoresetState(model, coresets)
+        images = torch.cat([coreset.images for coreset in coresets.values()])
+        labels = torch.cat([coreset.labels for coreset in coresets.values()])
+        posterior, together = [model.posterior(SHARED_HEAD)], replace(task, images=images, labels=labels)
+        return CoresetState(model, coresets, *self.vcl.fit(posterior, posterior, together, "coreset noise"))
 
     def _coreset_first(self, task: TaskData) -> Tensor:
         """The task's rows, beginning with those of its coreset."""

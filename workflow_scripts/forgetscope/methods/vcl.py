@@ -2,8 +2,8 @@
 
     loss   mean cross-entropy under q + λ·KL(q ‖ prior)/N, for N training images
 
-The prior is the last posterior, or N(0, 1) for the first task and for a new head. The batch is the
-whole task, so an epoch is one step. Earlier heads sit at their priors, so a fit leaves them out.
+The prior is the last posterior, or N(0, 1) for the first task and for new output units. The batch is
+the whole task, so an epoch is one step. Other heads sit at their priors, so a fit leaves them out.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ from forgetscope.networks.gaussians import (
     sample_weights,
 )
 from forgetscope.networks.shared_inputs import SharedInputs
-from forgetscope.networks.stack import Layout, Weights, stack_limit, stacked
+from forgetscope.networks.stack import Layout, Weights, stacked
 from forgetscope.networks.stacked import MLP
 from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.task import UnitTask
@@ -52,9 +52,9 @@ class VCLState:
     trunk: Gaussians | None  # none before the first task
     heads: dict[str, Gaussians]
 
-    def posterior(self, task: str) -> Gaussians:
+    def posterior(self, head: str) -> Gaussians:
         assert self.trunk is not None
-        return self.trunk + self.heads[task]
+        return self.trunk + self.heads[head]
 
 
 class VCL:
@@ -64,9 +64,7 @@ class VCL:
         training, self.prediction_chunk = chunk_sizes(stream.device)
         images = max(training * samples, self.prediction_chunk * settings.prediction_samples)
         # Each unit's centre, spread, sample and square, and their gradients.
-        self.stack_limit = stack_limit(
-            network.trunk_shapes, 8 * network.architecture.units * images, stream
-        )
+        self.stack_limit = network.stack_limit(8 * images, stream)
 
     def start(self) -> VCLState:
         return VCLState(None, {})
@@ -75,7 +73,7 @@ class VCL:
         return self.learn_from(states, task, part=task)
 
     def predict(self, states: Sequence[VCLState], task: UnitTask, images: Tensor) -> Tensor:
-        return self.predict_with([state.posterior(task.name) for state in states], task, images)
+        return self.predict_with([state.posterior(task.head) for state in states], task, images)
 
     def learn_from(
         self, states: Sequence[VCLState], task: TaskData, part: TaskData
@@ -84,7 +82,7 @@ class VCL:
         starts, priors = zip(*(self._start_and_prior(state, task) for state in states), strict=True)
         posteriors = self.fit(starts, priors, part, "noise")
         return [
-            VCLState(posterior[:-2], state.heads | {task.name: posterior[-2:]})
+            VCLState(posterior[:-2], state.heads | {task.task.head: posterior[-2:]})
             for state, posterior in zip(states, posteriors, strict=True)
         ]
 
@@ -100,7 +98,7 @@ class VCL:
             tensors, logits = self._sampler(
                 layout.views(mean),
                 layout.views(log_variance.exp()),
-                self.stream.at(purpose, task.name, step),
+                self.stream.at(purpose, task.task.key, step),
             )
             divergence = kl_divergence(mean, log_variance, *prior)
             roots = [*tensors, self.settings.strength * divergence / len(task.labels)]
@@ -137,14 +135,14 @@ class VCL:
 
     def _start_and_prior(self, state: VCLState, task: TaskData) -> tuple[Gaussians, Gaussians]:
         log_variance = self.settings.initial_log_variance
-        shapes = self.network.head_shapes(task.classes)
+        shapes = self.network.head_shapes(task.task.outputs)
         head = _truncated_normal(shapes, self.stream.at("head", task.name))
         if state.trunk is None:
             trunk = _truncated_normal(self.network.trunk_shapes, self.stream.at("trunk"))
             start = Gaussians.around(self._plain_fit(trunk + head, task), log_variance)
             return start, start.standard()
-        new = Gaussians.around(head, log_variance)
-        return state.trunk + new, state.trunk + new.standard()
+        new, old = Gaussians.around(head, log_variance), state.heads.get(task.task.head)
+        return state.trunk + new.after(old), state.trunk + new.standard().after(old)
 
     def _plain_fit(self, start: Weights, task: TaskData) -> Weights:
         layout = Layout([start])

@@ -30,6 +30,7 @@ class Architecture(NamedTuple):
 
     convolutions: list[Layer]
     dense: list[Layer]
+    features: int  # that it gives the heads
 
     @classmethod
     def of(cls, settings: NetworkSettings, image_shape: Shape) -> Self:
@@ -41,9 +42,10 @@ class Architecture(NamedTuple):
                 Layer((filters, filters, 3, 3), math.prod(inner), 0, True, BLOCK_DROPOUT),
             ]
             channels, sides = filters, [side // 2 for side in inner]
-        widths = itertools.pairwise([channels * math.prod(sides), *settings.dense_layers])
+        widths = [channels * math.prod(sides), *settings.dense_layers]
         dropout = DENSE_DROPOUT if convolutions else 0
-        return cls(convolutions, [Layer(pair[::-1], dropout=dropout) for pair in widths])
+        dense = [Layer(pair[::-1], dropout=dropout) for pair in itertools.pairwise(widths)]
+        return cls(convolutions, dense, widths[-1])
 
     @property
     def layers(self) -> list[Layer]:

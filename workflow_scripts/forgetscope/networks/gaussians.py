@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from forgetscope.networks.shared_inputs import SharedInputs
-from forgetscope.networks.stack import Weights
+from forgetscope.networks.stack import Weights, grown
 from forgetscope.networks.stacked import affine, layers_of
 from forgetscope.runtime.streams import Stream
 
@@ -23,6 +23,12 @@ class Gaussians:
     def standard(self) -> "Gaussians":
         """N(0, 1), in the same shapes."""
         return Gaussians.around([torch.zeros_like(tensor) for tensor in self.mean], 0)
+
+    def after(self, head: "Gaussians | None") -> "Gaussians":
+        """Of a head: with the units of an earlier one in place of its first."""
+        if head is None:
+            return self
+        return Gaussians(grown(head.mean, self.mean), grown(head.log_variance, self.log_variance))
 
     def __add__(self, later: "Gaussians") -> "Gaussians":
         return Gaussians(self.mean + later.mean, self.log_variance + later.log_variance)

@@ -45,7 +45,7 @@ class Trunk:
     def _module(self) -> nn.Module:
         if isinstance(self.settings, OwnNetwork):
             return _own(self.settings, self.image_shape)
-        convolutions, dense = Architecture.of(self.settings, self.image_shape)
+        convolutions, dense, _ = Architecture.of(self.settings, self.image_shape)
         before, after = (itertools.chain(*map(_modules, part)) for part in (convolutions, dense))
         return nn.Sequential(*before, nn.Flatten(), *after)
 

@@ -56,3 +56,10 @@ class Layout:
 
 def stacked(models: Sequence[Weights]) -> Weights:
     return [torch.stack(alike) for alike in zip(*models, strict=True)]
+
+
+def grown(head: Weights | None, new: Weights) -> Weights:
+    """A head that keeps the units which it has, and takes any further ones from `new`."""
+    if head is None:
+        return new
+    return [torch.cat([old, more[len(old) :]]) for old, more in zip(head, new, strict=True)]

@@ -11,8 +11,10 @@ from torch import Tensor
 from forgetscope.networks.architecture import Architecture, Shape
 from forgetscope.networks.first_layer import DenseFirstLayer, SparseFirstLayer
 from forgetscope.networks.sparse import is_sparse
-from forgetscope.networks.stack import Layout, Weights
+from forgetscope.networks.stack import Layout, Weights, stack_limit
 from forgetscope.runtime.streams import Stream
+
+USUAL_HEAD = 100  # units: for the size of a network that is nothing but a head
 
 Affine = tuple[Tensor, Tensor]  # a layer's weight and bias
 # Given a minibatch's rows, its one-hot targets and a stream for dropout, overwrites the gradients
@@ -40,13 +42,20 @@ class Network(ABC):
 
     def __init__(self, architecture: Architecture) -> None:
         self.architecture, self.trunk_shapes = architecture, architecture.shapes
-        self.features, self.units = architecture.dense[-1].shape[0], architecture.units
+        self.features, self.units = architecture.features, architecture.units
 
     def first_weights(self, stream: Stream) -> Weights:
         return [_glorot(shape, stream.at("trunk", i)) for i, shape in enumerate(self.trunk_shapes)]
 
     def head_shapes(self, classes: int) -> list[Shape]:
         return [(classes, self.features), (classes,)]
+
+    def stack_limit(self, values_a_unit: int, stream: Stream) -> int:
+        """With so many values for each unit, in all of a batch."""
+        if self.units is None:
+            return 1
+        shapes = self.trunk_shapes or self.head_shapes(USUAL_HEAD)
+        return stack_limit(shapes, (self.units or USUAL_HEAD) * values_a_unit, stream)
 
     @abstractmethod
     def logits(self, weights: Weights, images: Tensor, dropout: Stream | None = None) -> Tensor: ...
@@ -102,7 +111,7 @@ class MLP(Network):
 class CNN(Network):
     def logits(self, weights: Weights, images: Tensor, dropout: Stream | None = None) -> Tensor:
         models, layers = len(weights[0]), layers_of(weights)
-        convolutions, dense = self.architecture
+        convolutions, dense, _ = self.architecture
         maps = images.contiguous(memory_format=torch.channels_last)
         for depth, layer in enumerate(convolutions):  # each model is a group of channels
             weight, bias = layers[depth]

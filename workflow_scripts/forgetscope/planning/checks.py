@@ -1,5 +1,11 @@
 """Mistakes that only the data can reveal."""
 
+from forgetscope.task2vec.features import uses_small_probe
+from forgetscope.tasks.task import Order, written
+from forgetscope.tasks.scenarios import check_order
+from forgetscope.config.sets import SETS
+from collections.abc import Sequence
+import math
 from forgetscope.analysis.design import check_design
 from forgetscope.config.properties import OwnProperty
 from forgetscope.config.study import Recipe
@@ -15,45 +21,79 @@ from forgetscope.tasks.sets import draw
 
 
 def check(plan: Plan, name: str, outline: Outline) -> None:
-    pool = Pool.of(outline)
+    pool, repeats = Pool.of(outline), plan.study.datasets[name].sequences.repeats
     try:
-        for set_name, size in plan.study.set_sizes(name).items():
-            draw(set_name, pool, **plan.draw(name, set_name, size))
-        if plan.study.design and name in plan.used_datasets:
+        sizes = plan.study.set_sizes(name)
+        drawn = {s: list(draw(s, pool, **plan.draw(name, s, n))) for s, n in sizes.items()}
+        unlisted = not pool.lists_all(written(order) for own in drawn.values() for order in own)
+        if plan.study.design and name in (cell.dataset for cell in plan.predictable):
             check_design(pool, **plan.design(name))
         for key, own in plan.study.properties[name].items():
             with at_key(f"properties.{key}"):
-                _check_property(key, own, pool)
+                _check_property(key, own, pool, unlisted, repeats)
+        estimators = {plan.embedding(name, variant)["estimator"] for variant in plan.variants}
+        if "variational" in estimators and uses_small_probe(outline):
+            raise UserError("embedding: vectors and class orders have only the estimator `exact`.")
     except UserError as error:
         raise UserError(f"{error} (Dataset '{name}'.)") from None
     for cell in plan.study.cells:
         if cell.dataset == name:
-            _check_recipe(plan.key_of(cell), cell.recipe, outline)
-            if cell.properties and outline.sizes_under(cell.recipe.train_per_class)[0] < 2:
-                raise UserError(
-                    f"{plan.key_of(cell)}: validation needs a train_per_class of 2 or more."
-                )
+            key, orders = plan.key_of(cell), []
+            for set_name, size in cell.sizes.items():
+                with at_key(f"{key.partition('.algorithms.')[0]}, in the set {set_name}"):
+                    for order in drawn[set_name][: None if SETS[set_name].whole else size]:
+                        check_order(order, cell.recipe.scenario, repeats)
+                        orders.append(order)
+            _check_recipe(key, cell.recipe, outline, orders)
+            if cell.properties:
+                _check_validation(key, cell.recipe, outline, unlisted)
 
 
-def _check_property(name: str, own: OwnProperty | None, pool: Pool) -> None:
-    if own and own.measure:
-        read_embeddings(own, pool)
-    elif own and own.source.path.suffix == ".py":
+def _check_property(name: str, own: OwnProperty | None, pool: Pool, unlisted: bool, repeats: bool) -> None:
+    if not own:
+        return
+    if not own.measure and own.source.path.suffix == ".py":
         kind_of(member_of(own.source, own.source.name or name))
-    elif own:
-        read_scores(own.source.path, name, pool)
-
-
-def _check_recipe(key: str, recipe: Recipe, outline: Outline) -> None:
-    _, height, width = outline.image_shape
-    if recipe.network.kind == "cnn" and min(height, width) < CNN_SMALLEST_SIDE:
+    elif unlisted:
         raise UserError(
-            f"{key}.network: the CNN needs images of at least {CNN_SMALLEST_SIDE} pixels a side, "
-            f"but these are {width}×{height}. Use kind: mlp."
+            "a file needs a row for each task, but these sequences may have any classes in a task. "
+            "Write the property as a function, which can look its classes up."
+        )
+    elif own.measure:
+        read_embeddings(own, pool)
+    else:
+        read_scores(own.source.path, name, pool, repeats)
+
+
+def _check_validation(key: str, recipe: Recipe, outline: Outline, unlisted: bool) -> None:
+    if outline.sizes_under(recipe.train_per_class)[0] < 2:
+        raise UserError(f"{key}: validation needs a train_per_class of 2 or more.")
+    if unlisted and not outline.cut:
+        raise UserError(
+            f"{key}: the properties that need training are measured on pairs here, but a sequence "
+            "has a task of another size. Give the dataset a key such as tasks: {classes: 3}."
+        )
+
+
+def _check_recipe(key: str, recipe: Recipe, outline: Outline, orders: Sequence[Order]) -> None:
+    if recipe.network.kind == "cnn":
+        if outline.kind != "images":
+            raise UserError(f"{key}.network: the CNN needs images, not vectors. Use kind: mlp.")
+        _, height, width = outline.image_shape
+        if min(height, width) < CNN_SMALLEST_SIDE:
+            raise UserError(
+                f"{key}.network: the CNN needs images of at least {CNN_SMALLEST_SIDE} pixels a "
+                f"side, but these are {width}×{height}. Use kind: mlp."
+            )
+    if (values := math.prod(outline.image_shape)) > (recipe.method.widest_input or values):
+        raise UserError(
+            f"{key}: this method takes at most {recipe.method.widest_input:,} values an example, "
+            f"but these have {values:,}. Give the dataset a backbone, or a smaller resize."
         )
     if setting := recipe.method.holds_back:
         held = getattr(recipe.learner, setting)
-        if held >= (smallest := sum(outline.sizes_under(recipe.train_per_class)[:2])):
+        fewest = min(len(task.classes) for order in orders for task in order)
+        if held >= (smallest := sum(outline.sizes_under(recipe.train_per_class)[:fewest])):
             raise UserError(
                 f"{key}.{setting}: {held} would leave nothing to train on, since the smallest "
                 f"task has {smallest} images. Set it below that."

@@ -11,12 +11,11 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-from forgetscope.analysis.statistics import FEWEST_SEQUENCES
 from forgetscope.config.loading import study_of
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.schema import Config, DesignSettings
-from forgetscope.config.sets import PREDICTOR_SETS, SETS, Asked, PredictorSettings
+from forgetscope.config.sets import FEWEST_SEQUENCES, PREDICTOR_SETS, SETS, Asked, PredictorSettings
 from forgetscope.config.study import Cell, Study
 from forgetscope.core.errors import at_key
 from forgetscope.core.storage import digest, write_text
@@ -83,8 +82,13 @@ class Plan(BaseModel):
         entry, key = self.study.datasets[dataset], _dataset_key(self.study, dataset)
         return Import(entry, key, self.config.data_dir, self.fingerprints[dataset])
 
+    @property
+    def probed(self) -> list[str]:
+        """The datasets that the ResNet may have to see."""
+        return [name for name, entry in self.study.datasets.items() if entry.may_be_images]
+
     def probe(self) -> Slice:
-        caps = {name: dataset.train_per_class for name, dataset in self.study.datasets.items()}
+        caps = {name: self.study.datasets[name].train_per_class for name in self.probed}
         return {"settings": self.study.probe, "train_per_class": caps}
 
     def pretrained_probe(self) -> Slice:
@@ -103,8 +107,11 @@ class Plan(BaseModel):
 
     def draw(self, dataset: str, set_name: str, size: int | None) -> Slice:
         """The arguments that draw the first `size` sequences of a set."""
-        asked = Asked(self.study.datasets[dataset].sequences, self.predictor, size)
-        return SETS[set_name].arguments(asked)
+        entry = self.study.datasets[dataset]
+        if set_name == "solo" and entry.has_class_orders:  # whose tasks are too many to take all
+            sizes = self.study.set_sizes(dataset).items()
+            return {"of": {s: self.draw(dataset, s, n) for s, n in sizes if SETS[s].correlated}}
+        return SETS[set_name].arguments(Asked(entry.sequences, self.predictor, size))
 
     def orders(self, dataset: str, set: str, size: str) -> Slice:
         count = None if size == "all" else int(size)
@@ -116,7 +123,16 @@ class Plan(BaseModel):
             "variants": self.variants,
             "properties": list(self.study.properties[dataset].items()),
             "train_per_class": self.study.datasets[dataset].train_per_class,
+            "repeats": self.study.datasets[dataset].sequences.repeats,
         }
+
+    def collection(self) -> Slice:
+        references = ((cell, self.study.joint_reference(cell)) for cell in self.study.cells)
+        return {"joint": [(c.setting, c.algorithm, j.algorithm) for c, j in references if j]}
+
+    def cell_scoring(self, cell: Cell) -> Slice:
+        repeats = self.study.datasets[cell.dataset].sequences.repeats
+        return {"properties": cell.properties, "repeats": repeats}
 
     @property
     def predictor(self) -> PredictorSettings:
@@ -124,12 +140,14 @@ class Plan(BaseModel):
 
     @property
     def predictable(self) -> list[Cell]:
-        return [c for c in self.study.cells if c.sizes.get("random", 0) >= FEWEST_SEQUENCES]
+        listed = (c for c in self.study.cells if not self.study.datasets[c.dataset].has_class_orders)
+        return [cell for cell in listed if cell.sizes.get("random", 0) >= FEWEST_SEQUENCES]
 
     def design(self, dataset: str) -> Slice:
         settings = self.study.design or DesignSettings()
         length = settings.length or self.study.datasets[dataset].sequences.length
-        return {"settings": settings.model_copy(update={"length": length}), "length": length}
+        fixed = settings.model_copy(update={"length": None if length == "all" else length})
+        return {"settings": fixed, "length": length}
 
     def size(self, cell: Cell, set_name: str) -> int | None:
         """None where only the data can say."""

@@ -6,7 +6,7 @@ from typing import Self
 
 from forgetscope.config.study import Cell
 from forgetscope.core.paths import StudyFolder
-from forgetscope.properties.scores import Scorebook
+from forgetscope.properties.scores import COMPOSED, Scorebook
 from forgetscope.tasks.pool import Pool
 
 
@@ -19,8 +19,11 @@ class Books:
     def read(cls, folder: StudyFolder, cells: Sequence[Cell]) -> Self:
         def book(kind: str, cell: Cell) -> Scorebook:
             names = cell.names | {"dataset": cell.dataset}
-            pool = Pool.of_table(folder.table("tasks", **names))
-            return Scorebook.of_table(folder.table(kind, **names), pool)
+            pool = Pool.read(folder, cell.dataset)
+            table = folder.table(kind, **names)
+            is_composed = (table["over"] == COMPOSED).any()
+            relabelled = folder.existing(f"relabelled_{kind}", **names) if is_composed else None
+            return Scorebook.of_table(table, pool, relabelled)
 
         one_of_each = {cell.dataset: cell for cell in cells}
         return cls(

@@ -1,5 +1,11 @@
-"""The built-in properties, written as a user writes them. scores.py says how each is summed."""
+"""The built-in properties, written as a user writes them. scores.py says how each is summed.
 
+All but the last two also work on a `ComposedTask`, which holds many relabellings at once.
+"""
+
+import functools
+from forgetscope.task2vec.distance import Floats
+from typing import cast
 import numpy as np
 
 from forgetscope.properties.space import TaskInfo
@@ -38,30 +44,37 @@ def class_overlap(earlier: TaskInfo, later: TaskInfo) -> float:
 
 def fisher_norm(task: TaskInfo) -> float:
     """Of what the task adds to the prior, which for `exact` is F/(2β)."""
-    return float(np.linalg.norm(task.embedding - task.prior))
+    return cast(float, np.linalg.norm(task.embedding - task.prior, axis=-1))
 
 
 def linear_probe_error(task: TaskInfo) -> float:
     """Of ridge regression on the probe's features, with each image held out in turn."""
-    from sklearn.linear_model import RidgeCV  # only now, since it takes a second
-
-    features, signs = task.features, 2.0 * task.feature_labels - 1
-    penalty = RIDGE * np.square(features - features.mean(axis=0)).sum() + 1e-12
-    # With a `scoring`, the results that it stores are the held-out predictions.
-    ridge = RidgeCV([penalty], scoring="neg_mean_squared_error", store_cv_results=True)
-    return float(np.mean(ridge.fit(features, signs).cv_results_[:, 0] * signs <= 0))
+    basis, spread, targets = _spectrum(task)
+    count, kept = len(targets), spread / (spread + RIDGE * spread.sum() + 1e-12)
+    leverage = 1 / count + np.square(basis) @ kept
+    centred = targets - targets.mean(axis=0)
+    residuals = centred - basis @ (kept[:, None] * (basis.T @ centred))
+    held_out = targets - residuals / (1 - leverage[:, None])
+    best_other = np.where(targets > 0, -np.inf, held_out).max(axis=1)
+    return float(np.mean(held_out[targets > 0] <= best_other))
 
 
 def logme(task: TaskInfo) -> float:
     """The log evidence an image of Bayesian linear regression (You et al. 2021). High is easy."""
-    features, signs = task.features, 2.0 * task.feature_labels - 1
-    basis, values, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
-    spread = np.square(values)
-    targets, count = signs - signs.mean(), len(signs)
-    explained = np.square(basis.T @ targets)
-    outside = max(0, targets @ targets - explained.sum())
+    basis, spread, targets = _spectrum(task)
+    count, explained = len(targets), np.square(basis.T @ (targets - targets.mean(axis=0)))
     # The noise is profiled out, which leaves a search over its ratio to the weights' variance.
-    ratios = (spread.mean() + 1e-12) * np.logspace(-4, 6, LOGME_STEPS)[:, None]
-    noise = (outside + (explained * ratios / (spread + ratios)).sum(axis=1)) / count
-    evidence = -np.log(2 * np.pi * np.e * noise) - np.log1p(spread / ratios).sum(axis=1) / count
-    return float(evidence.max() / 2)
+    usual = spread.sum() / min(task.features.shape) + 1e-12
+    ratios = usual * np.logspace(-4, 6, LOGME_STEPS)[:, None]
+    noise = ratios / (spread + ratios) @ explained / count
+    penalty = np.log1p(spread / ratios).sum(axis=1, keepdims=True) / count
+    return float((-np.log(2 * np.pi * np.e * noise) - penalty).max(axis=0).mean() / 2)
+
+
+@functools.lru_cache(maxsize=1)
+def _spectrum(task: TaskInfo) -> tuple[Floats, Floats, Floats]:
+    """The eigenvectors and eigenvalues of the centred features' products; ±1 for each class."""
+    features, labels = task.features, task.feature_labels
+    centred = features - features.mean(axis=0)
+    spread, basis = np.linalg.eigh(centred @ centred.T)
+    return basis, spread.clip(min=0), 2.0 * (labels[:, None] == np.unique(labels)) - 1

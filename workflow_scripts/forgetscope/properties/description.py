@@ -1,6 +1,12 @@
 """Measuring a dataset's properties, and the tables that describe its sequences and tasks."""
 
-from collections.abc import Mapping
+from forgetscope.task2vec.composition import places_of
+from typing import Any
+from functools import partial
+from forgetscope.properties.unlisted import ComposedTask, built_in_formulas, own_formula
+from forgetscope.properties.composed import Formula, compose
+from forgetscope.task2vec.features import Features
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,15 +17,14 @@ from forgetscope.config.properties import OF_THE_PAPER, OwnProperty, Properties
 from forgetscope.config.sets import SETS
 from forgetscope.core.errors import at_key
 from forgetscope.core.paths import StudyFolder
-from forgetscope.core.tables import read_table
-from forgetscope.data.dataset import Dataset, Split
+from forgetscope.data.dataset import Dataset
 from forgetscope.properties import built_in
 from forgetscope.properties.own_files import read_embeddings, read_scores
-from forgetscope.properties.relabelling import relabelled_values
+from forgetscope.properties.relabelling import COMPOSED_BUILT_IN, COMPOSED_FOR_A_USER, null_of
 from forgetscope.properties.scores import Scorebook, Scores, tabulate
 from forgetscope.properties.space import TaskSpace
 from forgetscope.runtime.plugins import blaming, member_of
-from forgetscope.task2vec.distance import Embeddings, cosine_distance, distance
+from forgetscope.task2vec.distance import Embeddings, Floats, cosine_distance, distance
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import lengths
 
@@ -28,48 +33,86 @@ def space_in(folder: StudyFolder, dataset: str, cap: int | None, variant: str = 
     def path(kind: str, variant: str = "") -> Path:
         return folder.existing(kind, dataset=dataset, variant=variant)
 
-    with np.load(path("features")) as stored:
-        features = Split(stored["features"], stored["labels"])
     return TaskSpace(
-        Pool.of_table(read_table(path("tasks"))),
+        Pool.read(folder, dataset),
         Embeddings(*(np.load(path(kind, variant)) for kind in ("embeddings", "priors"))),
         lambda: Dataset.load(path("images")).capped(cap).train,
-        features,
+        Features.load(path("features")),
     )
 
 
 def measure(
-    properties: Properties, spaces: Mapping[str, TaskSpace], sequences: pd.DataFrame
+    properties: Properties,
+    spaces: Mapping[str, TaskSpace],
+    sequences: pd.DataFrame,
+    repeats: bool = False,
 ) -> Scorebook:
     """`spaces` holds the study's embeddings under "", and those to compare under their suffixes."""
-    length = lengths(sequences["sequence"])
-    longest, book = int(length.max()), Scorebook()
+    ours = [name for name, own in properties.items() if own is None]
+    book = _built_in(ours, spaces[""], sequences, repeats)
     for name, own in properties.items():
-        with at_key(f"properties.{name}"), blaming(own.source if own else None):
-            book[name] = scores_of(name, own, spaces[""], longest)
-            if book[name].over == "sequence":  # so that its table holds all that will be asked
-                book.describe(sequences)
-                for (set_name, _), alike in sequences.groupby(["set", length]):
-                    if SETS[str(set_name)].correlated:
-                        relabelled_values(book[name], book.rows(alike["sequence"]))
+        if own:
+            with at_key(f"properties.{name}"), blaming(own.source):
+                book[name] = scores_of(name, own, spaces[""], sequences, repeats)
+    book = {name: book[name] for name in properties}
     for suffix in filter(None, spaces):
-        for name in OF_THE_PAPER:
-            book[name + suffix] = scores_of(name, None, spaces[suffix], longest)
-    return book
+        compared = _built_in(OF_THE_PAPER, spaces[suffix], sequences, repeats)
+        book |= {name + suffix: scores for name, scores in compared.items()}
+    return Scorebook(book)
 
 
-def scores_of(name: str, own: OwnProperty | None, space: TaskSpace, longest: int) -> Scores:
-    if own is None:
-        return tabulate(getattr(built_in, name), space.pool, space.tasks, longest)
+def scores_of(
+    name: str, own: OwnProperty, space: TaskSpace, sequences: pd.DataFrame, repeats: bool = False
+) -> Scores:
     if own.measure:
         metric = distance if own.priors else cosine_distance
         theirs = replace(space, embeddings=read_embeddings(own, space.pool), metric=metric)
-        return scores_of(own.measure, None, theirs, longest)
+        return _built_in([own.measure], theirs, sequences, repeats)[own.measure]
     if own.source.path.suffix == ".py":
-        return tabulate(
-            member_of(own.source, own.source.name or name), space.pool, space.tasks, longest
-        )
-    return read_scores(own.source.unchanged(), name, space.pool)
+        function = member_of(own.source, own.source.name or name)
+        return of_function(function, space, sequences, repeats)
+    return read_scores(own.source.unchanged(), name, space.pool, repeats)
+
+
+def of_function(
+    function: Callable[..., Any], space: TaskSpace, sequences: pd.DataFrame, repeats: bool
+) -> Scores:
+    """A user's."""
+    scores = _tabulated(function, space, sequences, repeats)
+    formulas = {function.__name__: own_formula(function)}
+    [scores.composed] = _composed(formulas, space, sequences, COMPOSED_FOR_A_USER).values()
+    if scores.over == "sequence":  # so that its table holds all that will be asked
+        groups = sequences.groupby(["set", lengths(sequences["sequence"])])["sequence"]
+        for (set_name, _), alike in groups:
+            scores.values(alike)
+            if SETS[str(set_name)].correlated and space.pool.lists_all(alike):
+                null_of(scores, alike)
+    return scores
+
+
+def _built_in(
+    names: Sequence[str], space: TaskSpace, sequences: pd.DataFrame, repeats: bool
+) -> dict[str, Scores]:
+    book = {name: _tabulated(getattr(built_in, name), space, sequences, repeats) for name in names}
+    if not space.pool.lists_all(sequences["sequence"]):
+        composed = _composed(built_in_formulas(names, space), space, sequences, COMPOSED_BUILT_IN)
+        for name, values in composed.items():
+            book[name].composed = values
+    return book
+
+
+def _tabulated(
+    function: Callable[..., Any], space: TaskSpace, sequences: pd.DataFrame, repeats: bool
+) -> Scores:
+    longest = int(lengths(sequences["sequence"]).max())
+    return tabulate(function, space.pool, space.tasks, longest, repeats)
+
+
+def _composed(
+    formulas: Mapping[str, Formula], space: TaskSpace, sequences: pd.DataFrame, relabellings: int
+) -> dict[str, dict[str, Floats]]:
+    view, width = partial(ComposedTask, space), space.embeddings.tasks.shape[1]
+    return compose(formulas, view, space.pool, sequences, relabellings, width)
 
 
 def all_orders(orders: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -78,9 +121,15 @@ def all_orders(orders: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def distance_table(space: TaskSpace) -> pd.DataFrame:
-    """One row a task: its classes' names, C(t), and its distance to every task."""
+    """One row a task: its classes' names, C(t), and its distance to every task.
+
+    Where no tasks are listed, they are those of the standard class order.
+    """
+    pool, tasks = space.pool, list(space.tasks)
+    for task in pool.cut_up(pool.classes) if pool.cut else ():
+        tasks += ComposedTask(space, places_of(task, pool.classes)[None]).each
     return pd.DataFrame(
         {"task": task.name, "name": "/".join(task.class_names), "complexity": task.complexity}
-        | {other.name: task.distance(other) for other in space.tasks}
-        for task in space.tasks
+        | {other.name: task.distance(other) for other in tasks}
+        for task in tasks
     )

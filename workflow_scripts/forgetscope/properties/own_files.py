@@ -1,5 +1,6 @@
 """A user's CSV of scores, and their own embeddings."""
 
+from forgetscope.tasks.spelling import Speller
 import math
 import re
 from pathlib import Path
@@ -18,8 +19,8 @@ KEY_COLUMNS = [("first", "second"), ("earlier", "later"), ("task",)]
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
-def read_scores(path: Path, name: str, pool: Pool) -> Scores:
-    over, headings, rows = _keyed_rows(path, pool)
+def read_scores(path: Path, name: str, pool: Pool, repeats: bool = False) -> Scores:
+    over, headings, rows = _keyed_rows(path, pool, repeats=repeats)
     named = [
         column for column, word in headings.items() if word in (heading(name), "score", "value")
     ]
@@ -61,7 +62,7 @@ def _matrix(path: Path, pool: Pool, one_for_all: bool = False) -> Floats:
 
 
 def _keyed_rows(
-    path: Path, pool: Pool, forms: list[tuple[str, ...]] = KEY_COLUMNS
+    path: Path, pool: Pool, forms: list[tuple[str, ...]] = KEY_COLUMNS, repeats: bool = False
 ) -> tuple[str, dict[int, str], dict[str, Row]]:
     """What it is summed over, the headings of the other columns, and each term's row."""
     rows = list(rows_in(path))
@@ -72,11 +73,12 @@ def _keyed_rows(
     width = max((len(row.cells) for row in rows), default=0)
     words = rows[start].headings if start >= 0 else ["task", *map(str, range(1, width))]
     found: dict[str, Row] = {}
+    speller = Speller(pool)
     for row in rows[start + 1 :]:
         if start >= 0 and row.cells == rows[start].cells:
             continue
         with at_key(row.place):
-            key = " ".join(pool.parse(row.cell(words.index(word))).name for word in form)
+            key = " ".join(speller.task(row.cell(words.index(word))).name for word in form)
             if key in found:
                 raise UserError(f"{key} is listed twice. Remove one.")
             if len(row.cells) > len(words):
@@ -84,7 +86,7 @@ def _keyed_rows(
                     "there are more cells than the header has. Is a decimal comma unquoted?"
                 )
         found[key] = row
-    wanted = keys_of(KINDS[form], pool.named, 0)
+    wanted = keys_of(KINDS[form], pool.named, 0, repeats)
     if missing := [key for key in wanted if key not in found]:
         raise UserError(f"{path} has no row for {missing[0]}, and lacks {len(missing)} in all.")
     others = {column: word for column, word in enumerate(words) if word and word not in form}

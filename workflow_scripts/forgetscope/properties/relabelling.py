@@ -1,12 +1,12 @@
 """What a property would be if the classes had other labels: the null of `p_relabel`."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from forgetscope.core.seeding import numpy_stream
-from forgetscope.properties.scores import Rows, Scores
+from forgetscope.properties.scores import Rows, Scores, rows_of
 from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.pool import every_pair
 from forgetscope.tasks.task import UnitTask
@@ -14,12 +14,25 @@ from forgetscope.tasks.task import UnitTask
 RELABELLINGS = 9999
 # A function of whole sequences is called for each one, which is far slower than a table.
 RELABELLINGS_OF_A_FUNCTION = 999
+# Of unlisted tasks, each relabelling has terms of its own.
+COMPOSED_BUILT_IN, COMPOSED_FOR_A_USER = 999, 399
 TRIED_FOR_A_CHANGE = 50
 TERMS_AT_ONCE = 10**7
 
 
-def relabelled_values(scores: Scores, rows: Rows) -> tuple[str, Floats]:
+def null_of(scores: Scores, sequences: Collection[str]) -> tuple[str, Floats]:
     """What was relabelled, and the property's values by relabelling and sequence."""
+    if not scores.composes(sequences) or min(len(scores.composed[s]) for s in sequences) == 1:
+        return relabelled_values(scores, rows_of(scores.pool, sequences))
+    values = np.stack([scores.composed[text] for text in sequences], axis=1)
+    observed, null = values[0], values[1:]
+    if np.allclose(null[:TRIED_FOR_A_CHANGE], observed, 1e-9, 0):  # it ignores the labels
+        return "sequences", observed[by_tasks(len(observed), len(null))]
+    return "classes", null
+
+
+def relabelled_values(scores: Scores, rows: Rows) -> tuple[str, Floats]:
+    """The same, for listed tasks."""
     tasks, observed = tuple(scores.pool.tasks), scores.of(rows)
     count = RELABELLINGS_OF_A_FUNCTION if scores.over == "sequence" else RELABELLINGS
     what, maps = "classes", by_classes(tasks, count)
@@ -32,11 +45,10 @@ def relabelled_values(scores: Scores, rows: Rows) -> tuple[str, Floats]:
 @functools.cache
 def by_classes(tasks: Sequence[UnitTask], count: int) -> Rows | None:
     """For each permutation of the classes, what each task becomes. None if that may be no task."""
-    pairs = np.array([task.classes for task in tasks])
-    numbers = np.unique(pairs)
-    if list(tasks) != every_pair(numbers.tolist()):
+    numbers = sorted({number for task in tasks for number in task.classes})
+    if list(tasks) != every_pair(numbers):
         return None
-    low, high = np.searchsorted(numbers, pairs).T
+    low, high = np.searchsorted(numbers, [task.classes for task in tasks]).T
     task_of = np.zeros((len(numbers), len(numbers)), dtype=np.intp)
     task_of[low, high] = task_of[high, low] = np.arange(len(tasks))
     permuted = by_tasks(len(numbers), count)

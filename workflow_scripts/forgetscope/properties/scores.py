@@ -1,14 +1,16 @@
 """Properties as tables of their terms, from which any sequence's value is a sum.
 
 A function's parameters say what it is summed over. Once tabulated, it gives the values of the
-million relabelled sequences of a permutation test, or of a search, at NumPy's speed.
+million relabelled sequences of a permutation test, or of a search, at NumPy's speed. Where tasks
+are too many for a table, composed.py gives each sequence its value instead.
 """
 
+from pathlib import Path
+from contextlib import suppress
 import functools
 import inspect
-import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +31,13 @@ KINDS = {
     ("earlier", "later"): "pairs",
     ("sequence",): "sequence",
 }
+COMPOSED = "composed"  # in place of a kind, in scores.csv
+
+
+def rows_of(pool: Pool, sequences: Iterable[str]) -> Rows:
+    """Of sequences of one length."""
+    index = {name: row for row, name in enumerate(pool.named)}
+    return np.array([[index[name] for name in names_in(text)] for text in sequences])
 
 
 class Scores:
@@ -36,17 +45,30 @@ class Scores:
 
     def __init__(self, over: str, pool: Pool, terms: Mapping[str, float]) -> None:
         self.over, self.pool, self.terms, self.names = over, pool, terms, list(pool.named)
+        # For sequences with unlisted tasks: the value, and then that under any relabellings.
+        self.composed: dict[str, Floats] = {}
 
     @functools.cached_property
     def grid(self) -> Floats:
-        """By task, and then by position or by second task. A task is never paired with itself."""
+        """By task, and then by position or by second task. Without repeats, a task has 0 with itself."""
         if self.over == "tasks":
             return np.array([self.terms[name] for name in self.names])
         positions = range(1, len(self.terms) // len(self.names) + 1)
         others = positions if self.over == "positions" else self.names
         return np.array(
-            [[self.terms[f"{a} {b}"] if a != b else 0 for b in others] for a in self.names]
+            [[self._term(a, b) for b in others] for a in self.names]
         )
+
+    def _term(self, task: str, other: str | int) -> float:
+        key = f"{task} {other}"
+        return self.terms.get(key, 0) if task == other else self.terms[key]
+
+    def values(self, sequences: Collection[str]) -> Floats:
+        """Of sequences of one length."""
+        return np.array([self.composed[text][0] for text in sequences]) if self.composes(sequences) else self.of(rows_of(self.pool, sequences))
+
+    def composes(self, sequences: Iterable[str]) -> bool:
+        return all(text in self.composed for text in sequences)
 
     def of(self, rows: Rows, exactly: bool = True) -> Floats:
         """`exactly` gives the same terms the very same total, in whatever order they come."""
@@ -90,7 +112,7 @@ def kind_of(function: Callable[..., Any]) -> str:
 
 
 def tabulate(
-    function: Callable[..., Any], pool: Pool, views: Sequence[Any], longest: int
+    function: Callable[..., Any], pool: Pool, views: Sequence[Any], longest: int, repeats: bool = False
 ) -> Scores:
     """`views` holds what the function is given for each of the pool's tasks.
 
@@ -99,24 +121,28 @@ def tabulate(
     over, named = kind_of(function), dict(zip(pool.named, views, strict=True))
 
     def measure(key: str) -> float:
-        given = [named.get(word) or int(word) for word in key.split()]
-        value = function(given) if over == "sequence" else function(*given)
-        try:
-            if math.isfinite(value):
-                return float(value)
-        except (TypeError, ValueError, RuntimeError):
-            pass
-        raise UserError(f"{function.__name__} gave {value!r:.60} for {key}, not one finite number.")
+        given = [named[word] if word in named else int(word) for word in key.split()]
+        return checked(function, [given] if over == "sequence" else given, key)
 
     if over == "sequence":
         return Scores(over, pool, _OnDemand(measure))
-    return Scores(over, pool, {key: measure(key) for key in keys_of(over, named, longest)})
+    return Scores(over, pool, {key: measure(key) for key in keys_of(over, named, longest, repeats)})
 
 
-def keys_of(over: str, tasks: Iterable[str], longest: int) -> list[str]:
+def checked(function: Callable[..., Any], arguments: Sequence[Any], key: str) -> float:
+    value = function(*arguments)
+    with suppress(TypeError, ValueError, RuntimeError):
+        if math.isfinite(value):
+            return float(value)
+    raise UserError(f"{function.__name__} gave {value!r:.60} for {key}, not one finite number.")
+
+
+def keys_of(over: str, tasks: Collection[str], longest: int, repeats: bool) -> list[str]:
     if over == "positions":
         return [f"{task} {position + 1}" for task in tasks for position in range(longest)]
-    return list(map(" ".join, itertools.permutations(tasks, 1 if over == "tasks" else 2)))
+    if over == "tasks":
+        return list(tasks)
+    return [f"{a} {b}" for a in tasks for b in tasks if repeats or a != b]
 
 
 class Scorebook(dict[str, Scores]):
@@ -127,26 +153,40 @@ class Scorebook(dict[str, Scores]):
         return next(iter(self.values())).pool
 
     def rows(self, sequences: Iterable[str]) -> Rows:
-        """Of sequences of one length."""
-        index = {name: row for row, name in enumerate(self.pool.named)}
-        return np.array([[index[name] for name in names_in(text)] for text in sequences])
+        return rows_of(self.pool, sequences)
 
     def describe(self, sequences: pd.DataFrame) -> pd.DataFrame:
         """The table with a `length`, and a column for each property."""
         table = sequences.assign(length=lengths(sequences["sequence"]))
-        for _, own in table.groupby("length"):
+        composed = table["sequence"].isin(next(iter(self.values())).composed)
+        for _, own in table.groupby(["length", composed]):
             for name, scores in self.items():
-                table.loc[own.index, name] = scores.of(self.rows(own["sequence"]))
+                table.loc[own.index, name] = scores.values(own["sequence"])
         return table
 
     def table(self) -> pd.DataFrame:
-        rows = [(name, own.over, *term) for name, own in self.items() for term in own.terms.items()]
+        rows = []
+        for name, own in self.items():
+            rows += [(name, own.over, *term) for term in own.terms.items()]
+            rows += [(name, COMPOSED, text, values[0]) for text, values in own.composed.items()]
         return pd.DataFrame(rows, columns=["property", "over", "of", "value"])
 
+    def save_relabelled(self, path: Path) -> None:
+        """What the table has no room for: each property's composed values, by sequence."""
+        tested = [text for text, own in next(iter(self.values())).composed.items() if len(own) > 1]
+        matrices = ([scores.composed[text] for text in tested] for scores in self.values())
+        np.savez(path, *map(np.array, matrices), sequences=np.array(tested, dtype=str))
+
     @classmethod
-    def of_table(cls, table: pd.DataFrame, pool: Pool) -> Self:
+    def of_table(cls, table: pd.DataFrame, pool: Pool, relabelled: Path | None = None) -> Self:
         book = cls()
         for name, own in table.groupby("property", sort=False):
-            terms = dict(zip(own["of"], own["value"], strict=True))
-            book[str(name)] = Scores(own["over"].iloc[0], pool, terms)
+            listed, composed = own[own["over"] != COMPOSED], own[own["over"] == COMPOSED]
+            terms = dict(zip(listed["of"], listed["value"], strict=True))
+            book[str(name)] = scores = Scores(own["over"].iloc[0], pool, terms)
+            scores.composed = dict(zip(composed["of"], composed[["value"]].to_numpy(), strict=True))
+        if relabelled:
+            with np.load(relabelled) as stored:
+                for index, scores in enumerate(book.values()):
+                    scores.composed.update(zip(stored["sequences"].tolist(), stored[f"arr_{index}"], strict=True))
         return book

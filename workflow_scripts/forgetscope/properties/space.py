@@ -1,5 +1,8 @@
 """What a property may know of a task. Test images are no part of it."""
 
+from forgetscope.tasks.task import UnitTask
+from forgetscope.task2vec.composition import Composer
+from forgetscope.task2vec.features import Features
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,20 +14,23 @@ from forgetscope.data.dataset import Split
 from forgetscope.task2vec.distance import Embeddings, Floats, distance
 from forgetscope.tasks.pool import Pool
 
-FEATURES_PER_CLASS = 400
-
 
 @dataclass(frozen=True, eq=False)
 class TaskSpace:
     pool: Pool
     embeddings: Embeddings
     train: Callable[[], Split]  # called only if a property looks at images
-    features: Split  # with the probe's features of the images, before any task's transform
+    features: Features
     metric: Callable[[Floats, Floats], Floats] = field(default=distance)
 
     @functools.cached_property
     def tasks(self) -> list["TaskInfo"]:
-        return [TaskInfo(self, row) for row in range(len(self.pool.tasks))]
+        """Those that the pool lists."""
+        return [TaskInfo(self, task, row) for row, task in enumerate(self.pool.tasks)]
+
+    @functools.cached_property
+    def composer(self) -> Composer:
+        return Composer(self.pool.classes, self.embeddings)
 
     @functools.cached_property
     def distances(self) -> Floats:
@@ -38,11 +44,13 @@ class TaskSpace:
 class TaskInfo:
     """Its attributes are public: see docs/plugins.md."""
 
-    def __init__(self, space: TaskSpace, row: int) -> None:
-        self._space, self._row = space, row
-        self._task = space.pool.tasks[row]
-        self.name, self.classes = self._task.name, self._task.classes
-        self.class_names = tuple(space.pool.classes[number] for number in self.classes)
+    def __init__(self, space: TaskSpace, task: UnitTask, row: int) -> None:
+        self._space, self._task, self._row = space, task, row
+        self.name, self.classes = task.name, task.classes
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return tuple(self._space.pool.classes[number] for number in self.classes)
 
     @property
     def embedding(self) -> Floats:
@@ -69,16 +77,21 @@ class TaskInfo:
 
     @property
     def features(self) -> Floats:
-        rows, _ = self._task.rows(self._space.features)
-        return self._space.features.images[rows].astype(np.float64)
+        rows, _ = self._task.rows(self._features)
+        return np.asarray(self._features.images[rows], dtype=np.float64)
 
     @property
     def feature_labels(self) -> NDArray[np.intp]:
-        return self._task.rows(self._space.features)[1]
+        return self._task.rows(self._features)[1]
+
+    @property
+    def _features(self) -> Split:
+        return self._space.features.transformed.get(self.name, self._space.features.plain)
 
 
 @functools.lru_cache(maxsize=8)
 def _images(task: TaskInfo) -> NDArray[np.float32]:
-    images = np.divide(task._task.examples(task._space.split).images, 255, dtype=np.float32)
+    stored = task._task.examples(task._space.split).images
+    images = np.divide(stored, 255 if stored.dtype == np.uint8 else 1, dtype=np.float32)
     images.flags.writeable = False
     return images

@@ -1,11 +1,12 @@
 """What a study found, in sentences that follow from its tables."""
 
-from collections.abc import Iterator
+from forgetscope.core.tables import matching
+from collections.abc import Collection, Iterator
 
 import pandas as pd
 
 from forgetscope.analysis.hardness import CELL, split_table
-from forgetscope.analysis.statistics import SIGNIFICANCE
+from forgetscope.analysis.statistics import SIGNIFICANCE, standardised
 from forgetscope.config.properties import is_own
 from forgetscope.config.sets import CONFIGURED, SETS
 from forgetscope.report.labels import algorithm_title, cell_name, dispute, format_r, property_title
@@ -17,10 +18,14 @@ def findings(
     correlations: pd.DataFrame,
     comparisons: pd.DataFrame,
     predictor: pd.DataFrame | None = None,
+    class_incremental: Collection[str] = (),
 ) -> list[str]:
+    """`class_incremental` names the settings whose scenario is `class`."""
     final = correlations.query("measure == 'final_error' and note == ''")
     return [
         *_errors(split_table(hardness)),
+        *_overall(hardness[hardness["setting"].isin(class_incremental)]),
+        *_constant(correlations),
         *_complexity(PANELS[0].rows_of(final)),
         *(sentence for name in CONFIGURED for sentence in _best(final, name)),
         *_disputes(final),
@@ -53,6 +58,30 @@ def _errors(split: pd.DataFrame) -> Iterator[str]:
             "there as soon as each task was learned."
         )
     yield sentence
+
+
+def _overall(hardness: pd.DataFrame) -> Iterator[str]:
+    """The number that the field reports, on each cell's first set."""
+    first = hardness[hardness["set"] == hardness.groupby(CELL)["set"].transform("first")]
+    for setting, own in first.groupby("setting", sort=False):
+        cells = (1 - own["overall_error"]).groupby(own["algorithm"], sort=False)
+        parts = [
+            f"{algorithm_title(str(name))} {values.mean():.1%}"
+            + f" ({_span(values, '.1%')})" * bool(standardised(values.to_numpy()).any())
+            for name, values in sorted(cells, key=lambda cell: -cell[1].mean())
+        ]
+        yield (
+            f"On {setting}, the class-incremental accuracy over all test examples is: "
+            f"{', '.join(parts)}. Each is a mean over the sequences, with any range in brackets."
+        )
+
+
+def _constant(correlations: pd.DataFrame) -> Iterator[str]:
+    overall = matching(correlations, measure="overall_error", set="random")
+    cells = overall[overall["note"] == "the error is constant"].drop_duplicates(CELL)
+    if len(cells):
+        names = " and ".join(cell_name(row) for _, row in cells.iterrows())
+        yield f"For {names}, the overall error is constant: no sequence is harder than another."
 
 
 def _complexity(rows: pd.DataFrame) -> Iterator[str]:

@@ -1,7 +1,10 @@
 """One HTML file with no scripts and no links out, which opens offline."""
 
+from forgetscope.task2vec.features import Features
+from forgetscope.task2vec.chance import near_chance
+import math
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,8 @@ from forgetscope.core.paths import StudyFolder
 from forgetscope.report import labels, table1
 from forgetscope.report.findings import findings
 from forgetscope.runtime.provenance import Provenance
-from forgetscope.tasks.pool import printed
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.titles import sequence_title
 
 LISTED = ("comparisons", "predictor", "design")  # the tables that the page prints row by row
 
@@ -30,6 +34,9 @@ def render(
     study, tables = Provenance.of_study(folder), {name: folder.table(name) for name in names}
     jobs = list(filter(None, map(Provenance.read, folder.glob("provenance", job="**/*"))))
     hardness, correlations = tables["hardness"], tables["correlations"]
+    dataset_of = {cell.setting: cell.dataset for cell in study.study.cells}
+    pools = {name: Pool.read(folder, name) for name in dataset_of.values()}
+    incremental = {c.setting for c in study.study.cells if c.recipe.scenario == "class"}
     shown = table1.entries(correlations)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
@@ -40,7 +47,7 @@ def render(
         "percent": lambda error: "–" if pd.isna(error) else f"{100 * error:z.2f}".replace("-", "−"),
         "algorithm": labels.algorithm_title,
         "property": labels.property_title,
-        "slashed": printed,
+        "tasks": lambda sequence, setting: sequence_title(pools[dataset_of[setting]], sequence),
         "set": lambda name: SETS[name].title,
     }
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
@@ -49,7 +56,8 @@ def render(
     return template.render(
         name=study.settings["name"],
         runs=int(trained["seeds"].sum()),
-        findings=findings(hardness, correlations, tables["comparisons"], tables.get("predictor")),
+        findings=findings(hardness, correlations, tables["comparisons"], tables.get("predictor"), incremental),
+        warnings=list(_warnings(folder, pools)),
         rankings=list(_rankings(correlations)),
         table1=table1.grid(shown, str, table1.marked_cell),
         notes=table1.notes(shown),
@@ -63,6 +71,18 @@ def render(
         versions=_versions([study, *jobs]),
         devices=sorted({job.device for job in jobs}),
     )
+
+
+def _warnings(folder: StudyFolder, pools: Mapping[str, Pool]) -> Iterator[str]:
+    """Of the small probe where there is one, since the embeddings are its own, or the ResNet."""
+    trained = folder.table("accuracy") if folder.path("accuracy").exists() else pd.DataFrame()
+    for name, pool in pools.items():
+        accuracy = dict(trained.to_numpy()).get(name, math.nan)
+        if (path := folder.path("features", dataset=name, variant="")).exists():
+            own = Features.load(path).accuracy
+            accuracy = accuracy if math.isnan(own) else own
+        if warning := near_chance(name, accuracy, len(pool.classes)):
+            yield warning
 
 
 def _rankings(correlations: pd.DataFrame) -> Iterator[dict[str, Any]]:

@@ -17,7 +17,7 @@ from forgetscope.report.table1 import PANELS, Panel
 from forgetscope.reproduction import causes, entries, paper
 from forgetscope.reproduction.entries import Lines
 from forgetscope.reproduction.files import OURS, Published
-from forgetscope.tasks.pool import printed
+from forgetscope.tasks.titles import printed
 
 HEADLINES = [(PANELS[0], ("mnist-20", "si")), *((panel, ("cifar10", "si")) for panel in PANELS)]
 

@@ -1,13 +1,12 @@
 """The `exact` estimator: e = 1/λ² + F/(2β), where the variational objective is stationary."""
 
-import warnings
+from forgetscope.task2vec.heads import fit_head
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
 from forgetscope.config.schema import ExactFit
@@ -39,16 +38,6 @@ def batch_size(probe: Probe) -> int:
     return max(1, BATCH_SIZE * 32**2 // probe.image_size**2)
 
 
-def fit_head(negative: Floats, positive: Floats, penalty: float) -> Floats:
-    """Logistic regression with penalty·‖w‖² on its mean loss. Returns w with the bias appended."""
-    labels = np.repeat([0, 1], [len(negative), len(positive)])
-    model = LogisticRegression(C=1 / (2 * penalty * len(labels)), solver="newton-cg", tol=1e-10)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*line search")  # which fails once only rounding is left
-        model.fit(np.concatenate([negative, positive]), labels)
-    return np.append(model.coef_, model.intercept_)
-
-
 @dataclass
 class _Done:
     """The three passes, as far as they have got."""
@@ -67,39 +56,42 @@ def fisher(
     label: str,
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Floats:
-    """For each task and filter, the mean of p(1−p)(∂z/∂w)² over images and the filter's weights."""
+    """For each task and filter, the mean over images and the filter's weights w.
+
+    It is of p(1−p)(∂z/∂w)² for two classes, and of Σ p·(∂ log p/∂w)² over more.
+    """
     parts = sorted(dict.fromkeys(p for task in tasks for p in task.parts), key=lambda p: p.classes)
-    pairs = [[parts.index(part) for part in task.parts] for task in tasks]
-    images = [probe.framed(part.examples(data).images) for part in parts]
+    members = [[parts.index(part) for part in task.parts] for task in tasks]
+    images = [part.examples(data).images for part in parts]
     filters = sum(convolution.out_channels for convolution in probe.convolutions)
     done = checkpoint.restore(_Done(probe.mean.new_zeros(len(tasks), filters, dtype=torch.float64)))
 
     for own in images[len(done.features) :]:
         with torch.no_grad():
-            pooled = torch.cat([probe(batch) for batch in own.split(BATCH_SIZE)])
+            pooled = torch.cat([probe(batch) for batch in probe.framed(own).split(BATCH_SIZE)])
         done.features.append(pooled.double().cpu().numpy())
         checkpoint.offer(done)
-    for a, b in pairs[len(done.heads) :]:
-        done.heads.append(fit_head(done.features[a], done.features[b], penalty))
+    for member in members[len(done.heads) :]:
+        done.heads.append(fit_head([done.features[part] for part in member], penalty))
         checkpoint.offer(done)
 
-    heads = torch.tensor(np.stack(done.heads)).to(probe.mean)
+    heads = [torch.tensor(head).to(probe.mean) for head in done.heads]
     size = batch_size(probe)
-    batches = [(part, batch) for part, own in enumerate(images) for batch in own.split(size)]
+    batches = [(part, own[start : start + size]) for part, own in enumerate(images) for start in range(0, len(own), size)]
     progress = Progress(label, len(batches), "batches", done.batches)
     for part, batch in batches[done.batches :]:
-        rows = [row for row, pair in enumerate(pairs) if part in pair]
-        done.sums[rows] += summed_information(probe, batch, heads[rows])
+        rows = [row for row, member in enumerate(members) if part in member]
+        done.sums[rows] += summed_information(probe, probe.framed(batch), [heads[row] for row in rows])
         done.batches += 1
         progress.advance()
         checkpoint.offer(done)
     checkpoint.save(done)
-    sizes = np.array([[len(images[a]) + len(images[b])] for a, b in pairs])
+    sizes = np.array([[sum(len(images[part]) for part in member)] for member in members])
     return np.asarray(done.sums.cpu().numpy() / sizes)
 
 
-def summed_information(probe: Probe, images: Tensor, heads: Tensor) -> Tensor:
-    """One forward pass serves all the heads; each needs only its own backward pass."""
+def summed_information(probe: Probe, images: Tensor, heads: Sequence[Tensor]) -> Tensor:
+    """One forward pass serves all the heads; each needs only its own backward passes."""
     measures: dict[int, Callable[[Tensor], Tensor]] = {}
     outputs: dict[int, Tensor] = {}
     convolutions = probe.convolutions
@@ -112,13 +104,21 @@ def summed_information(probe: Probe, images: Tensor, heads: Tensor) -> Tensor:
     with probe.intercepting(record):
         features = probe(images)
     layers = range(len(convolutions))
+
+    def information(values: Tensor, weights: Tensor) -> Tensor:
+        deltas = torch.autograd.grad(values.sum(), [outputs[i] for i in layers], retain_graph=True)
+        return weights @ torch.cat([measures[i](deltas[i].flatten(2)) for i in layers], 1).double()
+
     sums = []
     for head in heads:
-        logits = features @ head[:-1] + head[-1]
-        deltas = torch.autograd.grad(logits.sum(), [outputs[i] for i in layers], retain_graph=True)
-        norms = [measures[i](deltas[i].flatten(2)) for i in layers]
-        z = logits.detach().double()
-        sums.append((z.sigmoid() * (-z).sigmoid()) @ torch.cat(norms, dim=1).double())
+        if head.dim() == 1:
+            logits = features @ head[:-1] + head[-1]
+            z = logits.detach().double()
+            sums.append(information(logits, z.sigmoid() * (-z).sigmoid()))
+        else:
+            logs = F.linear(features, head[:, :-1], head[:, -1]).log_softmax(dim=1).T
+            terms = [information(own, own.detach().double().exp()) for own in logs]
+            sums.append(torch.stack(terms).sum(dim=0))
     return torch.stack(sums)
 
 

@@ -1,18 +1,22 @@
-"""The tasks of a dataset. Only this module knows that 3v5 means the classes 3 and 5."""
+"""The tasks of a dataset, and their names in our tables.
 
+3v5v8 is the classes 3, 5 and 8. p3 is every class under the third permutation, and r22_5 every
+class rotated by 22.5°.
+"""
+
+from forgetscope.core.paths import StudyFolder
 import itertools
-import re
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import pandas as pd
 
-from forgetscope.core.errors import UserError, at_key, suggest
-from forgetscope.core.spreadsheets import plain_name
 from forgetscope.data.dataset import Dataset, Outline
 from forgetscope.tasks.task import Order, UnitTask, names_in
+from forgetscope.tasks.transforms import Permuted, Rotated
 
 
 def task_of(classes: Iterable[int]) -> UnitTask:
@@ -24,96 +28,104 @@ def every_pair(classes: Iterable[int]) -> list[UnitTask]:
     return list(map(task_of, itertools.combinations(sorted(classes), 2)))
 
 
-def printed(sequence: str) -> str:
-    """'0v1 2v3' as the paper prints it."""
-    return ", ".join(name.replace("v", "/") for name in names_in(sequence))
+def rotation_name(degrees: float) -> str:
+    return f"r{degrees % 360:f}".rstrip("0").rstrip(".").replace(".", "_")  # PyTorch takes no dot
 
 
-def _stored(name: str) -> UnitTask:
+def task_named(name: str, classes: Iterable[int] = ()) -> UnitTask:
+    """`classes` are the dataset's."""
+    if name.startswith("p"):
+        return UnitTask(name, tuple(classes), Permuted(int(name[1:])))
+    if name.startswith("r"):
+        return UnitTask(name, tuple(classes), Rotated(float(name[1:].replace("_", "."))))
     return task_of(map(int, name.split("v")))
 
 
 @dataclass(frozen=True)
 class Pool:
-    """What sequences are made of."""
+    """What sequences are made of: listed `tasks`, or any order of the classes, `cut` into tasks."""
 
     classes: Mapping[int, str]
-    tasks: list[UnitTask]
+    tasks: list[UnitTask]  # none with a cut, since there are too many to list
+    cut: Sequence[int] = ()  # how many classes each task has
+    test_sizes: Mapping[int, int] = field(default_factory=dict, compare=False)  # if from a table
 
     @classmethod
     def of(cls, data: Dataset | Outline) -> Self:
-        return cls(data.classes, list(map(_stored, data.tasks or [])) or every_pair(data.classes))
+        if data.cut:
+            return cls(data.classes, [], data.cut)
+        listed = [task_named(name, data.classes) for name in data.tasks or []]
+        return cls(data.classes, listed or every_pair(data.classes))
 
     @classmethod
     def of_table(cls, table: pd.DataFrame) -> Self:
-        tasks = list(map(_stored, table["task"]))
-        names = {
-            number: row[f"class_{label}"]
-            for task, row in zip(tasks, table.to_dict("records"), strict=True)
-            for label, number in enumerate(task.classes)
-        }
-        return cls(dict(sorted(names.items())), tasks)
+        names, sizes, tasks = {}, {}, []
+        for row in table.to_dict("records"):
+            classes = task_named(row.get("classes", row["task"])).classes
+            tasks.append(task_named(row["task"], classes))
+            for label, number in enumerate(classes):
+                names[number], sizes[number] = row[f"class_{label}"], int(row[f"test_{label}"])
+        cut = list(map(int, table["cut"].iloc[0].split())) if "cut" in table else ()
+        return cls(dict(sorted(names.items())), [] if cut else tasks, cut, sizes)
+
+    @classmethod
+    def read(cls, folder: StudyFolder, dataset: str) -> Self:
+        return cls.of_table(folder.table("tasks", dataset=dataset))
 
     def table(self, dataset: Dataset) -> pd.DataFrame:
+        """A row for each listed task, or else for each class."""
+        sizes = {n: (dataset.train.size_of(n), dataset.test.size_of(n)) for n in self.classes}
         rows = []
-        for task in self.tasks:
+        for task in self.tasks or [task_of([number]) for number in self.classes]:
             row: dict[str, int | str] = {"task": task.name}
+            if task.is_transformed:
+                row["classes"] = task_of(task.classes).name
             for label, number in enumerate(task.classes):
                 row[f"class_{label}"] = self.classes[number]
-                row[f"train_{label}"] = dataset.train.size_of(number)
-                row[f"test_{label}"] = dataset.test.size_of(number)
-            rows.append(row)
-        return pd.DataFrame(rows)
+                row[f"train_{label}"], row[f"test_{label}"] = sizes[number]
+            rows.append(row | ({"cut": " ".join(map(str, self.cut))} if self.cut else {}))
+        return pd.DataFrame(rows).convert_dtypes()
 
     @cached_property
     def named(self) -> dict[str, UnitTask]:
         return {task.name: task for task in self.tasks}
 
+    @cached_property
+    def embedded(self) -> list[UnitTask]:
+        """The tasks that have a row in the embeddings."""
+        return self.tasks or every_pair(self.classes)
+
+    @cached_property
+    def is_of_pairs(self) -> bool:
+        return bool(self.tasks) and all(task == task_of(task.classes[:2]) for task in self.tasks)
+
+    @property
+    def takes_any_task(self) -> bool:
+        """What is known of an unlisted task is composed from all the pairs of its classes."""
+        every = len(self.tasks) == math.comb(len(self.classes), 2)
+        return bool(self.cut) or (every and self.is_of_pairs)
+
+    @cached_property
+    def parts(self) -> dict[str, UnitTask]:
+        """Of a dataset that has them, each as one task. Their classes are named part:class."""
+        groups: dict[str, list[int]] = {}
+        for number, name in self.classes.items():
+            groups.setdefault(name.partition(":")[0], []).append(number)
+        has_parts = all(":" in name for name in self.classes.values())
+        return {part: task_of(numbers) for part, numbers in groups.items() if has_parts}
+
+    def task(self, name: str) -> UnitTask:
+        return self.named.get(name) or task_named(name, self.classes)
+
     def order(self, sequence: str) -> Order:
         """From one of our tables."""
-        return tuple(self.named[name] for name in names_in(sequence))
+        return tuple(map(self.task, names_in(sequence)))
 
-    def parse_order(self, spelled: Sequence[str], key: str) -> Order:
-        """From what a user wrote at this key."""
-        with at_key(key):
-            order = tuple(map(self.parse, spelled))
-            if not order:
-                raise UserError("it has no tasks. Add some, or remove it.")
-            for text, task in zip(spelled, order, strict=True):
-                if task.name not in self.named:
-                    raise UserError(
-                        f"'{text}' is not among the {len(self.tasks)} unit tasks that max_tasks "
-                        "left. List it in the dataset's include_tasks."
-                    )
-                if order.count(task) > 1:
-                    raise UserError(f"the task {task.name} occurs twice. Remove one.")
-        return order
+    def lists_all(self, sequences: Iterable[str]) -> bool:
+        return all(name in self.named for text in sequences for name in names_in(text))
 
-    def parse(self, spelled: str) -> UnitTask:
-        """The task that a user means by 3v5, 5/3 or cat/dog, whether the pool holds it or not."""
-        by_number = re.fullmatch(r"(\d+) *[vV] *(\d+)", spelled)
-        numbers = {str(number): number for number in self.classes}
-        if not by_number:
-            numbers |= {name.casefold(): number for number, name in self.classes.items()}
-            numbers |= {name: number for number, name in self.classes.items()}
-        # A class's name may hold a slash itself, as T-shirt/top does.
-        cuts = [(spelled[: m.start()], spelled[m.end() :]) for m in re.finditer("/", spelled)]
-        readings = [
-            [name if name in numbers else name.casefold() for name in map(plain_name, parts)]
-            for parts in ([by_number.groups()] if by_number else cuts)
-        ]
-        for parts in readings:
-            if all(part in numbers for part in parts):
-                if numbers[parts[0]] == numbers[parts[1]]:
-                    raise UserError(
-                        f"'{spelled}' pairs a class with itself. Name two different ones."
-                    )
-                return task_of(sorted(numbers[part] for part in parts))
-        if len(readings) != 1:
-            raise UserError(
-                f"'{spelled}' is not a task. Write two classes, as in 3v5 or cat/dog "
-                "(a spreadsheet turns 3/5 into a date)."
-            )
-        unknown = next(part for part in readings[0] if part not in numbers)
-        fix = suggest(unknown, self.classes.values())
-        raise UserError(f"'{spelled}' has no class '{unknown}'. {fix}")
+    def cut_up(self, class_order: Iterable[int]) -> Order:
+        """Into pairs, where the pool has no cut. It ends where the classes do."""
+        rest, sizes = iter(class_order), self.cut or [2] * len(self.classes)
+        groups = (sorted(map(int, itertools.islice(rest, size))) for size in sizes)
+        return tuple(map(task_of, filter(None, groups)))

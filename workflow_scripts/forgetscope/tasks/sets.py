@@ -1,85 +1,111 @@
 """Drawing the sets of config/sets.py. A larger set always begins with the smaller one."""
 
 import itertools
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from forgetscope.config.sets import EXTREMES, SETS
+from forgetscope.config.sets import EXTREMES, SETS, Length
 from forgetscope.core.errors import UserError
 from forgetscope.core.seeding import numpy_stream
 from forgetscope.runtime.plugins import built_in
-from forgetscope.tasks.pool import Pool, task_of
+from forgetscope.tasks.draws import distinct, random_orders, reorderings, usual_length
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.spelling import Speller
 from forgetscope.tasks.task import Order, UnitTask, written
 
 # Each sequence of a set, with the label that figures know it by, or "".
 Orders = dict[Order, str]
+
+TRIED_FOR_EXTREMES = 1000  # class orders
+SAMPLED_FOR_VALIDATION = 600  # tasks or pairs of them, where there are too many to take all
 
 
 def draw(set_name: str, pool: Pool, **arguments: Any) -> Orders:
     return dict(built_in(SETS[set_name].code)(pool, **arguments))
 
 
-def random_set(pool: Pool, size: int, length: int, seed: int, purpose: str = "random") -> Orders:
-    return _draw_distinct(_enough_tasks(pool, length), length, size, {}, seed, purpose)
+def random_set(
+    pool: Pool, size: int, length: Length, seed: int, repeats: bool = False, purpose: str = "random"
+) -> Orders:
+    return _first(size, distinct(random_orders(pool, length, repeats, numpy_stream(seed, purpose))))
 
 
 def permuted_set(
     pool: Pool,
     size: int,
-    length: int,
+    length: Length,
     seed: int,
     task_set: Sequence[str],
     featured: Sequence[Sequence[str]],
+    task_sets: int = 1,
+    repeats: bool = False,
 ) -> Orders:
-    if task_set:
-        tasks = sorted(pool.parse_order(task_set, "sequences.task_set"))
-    else:
-        [drawn] = _draw_distinct(_enough_tasks(pool, length), length, 1, {}, seed, "task set")
-        tasks = sorted(drawn)
-    first = {pool.parse_order(order, "sequences.featured"): "featured" for order in featured}
+    """The task sets take turns."""
+    spelled = Speller(pool, repeats).order
+    given = [spelled(task_set, "sequences.task_set")] if task_set else []
+    length = len(given[0]) if given else length
+    drawn = random_orders(pool, length, repeats, numpy_stream(seed, "task set"))
+    chosen = list(itertools.islice(distinct(itertools.chain(given, drawn), _tasks_of), task_sets))
+    first = [spelled(order, "sequences.featured") for order in featured]
     for order in first:
-        if sorted(order) != tasks:
+        if _tasks_of(order) != _tasks_of(chosen[0]):
             raise UserError(
                 f"sequences.featured: '{written(order)}' is not an order of the task set "
-                f"'{written(tasks)}'. Change it or task_set, or write featured: []."
+                f"'{written(sorted(chosen[0]))}'. Change it or task_set, or write featured: []."
             )
-    return _draw_distinct(tasks, len(tasks), size, first, seed, "permuted")
+    each = (
+        distinct(reorderings(pool, tasks, numpy_stream(seed, "permuted" + " again" * index)))
+        for index, tasks in enumerate(chosen)
+    )
+    turns = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*each)))
+    orders = _first(size, distinct(itertools.chain(first, turns)))
+    return {order: "featured" * (order in first) for order in orders}
 
 
 def extremes_set(
     pool: Pool,
-    length: int,
-    complexity: Mapping[UnitTask, float] | None = None,
+    length: Length,
+    complexity: Callable[[UnitTask], float] | None = None,
     references: Mapping[str, Sequence[str]] | None = None,
+    repeats: bool = False,
 ) -> Orders:
-    """Before the tasks are embedded, their own order stands in for that of `complexity`."""
-    first, *rest = _enough_tasks(pool, length)
-    if complexity:
-        rest.sort(key=complexity.__getitem__)
-    named = {"high": [first, *rest[::-1][: length - 1]], "low": [first, *rest[: length - 1]]}
-    numbers = sorted(pool.classes)
-    standard = [task_of(numbers[2 * i : 2 * i + 2]) for i in range(length)]
-    if set(standard) <= set(pool.tasks):
-        named["standard"] = standard
+    """Before the tasks are embedded, any order stands in for that of `complexity`."""
+    most = len(pool.cut or pool.tasks)
+    count = min(usual_length(pool, length, repeats), most)
+    named = _extremes(pool, count, complexity or (lambda _: 0))
+    standard = pool.cut_up(pool.classes) if pool.cut or pool.is_of_pairs else tuple(pool.tasks)
+    if len(standard) >= count and (pool.cut or set(standard[:count]) <= set(pool.tasks)):
+        named["standard"] = standard[:count]
     for name, spelled in sorted((references or {}).items()):
         key = f"sequences.references.{name}"
         if name in EXTREMES:
             raise UserError(f"{key}: a built-in sequence has this name. Choose another.")
-        named[name] = list(pool.parse_order(spelled, key))
+        named[name] = Speller(pool, repeats).order(spelled, key)
     return {
-        tuple(order): " and ".join(label for label in named if named[label] == order)
+        order: " and ".join(label for label in named if named[label] == order)
         for order in named.values()
     }
 
 
-def custom_set(pool: Pool, custom: Sequence[Sequence[str]]) -> Orders:
+def _extremes(pool: Pool, length: int, complexity: Callable[[UnitTask], float]) -> dict[str, Order]:
+    if pool.cut:
+        tried = random_set(pool, TRIED_FOR_EXTREMES, length, 0, purpose="extremes")
+        low, *_, high = sorted([*tried] * 2, key=lambda order: sum(map(complexity, order)))
+        return {"high": high, "low": low}
+    if length == len(pool.tasks) and not pool.is_of_pairs:  # every order is as complex as any
+        return {}
+    first, rest = pool.tasks[0], sorted(pool.tasks[1:], key=complexity)
+    return {"high": (first, *rest[::-1][: length - 1]), "low": (first, *rest[: length - 1])}
+
+
+def custom_set(pool: Pool, custom: Sequence[Sequence[str]], repeats: bool = False) -> Orders:
     orders: Orders = {}
+    speller = Speller(pool, repeats)
     for number, spelled in enumerate(custom, start=1):
-        order = pool.parse_order(spelled, f"sequences.custom, sequence {number}")
+        order = speller.order(spelled, f"sequences.custom, sequence {number}")
         if order in orders:
             raise UserError(
                 f"sequences.custom, sequence {number}: '{written(order)}' is listed twice, and "
@@ -89,31 +115,55 @@ def custom_set(pool: Pool, custom: Sequence[Sequence[str]]) -> Orders:
     return orders
 
 
-def solo_set(pool: Pool) -> Orders:
-    return {(task,): "" for task in pool.tasks}
+def solo_set(pool: Pool, of: Mapping[str, Mapping[str, Any]] | None = None) -> Orders:
+    """Where the pool lists no tasks: those `of` these sets, or else a sample."""
+    if pool.tasks:
+        return {(task,): "" for task in pool.tasks}
+    if of is None:
+        return _sample(pool, 1)
+    orders = (order for name in sorted(of) for order in draw(name, pool, **of[name]))
+    return {(task,): "" for order in orders for task in order}
 
 
-def pairs_set(pool: Pool) -> Orders:
-    return dict.fromkeys(itertools.permutations(pool.tasks, 2), "")
+def pairs_set(pool: Pool, repeats: bool = False) -> Orders:
+    if pool.cut:
+        return _sample(pool, 2, repeats)
+    pairs = itertools.product(pool.tasks, repeat=2)
+    return {pair: "" for pair in pairs if repeats or pair[0] != pair[1]}
 
 
-def fresh_permuted_set(pool: Pool, size: int, length: int, seed: int, task_sets: int) -> Orders:
+def _sample(pool: Pool, length: int, repeats: bool = False) -> Orders:
+    """So many tasks from anywhere in a random class order, each time."""
+    stream = numpy_stream("validation")
+    some = (
+        tuple(order[place] for place in sorted(stream.permutation(len(order))[:length]))
+        for order in random_orders(pool, "all", repeats, stream)
+    )
+    return _first(SAMPLED_FOR_VALIDATION, distinct(some))
+
+
+def fresh_permuted_set(
+    pool: Pool, size: int, length: Length, seed: int, task_sets: int, repeats: bool = False
+) -> Orders:
     """Orders of several new task sets, since one may by chance be easy or hard to predict."""
     orders: Orders = {}
-    for drawn in random_set(pool, task_sets, length, seed, "fresh task sets"):
-        orders |= _draw_distinct(
-            sorted(drawn), length, -(-size // task_sets), {}, seed, written(drawn)
-        )
-    return dict(itertools.islice(orders.items(), size))
+    for drawn in random_set(pool, task_sets, length, seed, repeats, "fresh task sets"):
+        own = reorderings(pool, drawn, numpy_stream(seed, written(drawn)))
+        orders |= _first(-(-size // task_sets), distinct(own))
+    return _first(size, orders)
 
 
-def set_of_some_tasks(pool: Pool, size: int, length: int, seed: int, held_out: bool) -> Orders:
+def set_of_some_tasks(
+    pool: Pool, size: int, length: Length, seed: int, held_out: bool, repeats: bool = False
+) -> Orders:
     """Of a third of the tasks, or of the others. Empty if there are too few tasks for both."""
     tasks = [pool.tasks[i] for i in numpy_stream(seed, "held out").permutation(len(pool.tasks))]
-    cut = max(len(tasks) // 3, length)
-    if len(tasks) - cut < length:
+    count = usual_length(pool, length, repeats)
+    cut = max(len(tasks) // 3, count)
+    if len(tasks) - cut < count:
         return {}
-    return _draw_distinct(tasks[:cut] if held_out else tasks[cut:], length, size, {}, seed, "part")
+    some = Pool(pool.classes, tasks[:cut] if held_out else tasks[cut:])
+    return random_set(some, size, count, seed, repeats, "part")
 
 
 fresh_random_set = partial(random_set, purpose="fresh")
@@ -125,22 +175,9 @@ def orders_table(orders: Orders) -> pd.DataFrame:
     return pd.DataFrame({"sequence": map(written, orders), "label": orders.values()})
 
 
-def _enough_tasks(pool: Pool, length: int) -> list[UnitTask]:
-    tasks = pool.tasks
-    if length > len(tasks):
-        raise UserError(
-            f"sequences.length: a sequence of {length} distinct tasks is asked for, but "
-            f"there are only {len(tasks)}. Set it to {len(tasks)} or less."
-        )
-    return tasks
+def _first(size: int, orders: Iterable[Order]) -> Orders:
+    return dict.fromkeys(itertools.islice(orders, size), "")
 
 
-def _draw_distinct(
-    tasks: Sequence[UnitTask], length: int, size: int, first: Orders, seed: int, purpose: str
-) -> Orders:
-    """`size` different sequences that begin with `first`, or all there are if those are fewer."""
-    stream = numpy_stream(seed, purpose)
-    orders = dict(list(first.items())[:size])
-    while len(orders) < min(size, math.perm(len(tasks), length)):
-        orders.setdefault(tuple(tasks[i] for i in stream.permutation(len(tasks))[:length]), "")
-    return orders
+def _tasks_of(order: Order) -> Order:
+    return tuple(sorted(order))

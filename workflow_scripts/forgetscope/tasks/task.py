@@ -9,11 +9,44 @@ from numpy.typing import NDArray
 
 from forgetscope.data.dataset import Split
 
+SHARED_HEAD = ""
+
 
 class UnitTask(NamedTuple):
     name: str  # with no space in it
     classes: tuple[int, ...]  # their numbers, in the order of the task's labels
     transform: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray  # of a batch of images
+    # The rest depends on its place in a sequence, and is filled in by scenarios.py.
+    visit: int = 0  # how often it came before
+    units: tuple[int, ...] = ()  # of its classes, in a head that all tasks share
+    width: int = 0  # of that head, once it is learned
+
+    @property
+    def is_transformed(self) -> bool:
+        return self.transform is not np.asarray
+
+    @property
+    def head(self) -> str:
+        return SHARED_HEAD if self.units else self.name
+
+    @property
+    def outputs(self) -> int:
+        return self.width or len(self.classes)
+
+    @property
+    def targets(self) -> list["Output"]:
+        units = self.units or range(len(self.classes))
+        return [Output(self.head, *pair) for pair in zip(units, self.parts, strict=True)]
+
+    @property
+    def key(self) -> str:
+        """For its random numbers, so that a second visit does not repeat the first."""
+        return f"{self.name} {self.visit}" if self.visit else self.name
+
+    @property
+    def as_tested(self) -> "UnitTask":
+        """Without what matters only to learning it."""
+        return self._replace(visit=0, width=0)
 
     def rows(self, split: Split) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Where its images lie, and their labels."""
@@ -21,7 +54,7 @@ class UnitTask(NamedTuple):
         return np.ascontiguousarray(rows), np.ascontiguousarray(labels)
 
     def examples(self, split: Split) -> Split:
-        """Its images as bytes, with the labels 0, 1, …"""
+        """Its images as they are stored, with the labels 0, 1, …"""
         rows, labels = self.rows(split)
         return Split(self.transform(split.images[rows]), labels)
 
@@ -29,6 +62,14 @@ class UnitTask(NamedTuple):
     def parts(self) -> list["UnitTask"]:
         """Each of its classes alone. Tasks that have the same part can share the work on it."""
         return [UnitTask("", (number,), self.transform) for number in self.classes]
+
+
+class Output(NamedTuple):
+    """The unit that stands for a class."""
+
+    head: str
+    unit: int
+    part: UnitTask
 
 
 Order = tuple[UnitTask, ...]
@@ -45,3 +86,8 @@ def names_in(sequence: str) -> list[str]:
 
 def lengths(sequences: pd.Series) -> pd.Series:
     return sequences.map({text: len(names_in(text)) for text in sequences.unique()})
+
+
+def task_set_of(sequence: str) -> str:
+    """What all the orders of the same tasks have in common."""
+    return " ".join(sorted(names_in(sequence)))

@@ -1,5 +1,6 @@
 """One training job, from a dataset and a set of sequences to its record."""
 
+from forgetscope.tasks.scenarios import placed
 from collections.abc import Sequence
 
 import torch
@@ -41,8 +42,9 @@ def train_block(
 ) -> Record:
     learner = build_learner(recipe, dataset.image_shape, Stream((block.seed,), device))
     feed = Feed(data_for(block.set, recipe, dataset), device)
+    orders = [placed(sequence, recipe.scenario) for sequence in sequences]
     try:
-        matrices = train_sequences(learner, sequences, feed, block.name, checkpoint)
+        matrices = train_sequences(learner, orders, feed, block.name, checkpoint)
     except DivergedError as error:
         raise UserError(
             f"{block.name}: {error}. Lower learning_rate or strength in "

@@ -40,9 +40,10 @@ def train_sequences(
     label: str = "training",
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> list[ErrorMatrix]:
+    """The sequences' tasks are `placed` in their scenario."""
     errors = _Walk(learner, sequences, feed, label, checkpoint).run()
     return [
-        [[errors[prefix, task] for task in prefix] for prefix in _prefixes(sequence)]
+        [[errors[prefix, task.as_tested] for task in prefix] for prefix in _prefixes(sequence)]
         for sequence in sequences
     ]
 
@@ -98,6 +99,8 @@ class _Walk(Generic[State]):
 
     def _urgency(self, task: UnitTask) -> float:
         """High if little would be gained by waiting for a larger stack, and much waits on it."""
+        if self.learner.stack_limit == 1:  # nothing is gained, so keep few models waiting
+            return max(map(len, self.front.ready[task]))
         waiting = sum(self.longest + 1 - len(node) for node in self.front.ready[task])
         return waiting / self.front.fits_left[task]
 
@@ -116,15 +119,19 @@ class _Walk(Generic[State]):
 
     def _test(self) -> None:
         untested, errors = self.front.untested, self.front.errors
-        for task in sorted({task for node in untested for task in node}):
+        # Models are tested together where their heads have one width.
+        due: dict[tuple[UnitTask, int], dict[Order, State]] = defaultdict(dict)
+        for node, state in untested.items():
+            for task in node:
+                if (node, task.as_tested) not in errors:
+                    due[task.as_tested, node[-1].width][node] = state
+        for task, keys in itertools.groupby(sorted(due), key=lambda key: key[0]):
             test = partial(self._error_rates, task, *self.feed.test(task))
-            due = {
-                n: state for n, state in untested.items() if task in n and (n, task) not in errors
-            }
-            for node, error in self._in_stacks(test, due):
-                errors[node, task] = error
+            for key in keys:
+                for node, error in self._in_stacks(test, due[key]):
+                    errors[node, task] = error
         for node in sorted(untested, key=len):
-            if any(math.isnan(errors[node, task]) for task in node):
+            if any(math.isnan(errors[node, task.as_tested]) for task in node):
                 raise DivergedError(node)
         untested.clear()
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -29,5 +30,8 @@ class Feed:
         return self
 
     def _examples(self, task: UnitTask, split: Split) -> tuple[Tensor, Tensor]:
-        images, labels = (torch.as_tensor(a, device=self.device) for a in task.examples(split))
-        return images.to(self.dtype).div_(255), labels
+        examples, ranks = task.examples(split)
+        units = np.array(task.units)[ranks] if task.units else ranks
+        images, labels = (torch.as_tensor(a, device=self.device) for a in (examples, units))
+        values = images.to(self.dtype)
+        return values if images.is_floating_point() else values.div_(255), labels

@@ -3,6 +3,7 @@
 import math
 import textwrap
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -12,15 +13,18 @@ from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
 from forgetscope.report.figures.style import Drawing, grid, legend_below, series_style
 from forgetscope.report.labels import algorithm_title
-from forgetscope.tasks.pool import printed
-from forgetscope.tasks.task import names_in
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import task_set_of
+from forgetscope.tasks.titles import sequence_title, task_title
 
 EXTREME_TITLES = {"high": "high complexity", "low": "low complexity", "standard": "standard split"}
+MOST_PLACES = 6  # that get a column of their own
+LEGEND_LINE = 110  # characters
 
 
 def two_orders(folder: StudyFolder, setting: str) -> Drawing:
-    """Figure 2: a row an algorithm; a column for each place in the sequence, then the average."""
-    curves, sequences = _of_set(folder, setting, "permuted")
+    """Figure 2: a row an algorithm; a column for some places in the sequence, then the average."""
+    curves, sequences, pool = _of_set(folder, setting, "permuted")
     # Cells may take different numbers of sequences: compare those that all of them trained.
     trained_by = curves.groupby("sequence")["algorithm"].nunique()
     common = trained_by.index[trained_by == curves["algorithm"].nunique()]
@@ -28,33 +32,35 @@ def two_orders(folder: StudyFolder, setting: str) -> Drawing:
     data = chosen[["sequence", "sequential_heterogeneity"]].merge(curves, on="sequence")
 
     algorithms, length = curves["algorithm"].unique(), int(data["step"].max())
-    figure, axes = grid(len(algorithms), length + 1, (1.4, 1.3), sharex=True, sharey="row")
+    places = np.linspace(1, length, min(length, MOST_PLACES)).round().astype(int)
+    figure, axes = grid(len(algorithms), len(places) + 1, (1.4, 1.3), sharex=True, sharey="row")
     handles = []
     for index, (_, order) in enumerate(chosen.iterrows()):
         own = data[data["sequence"] == order["sequence"]]
         for row, algorithm in zip(axes, algorithms, strict=True):
             cell = own[own["algorithm"] == algorithm]
-            for position, ax in enumerate(row[:-1], start=1):
+            for position, ax in zip(places, row, strict=False):
                 _plot(ax, cell[cell["position"] == position], "error", index)
             _plot(row[-1], cell[cell["position"] == 1], "average_error", index)
             row[0].set_ylabel(f"{algorithm_title(algorithm)}\nError (%)")
-        label = (
-            f"Sequence {index + 1}: {printed(order['sequence'])}"
-            f"  (sequential heterogeneity {order['sequential_heterogeneity']:#.3g})"
-        )
+        tasks = sequence_title(pool, order["sequence"], 2 * LEGEND_LINE - 60)
+        heterogeneity = f"(sequential heterogeneity {order['sequential_heterogeneity']:#.3g})"
+        label = textwrap.fill(f"Sequence {index + 1}: {tasks}  {heterogeneity}", LEGEND_LINE)
         handles.append(Line2D([], [], label=label, **series_style(index)))
-    titles = [*(f"Task {position + 1}" for position in range(length)), "Average"]
+    titles = [*(f"Task {position}" for position in places), "Average"]
     for top, bottom, title in zip(axes[0], axes[-1], titles, strict=True):
         top.set_title(title, fontweight="bold")
         bottom.set_xlabel("Tasks learned")
         bottom.set_xlim(0.6, length + 0.4)
-        bottom.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        bottom.xaxis.set_major_locator(MaxNLocator(5 if length < 10 else 4, integer=True, min_n_ticks=1))
     legend_below(figure, [*handles, *_bar_key(data)], columns=1)
     return Drawing(figure, data)
 
 
 def choose_orders(sequences: pd.DataFrame) -> pd.DataFrame:
     """The featured orders, or else the first of highest and of lowest heterogeneity."""
+    task_sets = sequences["sequence"].map(task_set_of)
+    sequences = sequences[task_sets == task_sets.iloc[0]]
     featured = sequences[sequences["label"] == "featured"]
     if len(featured) > 1:
         return featured
@@ -66,13 +72,17 @@ def choose_orders(sequences: pd.DataFrame) -> pd.DataFrame:
 
 def extremes(folder: StudyFolder, setting: str) -> Drawing:
     """Figure 3: a panel a sequence, a line an algorithm."""
-    curves, sequences = _of_set(folder, setting, "extremes")
+    curves, sequences, pool = _of_set(folder, setting, "extremes")
     averages = matching(curves, position=1).drop(columns=["position", "task", "error", "error_se"])
     data = sequences[["sequence", "label", "total_complexity"]].merge(averages, on="sequence")
 
     algorithms = curves["algorithm"].unique()
     columns = min(len(sequences), len(EXTREME_TITLES))
-    figure, axes = grid(math.ceil(len(sequences) / columns), columns, (2.33, 1.9), sharey=True)
+    ticks = {text: _ticks(pool, text) for text in sequences["sequence"]}
+    longest = max(len(label) for own in ticks.values() for label in own.values())
+    upright = longest * max(map(len, ticks.values())) > 24
+    panel = (2.33, 1.9 + 0.055 * longest * upright)
+    figure, axes = grid(math.ceil(len(sequences) / columns), columns, panel, sharey=True)
     for spare in axes.flat[len(sequences) :]:
         spare.remove()
     for ax, (_, order) in zip(axes.flat, sequences.iterrows(), strict=False):
@@ -83,8 +93,8 @@ def extremes(folder: StudyFolder, setting: str) -> Drawing:
         ax.set_title(f"{textwrap.fill(kinds.capitalize(), 24)}\n", fontweight="bold")
         total = f"total complexity {order['total_complexity']:#.3g}"
         ax.annotate(total, (0.5, 1), (0, 5), "axes fraction", "offset points", ha="center")
-        tasks = [printed(task) for task in names_in(order["sequence"])]
-        ax.set_xticks(range(1, len(tasks) + 1), tasks, rotation=90 if len(tasks) > 7 else 0)
+        named = ticks[order["sequence"]]
+        ax.set_xticks(list(named), list(named.values()), rotation=90 * upright)
         ax.set_xlabel("Task just learned")
     for ax in axes[:, 0]:
         ax.set_ylabel("Average error so far (%)")
@@ -98,10 +108,17 @@ def extremes(folder: StudyFolder, setting: str) -> Drawing:
     return Drawing(figure, data)
 
 
-def _of_set(folder: StudyFolder, setting: str, set_name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _ticks(pool: Pool, sequence: str) -> dict[int, str]:
+    """By step. Of a long sequence, only as many as fit."""
+    titles = [task_title(pool, task, 26) for task in pool.order(sequence)]
+    return dict(list(enumerate(titles, start=1))[:: math.ceil(len(titles) / 14)])
+
+
+def _of_set(folder: StudyFolder, setting: str, set_name: str) -> tuple[pd.DataFrame, pd.DataFrame, Pool]:
     dataset = matching(folder.table("hardness"), setting=setting)["dataset"].iloc[0]
     curves = matching(folder.table("curves"), setting=setting, set=set_name)
-    return curves, matching(folder.table("sequences", dataset=dataset), set=set_name)
+    sequences = matching(folder.table("sequences", dataset=dataset), set=set_name)
+    return curves, sequences, Pool.read(folder, dataset)
 
 
 def _bar_key(data: pd.DataFrame) -> list[Line2D]:

@@ -8,7 +8,7 @@ from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
 from forgetscope.report.figures.style import COLOURS, Drawing, grid, legend_below
 from forgetscope.report.labels import cell_titles, format_r
-from forgetscope.tasks.pool import printed
+from forgetscope.tasks.titles import printed
 
 
 def fresh_sequences(folder: StudyFolder, _: str) -> Drawing:
@@ -52,14 +52,16 @@ def designed_sequences(folder: StudyFolder, _: str) -> Drawing:
     """A panel a cell, a row a sequence."""
     design = folder.table("design")
     cells = dict(list(design.groupby(CELL, sort=False)))
-    figure, axes = grid(len(cells), 1, (5.5, 0.6 + 0.16 * max(map(len, cells.values()))))
+    width = 5.5 if "name" not in design or design["name"].str.len().max() < 45 else 7
+    figure, axes = grid(len(cells), 1, (width, 0.6 + 0.16 * max(map(len, cells.values()))))
     titles = cell_titles(design[CELL].drop_duplicates(), ", ")
     for ax, own, title in zip(axes[:, 0], cells.values(), titles, strict=True):
         places, percent = range(len(own)), 100 * own[["predicted", "final_error", "final_error_se"]]
         predicted, measured, spread = percent.fillna(0).to_numpy().T
         [circles] = ax.plot(predicted, places, "o", mfc="none", color=COLOURS[1], markersize=5)
         squares, *_bars = ax.errorbar(measured, places, None, spread, "s", c=COLOURS[0], lw=0.6)
-        ax.set_yticks(places, own["label"] + ":  " + own["sequence"].map(printed))
+        names = own["name"] if "name" in own else own["sequence"].map(printed)
+        ax.set_yticks(places, own["label"] + ":  " + names)
         ax.invert_yaxis()
         ax.set_xlim(left=0)
         ax.grid(axis="y", linewidth=0.3, color="0.85")

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from forgetscope.analysis.correlation import points_in
+from forgetscope.analysis.correlation import groups_of, points_in
 from forgetscope.analysis.hardness import CELL
-from forgetscope.analysis.statistics import SIGNIFICANCE, regression_band
+from forgetscope.analysis.statistics import SIGNIFICANCE, centred, regression_band, standardised
 from forgetscope.config.sets import SETS
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
@@ -105,7 +105,9 @@ def _data(spot: Spot, points: pd.DataFrame, correlations: pd.DataFrame) -> pd.Da
     found = matching(spot.panel.rows_of(correlations), **cell)
     if found.empty:
         return None
-    own = matching(points, set=spot.panel.set, **cell).sort_values(spot.panel.property)
+    own, both = matching(points, set=spot.panel.set, **cell), [spot.panel.property, "final_error"]
+    within = centred(own[both].to_numpy().T, groups_of(spot.panel.set, own["sequence"]))
+    own = own.assign(**dict(zip(both, within, strict=True))).sort_values(spot.panel.property)
     x, y = own[spot.panel.property].to_numpy(), own["final_error"].to_numpy()
     statistics = found.iloc[0].reindex(["r", "p", "p_relabel", "note"])
     fit, low, high = (float("nan"),) * 3 if statistics["note"] else regression_band(x, y)
@@ -122,6 +124,11 @@ def _plot(ax: Axes, data: pd.DataFrame) -> None:
     ax.plot(x, percent["fit"], color=color, linestyle=linestyle)
     band = percent["band_low"], percent["band_high"]
     ax.fill_between(x, *band, color=color, alpha=0.15, linewidth=0)
+    if note:  # or the axes would spread out what rounding left of a constant
+        for values, limits in ((x, ax.set_xlim), (percent["final_error"], ax.set_ylim)):
+            if not standardised(values.to_numpy()).any():
+                reach = abs(values.mean()) / 20 or 1
+                limits(values.mean() - reach, values.mean() + reach)
     bottom, top = ax.get_ylim()
     text = f"no r: {note}" if note else f"r = {format_r(r)}, {format_p(p)}"
     if dispute(data.iloc[0]):

@@ -1,5 +1,6 @@
 """The summary: what each cell's error is made of, and how every property correlates with it."""
 
+from forgetscope.core.tables import matching
 import textwrap
 from functools import partial
 
@@ -18,7 +19,7 @@ from forgetscope.report.labels import cell_titles, dispute, format_r, property_t
 ROW_HEIGHT, COLUMN_WIDTH = 0.2, 0.6
 LABEL_WIDTH = 11  # characters that fit a column
 PARTS = {
-    "solo_error": ("each task alone", COLOURS[5]),
+    "solo_error": ("", COLOURS[5]),
     "intransigence": ("added by earlier tasks", COLOURS[2]),
     "unsplit": ("when first learned", COLOURS[0]),
     "lost_later": ("lost to later tasks", COLOURS[1]),
@@ -31,14 +32,15 @@ KEY = (
 
 def summary(folder: StudyFolder, _: str) -> Drawing:
     """A column for each cell throughout."""
-    split = split_table(folder.table("hardness"))
+    hardness = folder.table("hardness")
+    split = split_table(hardness)
     final = folder.table("correlations").query("measure == 'final_error' and note == ''")
     sets = dict(list(final.groupby(["set", "length"], sort=False)))
     heights = [8, *(own["property"].nunique() + 1 for own in sets.values())]
     size = 3.6 + COLUMN_WIDTH * len(split), ROW_HEIGHT * sum(heights) + 0.35 * len(heights) + 0.6
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots(len(heights), height_ratios=heights, sharex=True, squeeze=False)[:, 0]
-    _bars(axes[0], split)
+    _bars(axes[0], split, _reference(hardness, split))
     for ax, ((name, length), own) in zip(axes[1:], sets.items(), strict=True):
         _grid(ax, own, pd.MultiIndex.from_frame(split[CELL]))
         title = SETS[str(name)].title + f" of length {length}" * (name == "custom")
@@ -51,7 +53,14 @@ def summary(folder: StudyFolder, _: str) -> Drawing:
     return Drawing(figure, pd.concat([split, final], ignore_index=True))
 
 
-def _bars(ax: Axes, split: pd.DataFrame) -> None:
+def _reference(hardness: pd.DataFrame, split: pd.DataFrame) -> str:
+    """What intransigence is measured against. Where that is not a task alone, it is joint training."""
+    alone = split.set_index(CELL).index.isin(matching(hardness, set="solo").set_index(CELL).index)
+    kinds = set(alone[split["solo_error"].notna()])
+    return " or ".join(["each task alone"] * (True in kinds) + ["joint training"] * (False in kinds))
+
+
+def _bars(ax: Axes, split: pd.DataFrame, reference: str) -> None:
     """Parts can be negative: earlier tasks may help, and so may later ones."""
     unsplit = split["learning_error"].where(split["solo_error"].isna())
     parts, places = 100 * split.assign(unsplit=unsplit)[list(PARTS)], np.arange(len(split))
@@ -59,7 +68,7 @@ def _bars(ax: Axes, split: pd.DataFrame) -> None:
     for name, (label, colour) in PARTS.items():
         if parts[name].notna().any():
             part = parts[name].fillna(0).to_numpy()
-            ax.bar(places, part, 0.6, np.where(part > 0, above, below), color=colour, label=label)
+            ax.bar(places, part, 0.6, np.where(part > 0, above, below), color=colour, label=label or reference)
             above, below = above + part.clip(min=0), below + part.clip(max=0)
     ax.plot(places, 100 * split["final_error"], "kD", label="their sum: final error")
     ax.axhline(0, color="black", linewidth=0.6)

@@ -1,0 +1,65 @@
+"""Ridge regression on one-hot targets, from running sums: a null control.
+
+    weights   (XᵀX + λI)⁻¹XᵀY, for all the examples X that a head has had, with a free bias
+
+It uses no network. The sums do not depend on the order, and so neither does its last model.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from forgetscope.config.methods import RidgeSettings
+from forgetscope.learners.protocol import TaskData
+from forgetscope.tasks.task import Output, UnitTask
+
+
+class Sums(NamedTuple):
+    head: str | None  # that they are of
+    gram: Tensor | float
+    totals: dict[Output, Tensor]  # of each class's examples
+
+
+class RidgeState(NamedTuple):
+    sums: Sums
+    weights: dict[str, Tensor]  # by head
+
+
+NOTHING = Sums(None, 0, {})
+
+
+class Ridge:
+    stack_limit = 1
+
+    def __init__(self, settings: RidgeSettings, *_: object) -> None:
+        self.penalty = settings.penalty
+
+    def start(self) -> RidgeState:
+        return RidgeState(NOTHING, {})
+
+    def learn(self, states: Sequence[RidgeState], task: TaskData) -> list[RidgeState]:
+        [(sums, weights)], head = states, task.task.head
+        _, gram, totals = sums if sums.head == head else NOTHING
+        for output in task.task.targets:
+            if output not in totals:  # a class that comes back counts once
+                examples = _with_ones(task.images[task.labels == output.unit])
+                gram, totals = gram + examples.T @ examples, totals | {output: examples.sum(dim=0)}
+        assert isinstance(gram, Tensor)
+        targets = gram.new_zeros(task.task.outputs, len(gram))
+        for output, total in totals.items():
+            targets[output.unit] += total
+        penalised = gram.clone()
+        penalised.diagonal()[:-1] += self.penalty
+        solved = torch.linalg.solve(penalised, targets.T).T
+        return [RidgeState(Sums(head, gram, totals), weights | {head: solved})]
+
+    def predict(self, states: Sequence[RidgeState], task: UnitTask, images: Tensor) -> Tensor:
+        [state] = states
+        return (state.weights[task.head] @ _with_ones(images).T)[None]
+
+
+def _with_ones(images: Tensor) -> Tensor:
+    return F.pad(images.flatten(1).double(), (0, 1), value=1)

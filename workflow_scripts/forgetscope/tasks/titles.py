@@ -1,0 +1,49 @@
+"""Tasks as people read them: by their classes' names, shortened to fit."""
+
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import UnitTask, names_in
+from forgetscope.tasks.transforms import Permuted, Rotated
+
+SHORTEST_NAME = 11
+
+
+def printed(sequence: str) -> str:
+    """By numbers, as the paper prints a sequence of pairs."""
+    return ", ".join(name.replace("v", "/") for name in names_in(sequence))
+
+
+def shortened(name: str, room: int) -> str:
+    """In the middle, since long names often share their beginnings."""
+    tail = (room - 1) // 2
+    return name if len(name) <= room else f"{name[: room - 1 - tail]}…{name[-tail:]}"
+
+
+def task_title(pool: Pool, task: UnitTask, room: int = 30) -> str:
+    """Such as cat/dog, or apple/bear +8, in about so many characters."""
+    if isinstance(task.transform, Permuted):
+        return f"permutation {task.transform.number}"
+    if isinstance(task.transform, Rotated):
+        return f"{task.transform.degrees:g}°"
+    for part, whole in pool.parts.items():
+        if whole.name == task.name:
+            return shortened(part, room)
+    names = [pool.classes[number] for number in task.classes]
+    for count in range(len(names), 0, -1):
+        more = f" +{len(names) - count}" * (count < len(names))
+        for longest in range(room, SHORTEST_NAME - 1, -1):
+            title = "/".join(shortened(name, longest) for name in names[:count]) + more
+            if len(title) <= room:
+                return title
+    return title
+
+
+def sequence_title(pool: Pool, sequence: str, room: int = 150) -> str:
+    """A long sequence loses its middle."""
+    order = pool.order(sequence)
+    titles = [task_title(pool, task, max(24, room // len(order) - 2)) for task in order]
+    for shown in range(len(titles), 1, -1):
+        hidden = [f"… {len(titles) - shown} more …"] * (shown < len(titles))
+        title = ", ".join([*titles[: shown - 1], *hidden, titles[-1]])
+        if len(title) <= room or shown == 2:
+            return title
+    return titles[0]
