@@ -1,12 +1,59 @@
 # From each source to arrays and unit tasks.
 
+from forgetscope.cost.backbones import backbone_demand
+
 DATASETS = {"label": "{dataset}", "each": [{"dataset": name} for name in DATASET_NAMES]}
+
+WITH_A_BACKBONE = [name for name in DATASET_NAMES if PLAN.study.datasets[name].backbone]
+
+
+def origin_of(dataset):
+    return {"origin": PLAN.importing(dataset).origin}
+
+
+def backbone_of(dataset):
+    return {"backbone": PLAN.study.datasets[dataset].backbone}
+
+
+def demand_of_backbone(dataset):
+    outline = PLAN.importing(dataset).known_outline(CACHE)
+    return backbone_demand(PLAN.study.datasets[dataset].backbone, outline)
+
+
+def vectors_of(wildcards):
+    return files("vectors", **wildcards) if wildcards.dataset in WITH_A_BACKBONE else {}
+
+
+BACKBONE = Job(
+    "run_backbone",
+    "data",
+    lambda dataset: PLAN.importing(dataset).backbone_settings(),
+    label="{dataset}",
+    each=[{"dataset": name} for name in WITH_A_BACKBONE],
+    context=lambda dataset: origin_of(dataset) | backbone_of(dataset),
+)
+
+
+use rule job as run_backbone with:
+    input:
+        unpack(BACKBONE.inputs),
+    output:
+        **files("vectors"),
+    pathvars:
+        job=BACKBONE.label,
+    resources:
+        **resources_for(demand_of_backbone),
+    params:
+        **BACKBONE.params,
+    message:
+        "Running the backbone on {wildcards.dataset}"
+
 
 IMPORT = Job(
     "import_dataset",
     "data",
     lambda dataset: PLAN.importing(dataset).settings(),
-    context=lambda dataset: PLAN.importing(dataset).location(),
+    context=origin_of,
     **DATASETS,
 )
 
@@ -14,6 +61,7 @@ IMPORT = Job(
 use rule job as import_dataset with:
     input:
         unpack(IMPORT.inputs),
+        unpack(vectors_of),
     output:
         **files("images", "tasks"),
     pathvars:

@@ -1,11 +1,12 @@
-"""Decode a dataset once, and list its unit tasks."""
+"""Decode a dataset once, or take its backbone's vectors, and list its unit tasks."""
 
 from pathlib import Path
 
-from forgetscope.config.datasets import Reading
-from forgetscope.core.errors import UserError
+from forgetscope.config.datasets import Reading, TaskSettings
 from forgetscope.core.tables import write_table
-from forgetscope.data.sources import identify, read_source
+from forgetscope.data.dataset import Dataset
+from forgetscope.data.origin import Origin
+from forgetscope.planning.imports import check_unchanged
 from forgetscope.runtime.script import run
 from forgetscope.tasks.choice import with_tasks
 from forgetscope.tasks.pool import Pool
@@ -15,15 +16,18 @@ from forgetscope.tasks.pool import Pool
 def main(
     images: Path,
     tasks: Path,
-    source: str,
-    data_dir: Path,
-    key: str,
+    origin: Origin,
     contents: str,
     options: Reading,
     train_per_class: int | None,
+    task_settings: TaskSettings | None = None,
+    vectors: Path | None = None,
 ) -> None:
-    dataset = with_tasks(read_source(source, data_dir, key, options), options, None, key)
-    if identify(source, key) != contents:
-        raise UserError(f"{key}: '{source}' changed during this run. Run the study again.")
-    dataset.save(images)
+    if vectors:
+        found = Dataset.load(vectors)
+    else:
+        found = origin.read()
+        check_unchanged(contents, origin, None)
+    with_tasks(found, options, task_settings, origin.key).save(images)
+    dataset = Dataset.load(images)  # which is capped with no copy
     write_table(Pool.of(dataset).table(dataset.capped(train_per_class)), tasks)

@@ -23,7 +23,7 @@ from forgetscope.config.loading import load
 from forgetscope.core.errors import UserError
 from forgetscope.data import limits
 from forgetscope.data.dataset import Dataset, Split
-from forgetscope.data.sources import identify
+from forgetscope.data.sources import identify, read_source
 from forgetscope.planning.checks import check
 from forgetscope.planning.plan import Plan
 from forgetscope.tasks.choice import with_tasks
@@ -319,7 +319,7 @@ def with_value(value, row=2):
         ({"labels": with_value(0.5)}, "row 2: the label 0.5"),
         ({"labels": lambda y: np.ones((len(y), 3))}, "row 0: the label is not one-hot"),
         ({"labels": lambda y: y[1:]}, "12 images but 11 labels"),
-        ({"images": lambda x: x[:, 0, 0]}, "image_shape"),
+        ({"images": lambda x: x.repeat(2, axis=1)}, "image_shape"),
         ({"x_test": GREY.test.images[:, 0] / 255}, "one scale"),
         ({"y_test": np.zeros(6)}, "class '1' has no test images"),
         ({"keys": "a_{} b_{}"}, "among the arrays a_train, b_train"),
@@ -333,10 +333,10 @@ def test_faulty_arrays_are_refused_by_key_and_row(tmp_path, options, message):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("1" + ",0" * 8, "row 3: pixel 8 is ''"),
-        ("1" + ",0" * 10, "row 3 has more pixels"),
-        ("1,x" + ",0" * 8, "row 3: pixel 0 is 'x'"),
-        ("1,NaN" + ",0" * 8, "row 3: a pixel is nan"),
+        ("1" + ",0" * 8, "row 3: 'p' is missing"),
+        ("1" + ",0" * 10, "row 3 has 11 cells"),
+        ("1,x" + ",0" * 8, "row 3: 'p' is 'x'"),
+        ("1,NaN" + ",0" * 8, "row 3: 'p' is nan"),
         (",0" * 9, "row 3: the label is missing"),
     ],
 )

@@ -37,7 +37,16 @@ def test_errors_open_whole(path):
 
 @every("images")
 def test_images_open_whole(path):
-    assert_same_dataset(Dataset.load(path), noise_dataset())
+    """Format 2 added vectors, and the cut of a class order."""
+    stored = Dataset.load(path)
+    if path.stem.endswith("1"):
+        assert_same_dataset(stored, noise_dataset())
+    else:
+        made = noise_dataset(shape=(5,))
+        assert (stored.kind, stored.cut, stored.classes) == ("vectors", [2, 2], made.classes)
+        for ours, theirs in ((stored.train, made.train), (stored.test, made.test)):
+            np.testing.assert_array_equal(ours.images[:], theirs.images / np.float32(7) - 9)
+            np.testing.assert_array_equal(ours.labels, theirs.labels)
 
 
 @every("probe")

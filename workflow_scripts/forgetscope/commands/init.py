@@ -1,21 +1,23 @@
 """`forgetscope init`: a commented study for a dataset."""
 
-from forgetscope.data.sources import read_source
 import json
+import math
 import re
 import textwrap
 from pathlib import Path
 
 import yaml
 
-from forgetscope.config.datasets import Reading
+from forgetscope.config.datasets import EXAMPLE_BACKBONES, Reading
 from forgetscope.config.loading import load
 from forgetscope.config.methods import METHODS
 from forgetscope.core.errors import UserError
 from forgetscope.core.paths import RESERVED_FOLDERS
 from forgetscope.core.storage import write_text
-from forgetscope.data.assembly import TooLargeError
-from forgetscope.data.dataset import Outline
+from forgetscope.data.assembly import TooLargeError, assemble
+from forgetscope.data.dataset import Dataset, Outline
+from forgetscope.data.selection import Selection
+from forgetscope.data.sources import read_source
 from forgetscope.tasks.choice import with_tasks
 
 TEMPLATE = """\
@@ -29,13 +31,13 @@ studies:
       {name}:
 {found}
         source: {source}
-        {resize}resize: 32  # a side, or [height, width]
+{of_its_kind}
+        {incremental}tasks: {{classes: {each}}}  # so many classes a task, in place of every pair
         # classes: {some}  # only these
-        # train_per_class: 500  # a cap on the training images
+        # train_per_class: 500  # a cap on the training examples
         # max_tasks: 200  # a cap on the pairs of classes that become tasks
 
-    probe: {{epochs: 5}}  # the network that embeds tasks; or {{weights: imagenet}}
-    sequences: {{length: {length}, random: 60, permuted: 60}}
+{probe}    sequences: {{{length}random: 60, permuted: 60}}
     seeds: 3
 
     # properties:  # your own: a function in a file, or a CSV of scores
@@ -44,14 +46,35 @@ studies:
     settings:
       small:
         dataset: {name}
-        network: {{hidden: [50]}}  # or {{kind: cnn}}, or {{kind: my_network.py}}
+        {incremental}scenario: class  # one head for all classes; the default, task, has one a task
+        network: {network}
         # The built-in methods: {methods}
         algorithms:
-          si: {{epochs: 5}}
-          finetune: {{epochs: 5}}
+{algorithms}
           # mine: {{method: my_learner.py}}
 """
-NAMES_SHOWN = 30
+OF_ITS_KIND = {
+    "images": [
+        "{resize}resize: 32  # a side, or [height, width]",
+        "# backbone: {images}  # learn on a frozen network's vectors, with no resize",
+    ],
+    "vectors": ["kind: vectors"],
+    "text": ["backbone: {text}  # turns each text into a vector"],
+}
+PROBE = "    probe: {epochs: 5}  # the network that embeds tasks; or {weights: imagenet}\n"
+NETWORKS = {
+    "images": "{hidden: [50]}  # or {kind: cnn}, or {kind: my_network.py}",
+    "vectors": "{hidden: [50]}  # or {hidden: []}, a linear head, or {kind: my_network.py}",
+    "linear": "{hidden: []}  # a linear head; or {hidden: [50]}, or {kind: my_network.py}",
+}
+FOR_PAIRS = ["si: {epochs: 5}", "finetune: {epochs: 5}"]
+FOR_CLASS_ORDERS = [
+    "replay: {epochs: 5}",
+    "finetune: {epochs: 5}",
+    "ncm: {}  # the nearest class mean: a control, which no order changes",
+    "# ridge: {}",
+]
+NAMES_SHOWN, MOST_CLASSES_IN_PAIRS, TASKS_AN_ORDER = 30, 20, 10
 
 
 def write_config(source: str, path: Path) -> str:
@@ -67,24 +90,52 @@ def write_config(source: str, path: Path) -> str:
             f"'{source}' has two classes, and so one task. Sequences need three classes or more."
         )
     stem = re.sub(r"[\W_]+", "-", Path(source).resolve().name.partition(".")[0].lower()).strip("-")
-    name = stem if stem[:1].isalpha() and stem not in RESERVED_FOLDERS else "images"
-    indent = " " * 8 + "# "
+    name = stem if stem[:1].isalpha() and stem not in RESERVED_FOLDERS else outline.kind
+    indent, count = " " * 8 + "# ", len(outline.classes)
+    is_incremental, is_images = count > MOST_CLASSES_IN_PAIRS, outline.kind == "images"
+    each = _classes_a_task(count)
+    if is_incremental:
+        cut = [min(each, count - start) for start in range(0, count, each)]
+        outline = outline.model_copy(update={"cut": cut})
+    of_its_kind = _lines(OF_ITS_KIND[outline.kind], 8)
+    pairs = min(5, max(2, outline.task_count // 2))
     text = TEMPLATE.format(
         study=_quoted(f"{name}-study" if name in load({}).studies else name),
         name=_quoted(name),
         found=textwrap.fill(_found(outline), 100, initial_indent=indent, subsequent_indent=indent),
         source=_quoted(source),
-        resize="" if resized else "# ",
+        of_its_kind=of_its_kind.format(resize="" if resized else "# ", **EXAMPLE_BACKBONES),
+        incremental="" if is_incremental else "# ",
+        each=each,
+        probe=PROBE if is_images else "",
+        network=NETWORKS["images" if is_images else "linear" if is_incremental else "vectors"],
+        algorithms=_lines(FOR_CLASS_ORDERS if is_incremental else FOR_PAIRS, 10),
         some=f"[{', '.join(map(_quoted, list(outline.classes.values())[:4]))}]",
         methods=", ".join(METHODS),
-        length=min(5, max(2, outline.task_count // 2)),
+        length="" if is_incremental else f"length: {pairs}, ",
     )
     write_text(path, text)
     return _found(outline)
 
 
 def _outline(source: str, options: Reading) -> Outline:
-    return with_tasks(read_source(source, "data", "init", options), options, None, "init").outline()
+    def build(selection: Selection) -> Dataset:
+        return selection.stand_in(()) if selection.kind == "text" else assemble(selection)
+
+    found = read_source(source, "data", "init", options, build)
+    return with_tasks(found, options, None, "init").outline()
+
+
+def _classes_a_task(classes: int) -> int:
+    """For about ten tasks: of equal size if they can be, and the last of more than one class."""
+    sizes = range(max(2, math.ceil(classes / 14)), max(3, classes // 7 + 1))
+    return min(
+        sizes, key=lambda n: (classes % n > 0, classes % n == 1, abs(classes / n - TASKS_AN_ORDER))
+    )
+
+
+def _lines(lines: list[str], indent: int) -> str:
+    return textwrap.indent("\n".join(lines), " " * indent)
 
 
 def _found(outline: Outline) -> str:

@@ -2,13 +2,12 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from forgetscope.config.study import Recipe
 from forgetscope.core.errors import at_key
 from forgetscope.core.progress import log
-from forgetscope.core.storage import digest, write_text
+from forgetscope.core.storage import write_text
 from forgetscope.data.dataset import Outline
 from forgetscope.networks.kernels.native import c_compiler
 from forgetscope.planning.checks import check
@@ -29,13 +28,13 @@ def preflight(plan: Plan, cache: Path) -> Iterator[str]:
 
 
 def _outline(plan: Plan, name: str, cache: Path) -> Outline:
-    cached = cache / f"outline-{digest([plan.importing(name).settings(), plan.revisions['data']])}.json"
-    with suppress(OSError, ValueError):
-        return Outline.model_validate_json(cached.read_bytes())
+    importing = plan.importing(name)
+    if known := importing.known_outline(cache):
+        return known
     print(f"Looking at the dataset '{name}', to check the config against it", flush=True)
     log.disabled = True  # the job that reads it gives the warnings
-    outline = plan.importing(name).read().outline()
-    write_text(cached, outline.model_dump_json())
+    outline = importing.read().outline()
+    write_text(importing.outline_file(cache), outline.model_dump_json())
     return outline
 
 

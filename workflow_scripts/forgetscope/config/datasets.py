@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from forgetscope.config.section import Count, Name, Positive, Real, Section, Spelled, Whole, added
 from forgetscope.config.sets import SequenceSettings
@@ -10,6 +17,11 @@ from forgetscope.config.sets import SequenceSettings
 Kind = Literal["images", "vectors", "text"]
 
 LARGEST_SIDE, MOST_TASKS = 256, 1000
+EXAMPLE_BACKBONES = {
+    "images": "timm/resnet18.a1_in1k",
+    "text": "sentence-transformers/all-MiniLM-L6-v2",
+}
+TASK_KEYS = {"max_tasks", "include_tasks"}  # of a `Reading`: they change none of its arrays
 
 
 def _listed(given: Any) -> Any:
@@ -51,6 +63,17 @@ class Reading(Section):
 
 class PartEntry(Reading):
     source: Annotated[str, Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _without_tasks(self) -> Self:
+        for key in sorted(TASK_KEYS):
+            if getattr(self, key) != getattr(Reading(), key):
+                raise ValueError(f"{key} is for the whole dataset. Move it beside `parts`.")
+        return self
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(**self.model_dump(exclude={"source"}))
 
 
 class BackboneSettings(Section):
@@ -100,6 +123,18 @@ class DatasetEntry(Reading):
     train_per_class: Count | None = None
     sequences: SequenceSettings = SequenceSettings()
     properties: dict[Name, Any] = Field(default_factory=dict, exclude=True)
+
+    @field_validator("parts")
+    @classmethod
+    def _inheriting(
+        cls, parts: dict[str, PartEntry] | None, info: ValidationInfo
+    ) -> dict[str, PartEntry] | None:
+        """A key beside `parts` holds for each part that does not set it."""
+        shared = info.data.keys() & Reading.model_fields.keys() - TASK_KEYS - {"classes"}
+        return parts and {
+            name: part.model_copy(update={k: info.data[k] for k in shared - part.model_fields_set})
+            for name, part in parts.items()
+        }
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from forgetscope.core.errors import UserError
 
 # Raise one with any change that an older reader would misread, and add a file to tests/stored.
-FORMATS = {"errors": 1, "images": 1, "probe": 1, "tables": 1}
+FORMATS = {"errors": 1, "images": 2, "probe": 1, "tables": 1}
 
 
 def check_format(kind: str, found: int, path: Path) -> None:

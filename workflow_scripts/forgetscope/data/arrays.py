@@ -1,21 +1,24 @@
-"""Arrays of pixels and of labels, in the many shapes and scales that people keep them in."""
+"""Arrays of examples and of labels, in the many shapes and scales that people keep them in."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from forgetscope.config.datasets import Kind
 from forgetscope.core.errors import UserError
 from forgetscope.core.spreadsheets import number, plain_name
+from forgetscope.data.dataset import NOUNS
 from forgetscope.data.examples import Example, Found
+from forgetscope.data.on_disk import Array
 from forgetscope.data.pictures import Pixels, on_white
 
-Array = NDArray[Any]
 CHANNELS = (1, 3, 4)
+GRID_TOLERANCE = 0.13  # of a step of 1/255: as far as printing three decimals moves a pixel
+ROWS_AT_ONCE = 1024
 
 
 class Part(NamedTuple):
@@ -24,31 +27,38 @@ class Part(NamedTuple):
     is_test: bool
     name: str
     places: Sequence[str] = ()  # of each row, where its index would not find it
+    headings: Sequence[str] = ()  # of a table's columns
 
     def place(self, row: int) -> str:
         return self.places[row] if self.places else f"{self.name}, row {row}"
 
 
-def from_arrays(parts: Sequence[Part], shape: Sequence[int] | None = None) -> Found:
-    """`shape` is that of one image, as it is stored."""
+def from_arrays(
+    parts: Sequence[Part], shape: Sequence[int] | None = None, kind: Kind | None = None
+) -> Found:
+    """`shape` is that of one image, as it is stored. With no `kind`, the values decide."""
+    kind = kind or ("images" if shape else _kind_of(parts))
     for part in parts:
-        _check_numbers(part)
-    # One scale and one layout for all parts, or a dark test split would be stretched.
-    scale, arrange = _scale(parts), _arrangement(parts[0], shape)
-    examples = []
-    for part in parts:
+        _check_type(part, kind)
         if part.images.shape[1:] != parts[0].images.shape[1:]:
             raise UserError(
-                f"{part.name} has images of shape {part.images.shape[1:]}, but {parts[0].name} "
-                f"of {parts[0].images.shape[1:]}. Are they from one dataset?"
+                f"{part.name} has {NOUNS[kind]} of shape {part.images.shape[1:]}, but "
+                f"{parts[0].name} of {parts[0].images.shape[1:]}. Are they from one dataset?"
             )
-        examples += [
-            Example(label, part.is_test, partial(_pixels, image, scale), part.place(row))
-            for row, (image, label) in enumerate(
-                zip(arrange(part.images), _labels(part), strict=True)
-            )
-        ]
-    return Found(examples)
+        CHECKS[kind](part)
+    arrange: Callable[[Array], Array] = np.asarray
+    convert: Callable[[Array], object] = _text if kind == "text" else _vector
+    if kind == "images":
+        # One scale and one layout for all parts, or a dark test split would be stretched.
+        convert, arrange = partial(_pixels, scale=_scale(parts)), _arrangement(parts[0], shape)
+    examples = [
+        Example(label, part.is_test, partial(convert, stored), part.place(row))
+        for part in parts
+        for row, (stored, label) in enumerate(
+            zip(arrange(part.images), _labels(part, NOUNS[kind]), strict=True)
+        )
+    ]
+    return Found(examples, kind=kind)
 
 
 def class_name(label: object, place: str) -> str:
@@ -64,13 +74,13 @@ def class_name(label: object, place: str) -> str:
     return str(int(value or 0)) if is_plain and not is_spelled else text
 
 
-def _labels(part: Part) -> list[str]:
+def _labels(part: Part, noun: str) -> list[str]:
     labels = part.labels
     if labels.shape == (1, len(part.images)):
         labels = labels.T
     if labels.ndim == 0 or len(labels) != len(part.images):
         raise UserError(
-            f"{part.name} has {len(part.images)} images but {len(np.atleast_1d(labels))} labels. "
+            f"{part.name} has {len(part.images)} {noun} but {len(np.atleast_1d(labels))} labels. "
             "Are they from one dataset?"
         )
     labels = labels.reshape(len(labels), -1)
@@ -79,18 +89,74 @@ def _labels(part: Part) -> list[str]:
         if not one_hot.all():
             raise UserError(
                 f"{part.place(int(one_hot.argmin()))}: the label is not one-hot. "
-                "Give each image exactly one class."
+                "Give each row exactly one class."
             )
         labels = labels.argmax(axis=1)
     return [class_name(label, part.place(row)) for row, label in enumerate(labels.ravel().tolist())]
 
 
-def _check_numbers(part: Part) -> None:
-    images = part.images
-    if images.dtype.kind not in "biuf" or not 2 <= images.ndim <= 4 or not images.size:
+def _kind_of(parts: Sequence[Part]) -> Kind:
+    """Flat rows are images only if reading them so loses nothing."""
+    first = parts[0].images
+    if first.ndim == 1 and first.dtype.kind == "U":
+        return "text"
+    if first.ndim != 2 or any(
+        p.images.dtype.kind not in "biuf" or not p.images.size for p in parts
+    ):
+        return "images"
+    length = first.shape[1]
+    is_square = any(n * math.isqrt(length // n) ** 2 == length for n in (1, 3))
+    return "images" if is_square and all(_has_8_bits(p.images) for p in parts) else "vectors"
+
+
+def _has_8_bits(values: Array) -> bool:
+    """Whole numbers up to 255, or those scaled to 1 or to 16 bits."""
+    top = float(values.max())
+    if values.dtype == np.uint16 and top > 255:
+        return not (values % 257).any()
+    if not (values.min() >= 0 and top <= 255):
+        return False
+    scale, tolerance = (255, GRID_TOLERANCE) if top <= 1 else (1, 0)
+    for start in range(0, len(values) if values.dtype.kind == "f" else 0, ROWS_AT_ONCE):
+        scaled = values[start : start + ROWS_AT_ONCE].astype(float) * scale
+        steps = scaled.round()
+        if (np.abs(scaled - steps) > tolerance * (steps > 0)).any():
+            return False
+    return True
+
+
+def _check_type(part: Part, kind: Kind) -> None:
+    stored = part.images
+    types, axes = ("UO", [1]) if kind == "text" else ("biuf", [2, 3, 4])
+    if stored.dtype.kind not in types or stored.ndim not in axes or not stored.size:
         raise UserError(
-            f"{part.name} holds no images: it has shape {images.shape} and type {images.dtype}."
+            f"{part.name} holds no {kind}: it has shape {stored.shape} and type {stored.dtype}."
         )
+
+
+def _check_texts(part: Part) -> None:
+    for row, text in enumerate(part.images):
+        if not text.strip():
+            raise UserError(f"{part.place(row)}: the text is empty. Add it, or remove the row.")
+
+
+def _check_vectors(part: Part) -> None:
+    flat = part.images.reshape(len(part.images), -1)
+    low, high = flat.min(axis=1), flat.max(axis=1)
+    largest = np.float64(np.finfo(np.float32).max)
+    fits = (low.astype(float) >= -largest) & (high.astype(float) <= largest)
+    if not fits.all():
+        row = int(fits.argmin())
+        column = int(np.argmin(np.abs(flat[row].astype(float)) <= largest))
+        value = f"'{part.headings[column]}'" if part.headings else f"value {column}"
+        raise UserError(
+            f"{part.place(row)}: {value} is {flat[row, column]}. Give a finite number, or remove "
+            "the row."
+        )
+
+
+def _check_pixels(part: Part) -> None:
+    images = part.images
     highest = 0xFFFF if images.dtype == np.uint16 else 255
     flat = images.reshape(len(images), -1)
     low, high = flat.min(axis=1), flat.max(axis=1)
@@ -98,8 +164,20 @@ def _check_numbers(part: Part) -> None:
         row = int(faulty[0])
         raise UserError(
             f"{part.place(row)}: a pixel is {high[row] if low[row] >= 0 else low[row]}. "
-            "Give values from 0 to 1 or from 0 to 255, with none missing."
+            "Give values from 0 to 1 or from 0 to 255, with none missing. If these are no images, "
+            "add kind: vectors."
         )
+
+
+CHECKS = {"text": _check_texts, "vectors": _check_vectors, "images": _check_pixels}
+
+
+def _text(stored: object) -> str:
+    return plain_name(str(stored))
+
+
+def _vector(stored: Array) -> Array:
+    return stored.astype(np.float32).ravel()
 
 
 def _scale(parts: Sequence[Part]) -> float:

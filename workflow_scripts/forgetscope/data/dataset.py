@@ -1,9 +1,9 @@
-"""A labelled image dataset, in the one form that every reader produces."""
+"""A labelled dataset of images or vectors, in the one form that every reader produces."""
 
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +11,25 @@ from pydantic import BaseModel
 
 from forgetscope.config.datasets import Kind
 from forgetscope.core.storage import FORMATS, check_format
+from forgetscope.data.on_disk import Array, MappedRows
 
 KINDS: dict[int, Kind] = {0: "text", 1: "vectors", 3: "images"}  # by the axes of one example
+NOUNS: dict[Kind, str] = {"text": "texts", "vectors": "vectors", "images": "images"}
 
 
 class Split(NamedTuple):
-    images: NDArray[np.uint8]  # image, channel, row, column
+    """`images` holds bytes by image, channel, row and column, or else float32 vectors.
+
+    In a dataset that was loaded it is `MappedRows`: index it, or call `np.asarray`, to compute.
+    """
+
+    images: Array
     labels: NDArray[np.int64]  # class numbers
 
     def take(self, rows: NDArray[np.integer]) -> "Split":
-        return Split(self.images[rows], self.labels[rows])
+        images: object = self.images
+        taken = images.narrowed(rows) if isinstance(images, MappedRows) else self.images[rows]
+        return Split(cast(Array, taken), self.labels[rows])
 
     def capped(self, per_class: int) -> "Split":
         """The first `per_class` images of each class."""
@@ -30,6 +39,16 @@ class Split(NamedTuple):
 
     def size_of(self, number: int) -> int:
         return int(np.count_nonzero(self.labels == number))
+
+
+def described(shape: tuple[int, ...]) -> str:
+    """Examples of this shape, in words."""
+    match shape:
+        case channels, height, width:
+            return f"images of {width}×{height} in {'grey' if channels == 1 else 'colour'}"
+        case [length]:
+            return f"vectors of {length:,} values"
+    return NOUNS["text"]
 
 
 class Outline(BaseModel):
@@ -51,11 +70,12 @@ class Outline(BaseModel):
         return len(self.tasks) if self.tasks else math.comb(len(self.train_sizes), 2)
 
     def summary(self) -> str:
-        channels, height, width = self.image_shape
+        tasks = f"{self.task_count} unit tasks"
+        if self.cut:
+            tasks = f"{len(self.cut)} tasks a class order"
         return (
-            f"{sum(self.train_sizes):,} training and {self.test_size:,} test images of "
-            f"{width}×{height} in {'grey' if channels == 1 else 'colour'}, "
-            f"{self.task_count} unit tasks, {len(self.classes)} classes"
+            f"{sum(self.train_sizes):,} training and {self.test_size:,} test "
+            f"{described(self.image_shape)}, {tasks}, {len(self.classes)} classes"
         )
 
     def sizes_under(self, cap: int | None) -> list[int]:
@@ -121,12 +141,11 @@ class Dataset:
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """The images stay in the file."""
         outline = Outline.load(path)
         with np.load(path) as stored:
-            return cls(
-                outline.classes,
-                Split(stored["train_images"], stored["train_labels"]),
-                Split(stored["test_images"], stored["test_labels"]),
-                outline.tasks,
-                outline.cut,
+            train, test = (
+                Split(cast(Array, MappedRows(path, f"{name}_images")), stored[f"{name}_labels"])
+                for name in ("train", "test")
             )
+        return cls(outline.classes, train, test, outline.tasks, outline.cut)

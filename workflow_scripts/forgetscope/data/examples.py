@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from forgetscope.config.datasets import Kind
 from forgetscope.core.errors import UserError
 from forgetscope.core.progress import log
-from forgetscope.data.pictures import Pixels
 
 SPLITS = {"train": "train(ing)?", "test": "test(ing)?|t10k", "val": "val(id(ation)?)?|dev"}
 
@@ -14,15 +14,16 @@ SPLITS = {"train": "train(ing)?", "test": "test(ing)?|t10k", "val": "val(id(atio
 class Example(NamedTuple):
     label: str  # its class's name
     is_test: bool
-    pixels: Callable[[], Pixels]
+    content: Callable[[], Any]  # `Pixels`, a float32 vector or a string
     place: str  # where it lies, for messages
 
 
 class Found(NamedTuple):
-    """In the order that is quickest to read. With no test image among them, a split is drawn."""
+    """In the order that is quickest to read. With no test example among them, a split is drawn."""
 
     examples: Sequence[Example]
     numbers: Mapping[str, int] | None = None  # of the classes, where the format gives them
+    kind: Kind = "images"
 
     def named(self, names: Sequence[str]) -> "Found":
         """With a name in place of each label, which is its index."""
@@ -31,7 +32,7 @@ class Found(NamedTuple):
             log.warning("Left out the names of the classes, which do not match the labels")
             return self
         examples = [example._replace(label=known[example.label]) for example in self.examples]
-        return Found(examples, {name: number for number, name in enumerate(names)})
+        return Found(examples, {name: number for number, name in enumerate(names)}, self.kind)
 
 
 def split_named(text: str) -> str | None:

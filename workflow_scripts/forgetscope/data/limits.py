@@ -4,7 +4,6 @@ from forgetscope.core.errors import UserError
 
 IMAGE_PIXELS = 170_000_000  # in a file; Pillow's own limit is a little higher
 CLASSES = 2000
-DECODED_BYTES = 32 * 2**30
 ARCHIVE_ENTRIES = 5_000_000
 EXPANSION, FREE_EXPANSION_BYTES = 200, 2**30
 

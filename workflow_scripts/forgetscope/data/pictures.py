@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -21,6 +22,11 @@ Pixels = NDArray[np.uint8]  # row, column, channel
 
 def is_image(path: PurePosixPath) -> bool:
     return bool(SUFFIXES.fullmatch(path.suffix))
+
+
+def holds_images(paths: Iterable[PurePosixPath]) -> bool:
+    """More than a stray plot or two."""
+    return sum(map(is_image, paths)) >= 4
 
 
 def decode(raw: bytes, name: object) -> Pixels:

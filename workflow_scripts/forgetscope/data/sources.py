@@ -1,5 +1,6 @@
 """From a config's `source` to a dataset."""
 
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
@@ -11,6 +12,7 @@ from forgetscope.data.downloads import DOWNLOADS
 from forgetscope.data.examples import Found
 from forgetscope.data.files import Files, files_under, fingerprint, open_files
 from forgetscope.data.readers import cifar_batches, class_folders, csv_files, idx, numpy_files
+from forgetscope.data.selection import Selection
 
 
 class Reader(Protocol):
@@ -18,7 +20,7 @@ class Reader(Protocol):
 
     LAYOUT: str
 
-    def recognises(self, files: Files) -> bool: ...
+    def recognises(self, files: Files, options: Reading) -> bool: ...
 
     def read(self, files: Files, options: Reading) -> Found: ...
 
@@ -27,7 +29,9 @@ READERS: tuple[Reader, ...] = (idx, cifar_batches, numpy_files, csv_files, class
 BUNDLED = {"mnist-sample": Path(__file__).parent / "mnist_sample"}
 
 
-def identify(source: str, key: str, cache: Path | None = None) -> str:
+def identify(
+    source: str, key: str, cache: Path | None = None, options: Reading | None = None
+) -> str:
     """What stands for a source in a rule's params. It changes when the data does, and only then."""
     if source in DOWNLOADS or source in BUNDLED:
         return source
@@ -36,25 +40,31 @@ def identify(source: str, key: str, cache: Path | None = None) -> str:
         try:
             if path.is_dir():
                 return fingerprint(files_under(path), cache)
-            return fingerprint({PurePosixPath(): path} | csv_files.listed_files(path), cache)
+            listed = csv_files.listed_files(path, options or Reading())
+            return fingerprint({PurePosixPath(): path} | listed, cache)
         except OSError as error:
             raise UserError(f"cannot read '{error.filename}' ({error.strerror}).") from None
 
 
 def read_source(
-    source: str, data_dir: str | Path = "data", key: str = "source", options: Reading | None = None
+    source: str,
+    data_dir: str | Path = "data",
+    key: str = "source",
+    options: Reading | None = None,
+    build: Callable[[Selection], Dataset] = assemble,
 ) -> Dataset:
-    """`key` is where the source stands in the config."""
+    """`key` is where the source stands in the config. `build` is called while it is open."""
     options = options or Reading()
     with at_key(key):
         if source in DOWNLOADS:
-            return assemble(DOWNLOADS[source](Path(data_dir).expanduser()), options)
+            return build(Selection.of(DOWNLOADS[source](Path(data_dir).expanduser()), options))
         path = _path_of(source)
         with open_files(path) as files:
-            files |= {name: file.read_bytes for name, file in csv_files.listed_files(path).items()}
+            listed = csv_files.listed_files(path, options)
+            files |= {name: file.read_bytes for name, file in listed.items()}
             for reader in READERS:
-                if reader.recognises(files):
-                    return assemble(reader.read(files, options), options)
+                if reader.recognises(files, options):
+                    return build(Selection.of(reader.read(files, options), options))
         layouts = "; ".join(reader.LAYOUT for reader in READERS)
         raise UserError(f"found no dataset in '{source}'. It should be or hold one of: {layouts}.")
 

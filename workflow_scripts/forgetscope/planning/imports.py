@@ -1,17 +1,35 @@
 """One dataset on its way in: what its jobs depend on, and a look at it before they run."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from forgetscope.config.datasets import DatasetEntry
-from forgetscope.data.dataset import Dataset
-from forgetscope.data.sources import identify, read_source
+from forgetscope.backbones.names import identify_backbone
+from forgetscope.config.datasets import TASK_KEYS, BackboneSettings, DatasetEntry
+from forgetscope.config.revisions import REVISIONS
+from forgetscope.core.errors import UserError, at_key
+from forgetscope.core.storage import digest
+from forgetscope.data.dataset import Dataset, Outline
+from forgetscope.data.origin import Origin
 from forgetscope.tasks.choice import with_tasks
 
 
 def fingerprint(entry: DatasetEntry, key: str, cache: Path | None) -> str:
-    return identify(str(entry.source), f"{key}.source", cache)
+    return _contents(Origin.of(entry, key), entry.backbone, cache)
+
+
+def check_unchanged(contents: str, origin: Origin, backbone: BackboneSettings | None) -> None:
+    if _contents(origin, backbone) != contents:
+        raise UserError(f"{origin.key}: its files changed during this run. Run the study again.")
+
+
+def _contents(origin: Origin, backbone: BackboneSettings | None, cache: Path | None = None) -> str:
+    data = origin.identify(cache)
+    if not backbone:
+        return data
+    with at_key(f"{origin.key}.backbone"):
+        return digest([data, identify_backbone(backbone.name, cache), backbone.image_size])
 
 
 @dataclass(frozen=True)
@@ -19,18 +37,40 @@ class Import:
     entry: DatasetEntry
     key: str  # where it stands in the config
     data_dir: str
-    contents: str  # its fingerprint
+    contents: str  # the fingerprint of its data, and of any backbone
 
-    def location(self) -> dict[str, Any]:
-        return {"source": self.entry.source, "data_dir": self.data_dir, "key": f"{self.key}.source"}
+    @property
+    def origin(self) -> Origin:
+        return Origin.of(self.entry, self.key, self.data_dir)
 
     def settings(self) -> dict[str, Any]:
         return {
             "contents": self.contents,
             "options": self.entry.reading,
             "train_per_class": self.entry.train_per_class,
-        }
+        } | ({"task_settings": self.entry.tasks} if self.entry.tasks else {})
+
+    def backbone_settings(self) -> dict[str, Any]:
+        options = self.entry.reading.model_dump(exclude=TASK_KEYS)
+        return {"contents": self.contents, "options": options}
 
     def read(self) -> Dataset:
-        found = read_source(**self.location(), options=self.entry.reading)
+        """With a backbone it is a stand-in, which is quick to make: the classes, labels and shapes
+        are true, but the vectors are seeded noise. The backbone is loaded, and so downloaded.
+        """
+        if self.entry.backbone:
+            from forgetscope.backbones.encoding import Encoder  # it imports torch
+
+            found = self.origin.read(Encoder(self.entry.backbone).stand_in)
+        else:
+            found = self.origin.read()
         return with_tasks(found, self.entry.reading, self.entry.tasks, self.key)
+
+    def outline_file(self, cache: Path) -> Path:
+        """With another `data_dir` it is looked at anew, since that is what downloads it."""
+        return cache / f"outline-{digest([self.settings(), self.data_dir, REVISIONS['data']])}.json"
+
+    def known_outline(self, cache: Path) -> Outline | None:
+        with suppress(OSError, ValueError):
+            return Outline.model_validate_json(self.outline_file(cache).read_bytes())
+        return None

@@ -1,6 +1,7 @@
 """Training the probe on all of a study's datasets, with their classes kept apart."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,23 @@ MOMENTUM = 0.9
 WARM_UP = 0.2
 
 
+@dataclass(frozen=True)
+class FramedImages:
+    """Those of several splits, end to end. Each is read and framed only when it is asked for."""
+
+    probe: Probe
+    splits: Sequence[Split]
+
+    def __getitem__(self, batch: Tensor) -> Tensor:
+        rows, size = batch.cpu().numpy(), self.probe.image_size
+        images = torch.empty(len(rows), 3, size, size, dtype=torch.uint8, device=self.probe.device)
+        for split in self.splits:
+            if len(own := np.flatnonzero((rows >= 0) & (rows < len(split.labels)))):
+                images[torch.from_numpy(own)] = self.probe.framed(split.images[rows[own]])
+            rows = rows - len(split.labels)
+        return images
+
+
 def train_probe(
     datasets: Sequence[Dataset],
     settings: ProbeSettings,
@@ -34,28 +52,30 @@ def train_probe(
         offsets = np.cumsum([0, *(len(dataset.classes) for dataset in datasets)])
         classifier = nn.Sequential(probe, nn.Linear(FEATURES, int(offsets[-1]))).to(device)
 
-    def examples(index: int, split: Split) -> tuple[Tensor, Tensor]:
+    def labels_of(index: int, split: Split) -> Tensor:
         labels = offsets[index] + np.searchsorted(list(datasets[index].classes), split.labels)
-        return probe.framed(split.images), torch.tensor(labels, device=device)
+        return torch.tensor(labels, device=device)
 
-    images, labels = zip(*(examples(i, data.train) for i, data in enumerate(datasets)), strict=True)
-    _fit(classifier, torch.cat(images), torch.cat(labels), settings, checkpoint)
+    labels = torch.cat([labels_of(index, data.train) for index, data in enumerate(datasets)])
+    images = FramedImages(probe, [data.train for data in datasets])
+    _fit(classifier, images, labels, settings, checkpoint)
     classifier.eval().requires_grad_(False)
     if not all(tensor.isfinite().all() for tensor in classifier.state_dict().values()):
         raise UserError("the probe's loss stopped being finite. Lower probe.learning_rate.")
     return probe, [
-        _accuracy(classifier, *examples(i, data.test)) for i, data in enumerate(datasets)
+        _accuracy(classifier, FramedImages(probe, [data.test]), labels_of(index, data.test))
+        for index, data in enumerate(datasets)
     ]
 
 
 def _fit(
     classifier: nn.Module,
-    images: Tensor,
+    images: FramedImages,
     labels: Tensor,
     settings: ProbeSettings,
     checkpoint: Checkpoint,
 ) -> None:
-    stream = Stream((settings.seed, "probe"), images.device)
+    stream = Stream((settings.seed, "probe"), labels.device)
     per_epoch = len(batches_of(labels, settings.batch_size))
     steps = settings.epochs * per_epoch
     optimiser = torch.optim.SGD(
@@ -98,6 +118,7 @@ def _shifted(images: Tensor, stream: Stream) -> Tensor:
     return windows[torch.arange(count, device=images.device), :, rows, columns]
 
 
-def _accuracy(classifier: nn.Module, images: Tensor, labels: Tensor) -> float:
-    guesses = torch.cat([classifier(batch).argmax(dim=1) for batch in images.split(256)])
+def _accuracy(classifier: nn.Module, images: FramedImages, labels: Tensor) -> float:
+    batches = torch.arange(len(labels)).split(256)
+    guesses = torch.cat([classifier(images[batch]).argmax(dim=1) for batch in batches])
     return int((guesses == labels).sum()) / len(labels)

@@ -1,1 +1,1 @@
-"""One module a format. Each has `LAYOUT`, `recognises(files)` and `read(files, options)`."""
+"""One module a format. Each is a `Reader`, as data/sources.py defines it."""

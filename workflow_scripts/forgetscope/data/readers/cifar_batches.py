@@ -9,9 +9,10 @@ import numpy as np
 
 from forgetscope.config.datasets import Reading
 from forgetscope.core.errors import UserError
-from forgetscope.data.arrays import Array, Part, from_arrays
+from forgetscope.data.arrays import Part, from_arrays
 from forgetscope.data.examples import Found
 from forgetscope.data.files import Files
+from forgetscope.data.on_disk import Array
 
 LAYOUT = "CIFAR's batch files"
 BATCH = re.compile(r"(data_batch_\d+|test_batch|train|test)(\.bin)?")
@@ -19,7 +20,7 @@ NAMES = ("batches.meta", "meta", "batches.meta.txt", "fine_label_names.txt")
 SHAPE, PIXELS = (3, 32, 32), 3072
 
 
-def recognises(files: Files) -> bool:
+def recognises(files: Files, options: Reading) -> bool:
     return any(BATCH.fullmatch(path.name) for path in files)
 
 

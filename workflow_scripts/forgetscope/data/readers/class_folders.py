@@ -15,7 +15,7 @@ from forgetscope.data.pictures import decode, is_image
 LAYOUT = "images in a folder for each class"
 
 
-def recognises(files: Files) -> bool:
+def recognises(files: Files, options: Reading) -> bool:
     return any(is_image(path) and len(path.parts) > 1 for path in files)
 
 

@@ -1,57 +1,37 @@
-"""CSV files with a row an image: a label, and either a path or the pixels."""
+"""CSV files with a row an example: a label, and an image's path, a text or numbers."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from forgetscope.config.datasets import Reading
+from forgetscope.config.datasets import Kind, Reading
 from forgetscope.core.errors import UserError
 from forgetscope.core.progress import log
-from forgetscope.core.spreadsheets import Row, number, plain_name, rows_of
-from forgetscope.data.arrays import Array, Part, class_name, from_arrays
+from forgetscope.core.spreadsheets import Row, heading, number, plain_name
+from forgetscope.data.arrays import Part, class_name, from_arrays
 from forgetscope.data.examples import Example, Found, in_use, split_named
 from forgetscope.data.files import Files, gunzipped
-from forgetscope.data.pictures import decode, is_image
+from forgetscope.data.on_disk import Array
+from forgetscope.data.pictures import decode, holds_images, is_image
+from forgetscope.data.sheets import FEWEST_PIXELS, Sheet, sheet_in, why_no_sheet
 
-LAYOUT = "a CSV with a `label` column and a `path` column or pixels"
+LAYOUT = "a CSV with a `label` column, and paths, pixels, features or text"
 SUFFIXES = (".csv", ".tsv", ".csv.gz")
-# Headings, the likeliest first.
-LABELS = ("label", "labels", "class", "classname", "category", "target", "y")
-PATHS = ("path", "filepath", "imagepath", "filename", "file", "image", "imagename", "imageid", "id")
-SPLITS = ("split", "subset", "set", "usage")
-INDICES = ("", "id", "index", "unnamed0")
-TITLE_ROWS, FEWEST_PIXELS = 10, 9
 
 
-@dataclass
-class Sheet:
-    path: PurePosixPath
-    rows: Iterator[Row]
-    label: int
-    split: int | None = None
-    image: int | None = None  # the column of paths
-    pixels: tuple[int, ...] = ()
-
-    def split_of(self, row: Row, among_several: bool) -> str:
-        if self.split is None:
-            return (among_several and split_named(self.path.name)) or "train"
-        if split := split_named(row.cell(self.split)):
-            return split
-        raise UserError(
-            f"{row.place}: the split '{row.cell(self.split)}' is not train, val or test."
-        )
-
-
-def recognises(files: Files) -> bool:
-    return bool(_sheets(files))
+def recognises(files: Files, options: Reading) -> bool:
+    """Where there are no images, `read` can say what a CSV lacks."""
+    is_meant = bool(options.columns) or not holds_images(files)
+    return any(map(_is_csv, files)) if is_meant else bool(_sheets(files, options))
 
 
 def read(files: Files, options: Reading) -> Found:
-    sheets = _sheets(files)
+    if not (sheets := _sheets(files, options)):
+        path = next(filter(_is_csv, files))
+        raise UserError(why_no_sheet(path, gunzipped(files[path](), path), options))
     names = [split_named(sheet.path.name) for sheet in sheets]
     if len(sheets) > 1 and (None in names or len(set(names)) < len(names)):
         raise UserError(
@@ -60,23 +40,33 @@ def read(files: Files, options: Reading) -> Found:
         )
     for path in set(filter(_is_csv, files)) - {sheet.path for sheet in sheets}:
         log.warning(f"Left out {path}, which is not {LAYOUT}")
-    if all(sheet.pixels for sheet in sheets):
-        parts = dict(part for sheet in sheets for part in _parts(sheet, len(sheets) > 1))
-        used = [parts[s]._replace(is_test=test) for s, test in in_use(parts).items() if s in parts]
-        return from_arrays(used, options.image_shape)
-    return _listed_examples(sheets, files)
+    if any(sheet.content != sheets[0].content for sheet in sheets):
+        held = " and ".join(f"{sheet.path} holds {sheet.content}" for sheet in sheets)
+        raise UserError(f"{held}. Are they from one dataset?")
+    if sheets[0].content == "paths":
+        return _listed_examples(sheets, files)
+    aligned = [_aligned(sheet, sheets[0]) for sheet in sheets]
+    parts = dict(part for sheet in aligned for part in _parts(sheet, len(sheets) > 1))
+    used = [parts[s]._replace(is_test=test) for s, test in in_use(parts).items() if s in parts]
+    found = from_arrays(used, options.image_shape, _kind_of(sheets[0], options))
+    headed = [sheet for sheet in aligned if sheet.header]
+    if found.kind == "vectors" and len({tuple(map(heading, s.headings)) for s in headed}) > 1:
+        raise UserError(
+            f"{' and '.join(str(sheet.path) for sheet in headed)} have different columns. "
+            "Give them the same headings."
+        )
+    return found
 
 
-def listed_files(table: Path) -> dict[PurePosixPath, Path]:
+def listed_files(table: Path, options: Reading) -> dict[PurePosixPath, Path]:
     """The images that a CSV on its own names: beside it, or else under the working folder."""
-    found = {}
-    alone: Files = {PurePosixPath(table.name): table.read_bytes} if table.is_file() else {}
-    for sheet in _sheets(alone):
-        for row in sheet.rows if sheet.image is not None else ():
-            name = _spelled(sheet, row)
-            places = (table.parent / name, Path(name))
-            if file := next(filter(Path.is_file, places), None):
-                found[name] = file
+    found, path = {}, PurePosixPath(table.name)
+    if table.is_file() and _is_csv(path):
+        sheet = sheet_in(path, gunzipped(table.read_bytes(), path), options, beside_images=True)
+        if sheet and sheet.content == "paths":
+            for name in (_spelled(sheet, row) for row in sheet.rows):
+                if file := next(filter(Path.is_file, (table.parent / name, Path(name))), None):
+                    found[name] = file
     return found
 
 
@@ -85,82 +75,75 @@ def _is_csv(path: PurePosixPath) -> bool:
     return name.endswith(SUFFIXES) and "submission" not in name  # Kaggle's has made-up labels
 
 
-def _sheets(files: Files) -> list[Sheet]:
-    found = (_sheet(path, gunzipped(files[path](), path)) for path in filter(_is_csv, files))
-    return [sheet for sheet in found if sheet]
+def _sheets(files: Files, options: Reading) -> list[Sheet]:
+    """Beside images, a narrow table only describes them, unless the config says otherwise."""
+    beside_images = holds_images(files)
+    found = (
+        sheet_in(path, gunzipped(files[path](), path), options, beside_images)
+        for path in filter(_is_csv, files)
+    )
+    sheets = [sheet for sheet in found if sheet]
+    if options.columns or options.kind in ("text", "vectors"):
+        return sheets
+    of_images = [s for s in sheets if s.content == "paths" or len(s.inputs) >= FEWEST_PIXELS]
+    return of_images if of_images or beside_images else sheets
 
 
-def _sheet(path: PurePosixPath, raw: bytes) -> Sheet | None:
-    rows = rows_of(raw, str(path))
-    for row in itertools.islice(rows, TITLE_ROWS):
-        words = row.headings
-        label, split, image = (
-            next((words.index(word) for word in wanted if word in words), None)
-            for wanted in (LABELS, SPLITS, PATHS)
-        )
-        others = [
-            i for i, word in enumerate(words) if i not in (label, split) and word not in INDICES
-        ]
-        if label is not None:
-            body = (later for later in rows if later.cells != row.cells)
-            if image is not None and (len(others) < FEWEST_PIXELS or words[image] != "id"):
-                return Sheet(path, body, label, split, image)
-            if len(others) >= FEWEST_PIXELS:
-                return Sheet(path, body, label, split, pixels=tuple(_in_order(others, words)))
-        # With no header, the label comes first.
-        everything = itertools.chain([row], rows)
-        if len(words) > FEWEST_PIXELS:
-            is_header = None in map(number, row.cells[1:])
-            return (
-                None if is_header else Sheet(path, everything, 0, pixels=(*range(1, len(words)),))
-            )
-        if len(words) == 2 and is_image(PurePosixPath(row.cells[0])):
-            return Sheet(path, everything, 1, image=0)
-    return None
+def _kind_of(sheet: Sheet, options: Reading) -> Kind | None:
+    """None leaves it to the values."""
+    if sheet.content == "text":
+        return "text"
+    if options.kind or options.image_shape:
+        return options.kind
+    if len(sheet.inputs) < FEWEST_PIXELS:
+        return "vectors"
+    return "images" if sheet.has_pixel_headings else None
 
 
-def _in_order(columns: list[int], words: list[str]) -> list[int]:
-    """Where columns are named pixel0, pixel1, …, only those, by their numbers."""
-    numbers = {i: words[i].removeprefix("pixel") for i in columns if words[i].startswith("pixel")}
-    if numbers and all(map(str.isdecimal, numbers.values())):
-        return sorted(numbers, key=lambda column: int(numbers[column]))
-    return columns
+def _aligned(sheet: Sheet, first: Sheet) -> Sheet:
+    """With its columns in the order of the first sheet's."""
+    columns = dict(zip(map(heading, sheet.headings), sheet.inputs, strict=False))
+    wanted = list(map(heading, first.headings))
+    if not wanted or sorted(columns) != sorted(wanted):
+        return sheet
+    return replace(sheet, inputs=[columns[word] for word in wanted])
 
 
 def _parts(sheet: Sheet, among_several: bool) -> Iterator[tuple[str, Part]]:
-    splits: dict[str, list[tuple[Array, str, str]]] = defaultdict(list)
-    width = max(*sheet.pixels, sheet.label, sheet.split or 0) + 1
+    splits: dict[str, list[tuple[Array | str, str, str]]] = defaultdict(list)
+    is_text = sheet.content == "text"
     for row in sheet.rows:
+        cells = sheet.inputs_in(row)
+        content = " ".join(cells) if is_text else _numbers(cells, sheet, row)
         label = class_name(row.cell(sheet.label), row.place)
-        padded = row.cells + [""] * (width - len(row.cells))
-        pixels = _numbers([padded[column] for column in sheet.pixels], row)
-        if (
-            number(row.cell(width)) is not None
-            and sheet.pixels[-1] == width - 1
-            and not sheet.label
-        ):
-            raise UserError(f"{row.place} has more pixels than the first row.")
-        splits[sheet.split_of(row, among_several)].append((pixels, label, row.place))
+        splits[sheet.split_of(row, among_several)].append((content, label, row.place))
     if not splits:
         raise UserError(f"{sheet.path} has no rows under its header.")
     for split, rows in splits.items():
-        images, labels, places = zip(*rows, strict=True)
-        yield split, Part(np.stack(images), np.array(labels), False, str(sheet.path), places)
+        contents, labels, places = zip(*rows, strict=True)
+        values = np.array(contents, dtype=object if is_text else np.float32)
+        yield split, Part(values, np.array(labels), False, str(sheet.path), places, sheet.headings)
 
 
-def _numbers(cells: list[str], row: Row) -> Array:
+def _numbers(cells: list[str], sheet: Sheet, row: Row) -> Array:
     try:
         return np.array(cells, dtype=np.float32)
     except ValueError:
         values = list(map(number, cells))
     if None in values:
         faulty = values.index(None)
-        raise UserError(f"{row.place}: pixel {faulty} is '{cells[faulty]}', which is no number.")
+        column = f"'{sheet.headings[faulty]}'" if sheet.header else f"value {faulty}"
+        if not cells[faulty]:
+            raise UserError(f"{row.place}: {column} is missing. Add it, or remove the row.")
+        raise UserError(
+            f"{row.place}: {column} is '{cells[faulty][:40]}', which is no number. Correct it, or "
+            "name the columns to read, as in columns: {input: [a, b]}."
+        )
     return np.array(values, dtype=np.float32)
 
 
 def _spelled(sheet: Sheet, row: Row) -> PurePosixPath:
-    return PurePosixPath(row.cell(sheet.image or 0).replace("\\", "/"))
+    return PurePosixPath(row.cell(sheet.inputs[0]).replace("\\", "/"))
 
 
 def _listed_examples(sheets: list[Sheet], files: Files) -> Found:

@@ -17,7 +17,7 @@ FILE_NAME = re.compile(r"(.*)(train|t10k|test)-(images|labels)[-.]idx[13]-ubyte(
 UNSIGNED_BYTES = b"\0\0\x08"
 
 
-def recognises(files: Files) -> bool:
+def recognises(files: Files, options: Reading) -> bool:
     return any(FILE_NAME.fullmatch(path.name) for path in files)
 
 

@@ -1,0 +1,91 @@
+"""Loading a backbone: through timm for images, and sentence-transformers for text.
+
+Neither is allowed to run code that comes with a model.
+"""
+
+import importlib.util
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from forgetscope.backbones.names import folder_of
+from forgetscope.config.datasets import EXAMPLE_BACKBONES, BackboneSettings, Kind
+from forgetscope.core.errors import UserError
+from forgetscope.data.pictures import Pixels
+
+LIBRARIES = {"images": "timm", "text": "sentence-transformers"}  # by the extra that installs each
+
+
+class Backbone(NamedTuple):
+    prepare: Callable[[Any], Any]  # one example, so that no batch holds whole photographs
+    encode: Callable[[list[Any]], Tensor]  # those that were prepared, to float32 on the CPU
+    width: int
+
+
+def load_backbone(settings: BackboneSettings, kind: Kind, device: torch.device) -> Backbone:
+    """Downloads it if need be, and tries it on one example."""
+    if kind == "vectors":
+        raise UserError("the dataset holds vectors already. Remove its `backbone`.")
+    if kind == "text" and settings.image_size:
+        raise UserError("the dataset holds text. Remove the backbone's `image_size`.")
+    library = LIBRARIES[kind]
+    if not importlib.util.find_spec(library.replace("-", "_")):
+        raise UserError(
+            f"a backbone for {kind} needs {library}. In forgetscope's own folder, run: "
+            f'pip install ".[{kind}]"'
+        )
+    folder = folder_of(settings.name)
+    try:
+        if kind == "text":
+            return _for_text(str(folder or settings.name), device)
+        name = f"local-dir:{folder}" if folder else f"hf-hub:{settings.name}"
+        return _for_images(name, settings.image_size, device)
+    except Exception as error:  # the libraries' and the network's errors share no base
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise UserError(
+            f"the dataset holds {kind}, but '{settings.name}' does not load as a {library} model "
+            f"for {kind} ({type(error).__name__}: {reason}). Check that it names one on Hugging "
+            f"Face, as {EXAMPLE_BACKBONES[kind]} does. With no network, give its folder."
+        ) from None
+
+
+def _for_images(name: str, side: int | None, device: torch.device) -> Backbone:
+    import timm
+
+    model: Any = timm.create_model(name, pretrained=True, num_classes=0)
+    if side and model.pretrained_cfg.get("fixed_input_size"):  # a transformer, built for one size
+        model = timm.create_model(name, pretrained=True, num_classes=0, img_size=side)
+    model.to(device, memory_format=torch.channels_last).eval().requires_grad_(False)
+    config = timm.data.resolve_model_data_config(model)
+    channels, *sides = config["input_size"]
+    # The whole of a square image, and the central square of any other.
+    framing = {"input_size": (channels, *([side] * 2 if side else sides)), "crop_pct": 1.0}
+    transform = timm.data.create_transform(**config | framing)
+
+    def prepare(pixels: Pixels) -> Any:
+        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        return transform(image.convert("L" if channels == 1 else "RGB"))
+
+    def encode(images: list[Tensor]) -> Tensor:
+        vectors: Tensor = model(torch.stack(images).to(device, memory_format=torch.channels_last))
+        return vectors.flatten(1).float().cpu()
+
+    return Backbone(prepare, encode, encode([prepare(np.zeros((8, 8, 3), np.uint8))]).shape[1])
+
+
+def _for_text(name: str, device: torch.device) -> Backbone:
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    model = SentenceTransformer(name, device=str(device), trust_remote_code=False).float()
+
+    def encode(texts: Sequence[str]) -> Tensor:
+        vectors: Tensor = model.encode(list(texts), convert_to_tensor=True, show_progress_bar=False)
+        return vectors.cpu()
+
+    return Backbone(str, encode, encode(["text"]).shape[1])

@@ -1,0 +1,105 @@
+"""Arrays that stay on disk, so that jobs share them and the memory does not bound their size."""
+
+import copy
+import struct
+import tempfile
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, Any, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from forgetscope.core.errors import UserError
+
+Array = NDArray[Any]
+ZIP_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the two fields that follow it
+
+
+class ArrayHeader(NamedTuple):
+    shape: tuple[int, ...]
+    order: Literal["C", "F"]
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def read(cls, npy: IO[bytes]) -> Self:
+        """Leaves the stream at the first value."""
+        npy_format = np.lib.format
+        is_short = npy_format.read_magic(npy) == (1, 0)
+        read = npy_format.read_array_header_1_0 if is_short else npy_format.read_array_header_2_0
+        shape, by_column, dtype = read(npy)
+        return cls(shape, "F" if by_column else "C", dtype)
+
+
+class MappedRows:
+    """Some rows of an array in an uncompressed .npz. Indexing gives an array of those asked for.
+
+    It is pickled as the file's path and the rows' numbers.
+    """
+
+    def __init__(self, path: Path, name: str, rows: Array | None = None) -> None:
+        self._path, self._name, self._array = path, name, _mapped(path, name)
+        self._rows = np.arange(len(self._array)) if rows is None else rows
+        self.dtype, self.ndim = self._array.dtype, self._array.ndim
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), *self._array.shape[1:]
+
+    def narrowed(self, rows: Array) -> Self:
+        view = copy.copy(self)
+        view._rows = self._rows[rows]
+        return view
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(self)[key] if isinstance(key, tuple) else self._array[self._rows[key]]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:], dtype)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._path, self._name, self._rows)
+
+
+def spooled(rows: Iterable[Array]) -> Array:
+    """Like `np.stack`, but into a temporary file, which lasts as long as the array."""
+    count = 0
+    with tempfile.TemporaryFile(buffering=0) as file:
+        for row in rows:
+            count += 1
+            _write(file, row.tobytes())
+        return np.asarray(np.memmap(file, row.dtype, "r+", shape=(count, *row.shape)))
+
+
+def _write(file: IO[bytes], raw: bytes) -> None:
+    try:
+        while raw:
+            raw = raw[file.write(raw) :]
+    except OSError as error:
+        raise UserError(
+            f"cannot write the decoded data to {tempfile.gettempdir()} ({error.strerror}). "
+            "Make room, or set TMPDIR to a folder on a larger disk."
+        ) from None
+
+
+def _mapped(path: Path, name: str) -> Array:
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+        member = archive.getinfo(f"{name}.npy")
+        if member.compress_type != zipfile.ZIP_STORED:
+            return np.lib.format.read_array(archive.open(member))
+        file.seek(member.header_offset)
+        file.seek(sum(ZIP_HEADER.unpack(file.read(ZIP_HEADER.size))), 1)
+        shape, order, dtype = ArrayHeader.read(file)
+        return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape, order))

@@ -1,0 +1,57 @@
+"""Several datasets as one."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from forgetscope.config.datasets import Reading
+from forgetscope.core.errors import UserError
+from forgetscope.core.progress import log
+from forgetscope.data.dataset import Dataset, Split, described
+from forgetscope.data.on_disk import Array, spooled
+from forgetscope.data.pictures import fitted
+from forgetscope.data.selection import choose_classes
+
+
+def merged(parts: Mapping[str, Dataset], options: Reading) -> Dataset:
+    """The classes are named part:class, and numbered from 0 in the order of the parts."""
+    names = [f"{part}:{name}" for part, own in parts.items() for name in own.classes.values()]
+    numbers = {name: number for number, name in enumerate(names)}
+    classes, shape = choose_classes(numbers, options.classes), _common_shape(parts, options.size)
+
+    def joined(splits: list[Split]) -> Split:
+        labels = np.array(
+            [
+                numbers[f"{part}:{own.classes[label]}"]
+                for (part, own), split in zip(parts.items(), splits, strict=True)
+                for label in split.labels
+            ],
+            dtype=np.int64,
+        )
+        kept = np.isin(labels, list(classes))
+        examples: Iterator[Array] = (example for split in splits for example in split.images)
+        rows = (_shaped(e, shape) for e, is_kept in zip(examples, kept, strict=True) if is_kept)
+        return Split(spooled(rows), labels[kept])
+
+    datasets = parts.values()
+    return Dataset(classes, joined([d.train for d in datasets]), joined([d.test for d in datasets]))
+
+
+def _common_shape(parts: Mapping[str, Dataset], size: tuple[int, int] | None) -> tuple[int, ...]:
+    shapes = [dataset.image_shape for dataset in parts.values()]
+    largest = tuple(map(max, zip(*shapes, strict=True)))
+    held = " and ".join(f"'{part}' has {described(d.image_shape)}" for part, d in parts.items())
+    if len(set(shapes)) > 1 and len(largest) == 1:
+        raise UserError(f"{held}. Vectors must all have one length.")
+    if size:
+        return largest[0], *size
+    if len(set(shapes)) > 1:
+        log.warning(f"Made all parts {described(largest)}, since {held}")
+    return largest
+
+
+def _shaped(example: Array, shape: tuple[int, ...]) -> Array:
+    if example.shape == shape:
+        return example
+    image = fitted(example.transpose(1, 2, 0), (shape[1], shape[2])).transpose(2, 0, 1)
+    return np.broadcast_to(image, shape)

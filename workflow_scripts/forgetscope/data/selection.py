@@ -1,0 +1,131 @@
+"""Which of the examples that a reader found are used, and how they are shuffled and split."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from forgetscope.config.datasets import Kind, Reading
+from forgetscope.config.study import natural_key
+from forgetscope.core.errors import UserError, suggest
+from forgetscope.core.progress import log
+from forgetscope.core.spreadsheets import plain_name
+from forgetscope.data import limits
+from forgetscope.data.dataset import NOUNS, Dataset, Split
+from forgetscope.data.examples import Example, Found
+from forgetscope.data.on_disk import Array, spooled
+
+FEWEST_TRAINING_EXAMPLES = 2
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The examples of the chosen classes, none of them decoded yet."""
+
+    examples: Sequence[Example]
+    classes: dict[int, str]
+    kind: Kind
+    options: Reading
+
+    @classmethod
+    def of(cls, found: Found, options: Reading) -> Self:
+        if options.kind not in (None, found.kind):
+            raise UserError(f"it holds {found.kind}, but `kind` says {options.kind}.")
+        if options.resize and found.kind != "images":
+            raise UserError(
+                f"it holds {found.kind}, which cannot be resized. Remove `resize`, or if these "
+                "are flat rows of pixels, add kind: images."
+            )
+        present = {example.label for example in found.examples}
+        numbers = found.numbers or _number_classes(present)
+        classes = choose_classes({name: numbers[name] for name in present}, options.classes)
+        chosen = set(classes.values())
+        examples = [example for example in found.examples if example.label in chosen]
+        has_split = any(example.is_test for example in found.examples)
+        _check_sizes(examples, chosen, has_split, NOUNS[found.kind])
+        return cls(examples, classes, found.kind, options)
+
+    def hash_of(self, content: bytes) -> bytes:
+        """Ordering by it is a fair shuffle, which no format, name or row order changes."""
+        return hashlib.blake2b(
+            content, digest_size=16, key=str(self.options.seed).encode()
+        ).digest()
+
+    def dataset(self, values: Array, hashes: Sequence[bytes]) -> Dataset:
+        """From a row of values and a hash for each example."""
+        numbers = {name: number for number, name in self.classes.items()}
+        labels = np.array([numbers[example.label] for example in self.examples], dtype=np.int64)
+        order = np.array(sorted(range(len(hashes)), key=lambda row: (hashes[row], labels[row])))
+        is_test = np.array([self.examples[row].is_test for row in order])
+        if not is_test.any():
+            for number in self.classes:
+                own = np.flatnonzero(labels[order] == number)
+                count = round(self.options.test_fraction * len(own))
+                is_test[own[: np.clip(count, 1, len(own) - FEWEST_TRAINING_EXAMPLES)]] = True
+        train, test = order[~is_test], order[is_test]
+
+        seen, noun = {hashes[row]: row for row in train}, NOUNS[self.kind]
+        if twins := [(row, seen[hashes[row]]) for row in test if hashes[row] in seen]:
+            log.warning(
+                f"Warning: {len(twins)} test {noun} also occur among the training {noun}, such as "
+                + " and ".join(self.examples[row].place for row in twins[0])
+            )
+        splits = (Split(spooled(values[r] for r in rows), labels[rows]) for rows in (train, test))
+        return Dataset(self.classes, next(splits), next(splits))
+
+    def stand_in(self, shape: tuple[int, ...]) -> Dataset:
+        """The true classes and sizes, with seeded noise of this shape for each example."""
+        count = len(self.examples)
+        noise = np.random.default_rng(0).standard_normal((count, *shape), dtype=np.float32)
+        return self.dataset(noise, [self.hash_of(row.to_bytes(8)) for row in range(count)])
+
+
+def choose_classes(numbers: Mapping[str, int], asked: Sequence[str]) -> dict[int, str]:
+    """Those asked for by name or number, or else all."""
+    names = {str(number): name for name, number in numbers.items()} | {n: n for n in numbers}
+    for name in map(plain_name, asked):
+        if name not in names:
+            raise UserError(
+                f"classes: there is no class '{name}'. {suggest(name, sorted(numbers))}"
+            )
+    chosen = {names[plain_name(name)] for name in asked} or set(numbers)
+    if len(chosen) > limits.CLASSES:
+        raise UserError(
+            f"there are {len(chosen):,} classes, and the limit is {limits.CLASSES:,}. "
+            "Are these the right labels? If so, choose some with `classes`."
+        )
+    if len(chosen) < 2:
+        raise UserError(f"a task needs two classes, but the only one is {sorted(chosen)}.")
+    spellings = Counter(name.casefold() for name in chosen)
+    if alike := sorted(name for name in chosen if spellings[name.casefold()] > 1):
+        log.warning(f"Warning: these are taken for different classes: {', '.join(alike[:6])}")
+    return dict(sorted((numbers[name], name) for name in chosen))
+
+
+def _number_classes(names: Collection[str]) -> dict[str, int]:
+    """Classes named by numbers keep them, so that the task 1v10 means what it says."""
+    ordered = sorted(names, key=lambda name: (natural_key(name.casefold()), name))
+    are_numbers = all(name.isdecimal() and len(name) < 10 for name in names)
+    if are_numbers and len(set(map(int, names))) == len(names):
+        return {name: int(name) for name in ordered}
+    return {name: position for position, name in enumerate(ordered)}
+
+
+def _check_sizes(
+    examples: Sequence[Example], classes: Collection[str], has_split: bool, noun: str
+) -> None:
+    counts = Counter((example.label, example.is_test) for example in examples)
+    fewest = FEWEST_TRAINING_EXAMPLES + (not has_split)
+    first_places = {example.label: example.place for example in reversed(examples)}
+    for name in sorted(classes):
+        fix = f"(see {first_places[name]}). Add some, or leave it out with `classes`."
+        if has_split and not counts[name, True]:
+            raise UserError(f"class '{name}' has no test {noun} {fix}")
+        if counts[name, False] < fewest:
+            kind = f"training {noun}" if has_split else noun
+            raise UserError(
+                f"class '{name}' has {counts[name, False]} {kind}, but needs {fewest} {fix}"
+            )

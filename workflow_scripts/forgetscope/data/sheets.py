@@ -1,0 +1,175 @@
+"""Finding a CSV's header, and what each of its columns is for."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal
+
+from forgetscope.config.datasets import Columns, Reading
+from forgetscope.core.errors import UserError, suggest
+from forgetscope.core.spreadsheets import Row, heading, number, rows_of
+from forgetscope.data.examples import split_named
+from forgetscope.data.pictures import is_image
+
+# Headings, the likeliest first.
+LABELS = ("label", "labels", "class", "classname", "category", "target", "y", "intent")
+PATHS = ("path", "filepath", "imagepath", "filename", "file", "image", "imagename", "imageid", "id")
+TEXTS = ("text", "sentence", "utterance", "query", "question", "review", "content", "message")
+SPLITS = ("split", "subset", "set", "usage")
+INDICES = ("", "id", "index", "unnamed0")
+TITLE_ROWS, SAMPLE_ROWS, FEWEST_PIXELS = 10, 20, 9
+
+Content = Literal["paths", "numbers", "text"]
+
+
+@dataclass
+class Sheet:
+    path: PurePosixPath
+    rows: Iterator[Row]
+    content: Content
+    inputs: Sequence[int]
+    label: int
+    split: int | None = None
+    header: Row | None = None
+
+    @property
+    def headings(self) -> list[str]:
+        """Of the inputs."""
+        return [self.header.cells[column] for column in self.inputs] if self.header else []
+
+    @property
+    def has_pixel_headings(self) -> bool:
+        return bool(self.header) and all(heading(h).startswith("pixel") for h in self.headings)
+
+    def inputs_in(self, row: Row) -> list[str]:
+        width = len(self.header.cells) if self.header else 1 + len(self.inputs)
+        is_note = self.content == "numbers" and not self.label and number(row.cell(width)) is None
+        if len(row.cells) > width and not is_note:
+            raise UserError(
+                f"{row.place} has {len(row.cells)} cells, but the first row has {width}. "
+                "Remove the extra ones, or put quotes around a cell that holds the separator."
+            )
+        padded = row.cells + [""] * (width - len(row.cells))
+        return [padded[column] for column in self.inputs]
+
+    def split_of(self, row: Row, among_several: bool) -> str:
+        if self.split is None:
+            return (among_several and split_named(self.path.name)) or "train"
+        if split := split_named(row.cell(self.split)):
+            return split
+        raise UserError(
+            f"{row.place}: the split '{row.cell(self.split)}' is not train, val or test."
+        )
+
+
+def sheet_in(
+    path: PurePosixPath, raw: bytes, options: Reading, beside_images: bool
+) -> Sheet | None:
+    """None if it has no labels, or nothing beside them."""
+    rows = rows_of(raw, str(path))
+    top = list(itertools.islice(rows, TITLE_ROWS + SAMPLE_ROWS))
+    for index, row in enumerate(top[:TITLE_ROWS]):
+        everything = itertools.chain(top[index:], rows)
+        if roles := _roles(row, options.columns or Columns()):
+            label, split, others = roles
+            sample = [later for later in top[index:] if later.cells != row.cells]
+            content, inputs = _inputs(row, others, sample, options, beside_images)
+            if inputs:
+                body = (later for later in everything if later.cells != row.cells)
+                return Sheet(path, body, content, inputs, label, split, row)
+        if options.columns:
+            continue
+        # With no header, the label comes before numbers, and after a path.
+        if len(row.cells) > FEWEST_PIXELS:
+            if None in map(number, row.cells[1:]):
+                return None
+            return Sheet(path, everything, "numbers", range(1, len(row.cells)), 0)
+        if len(row.cells) == 2 and is_image(PurePosixPath(row.cells[0])):
+            return Sheet(path, everything, "paths", [0], 1)
+    return None
+
+
+def why_no_sheet(path: PurePosixPath, raw: bytes, options: Reading) -> str:
+    top = list(itertools.islice(rows_of(raw, str(path)), TITLE_ROWS))
+    if not top:
+        return f"{path} is empty."
+    header, named = max(top, key=lambda row: len(row.cells)), options.columns or Columns()
+    for name in filter(None, [named.label, named.split, *(named.input or [])]):
+        if _column(header, [name]) is None:
+            return f"columns: {path} has no column '{name}'. {suggest(name, header.cells)}"
+    if _roles(header, named):
+        return f"{path} has labels, but no column of paths, pixels, features or text."
+    return (
+        f"{path} has no column called label. Give it a header, or name the column, as in "
+        f"columns: {{label: {header.cells[-1][:40]}}}."
+    )
+
+
+def _column(header: Row, wanted: Sequence[str]) -> int | None:
+    """The first of these that it has. Letter case and punctuation count only between twins."""
+    for name in wanted:
+        if name in header.cells:
+            return header.cells.index(name)
+        if heading(name) in (words := header.headings):
+            return words.index(heading(name))
+    return None
+
+
+def _roles(header: Row, named: Columns) -> tuple[int, int | None, list[int]] | None:
+    """The columns of the label, the split and the possible inputs, if this row is a header."""
+    label = _column(header, [named.label] if named.label else LABELS)
+    split = _column(header, [named.split] if named.split else SPLITS)
+    asked = [_column(header, [name]) for name in named.input or []]
+    if label is None or None in asked or (named.split and split is None):
+        return None
+    if label in asked:
+        raise UserError(
+            f"columns: '{header.cells[label]}' would be both the label and an input. "
+            "Name another column as the label."
+        )
+    split = None if split == label or split in asked else split
+    others = [column for column in range(len(header.cells)) if column not in (label, split)]
+    return label, split, [column for column in asked if column is not None] or others
+
+
+def _inputs(
+    header: Row, columns: list[int], sample: list[Row], options: Reading, beside_images: bool
+) -> tuple[Content, list[int]]:
+    words = header.headings
+
+    def first_of(wanted: Sequence[str]) -> list[int]:
+        return [column for word in wanted for column in columns if words[column] == word][:1]
+
+    def are_words(column: int) -> bool:
+        cells = [row.cell(column) for row in sample if row.cell(column)]
+        is_mostly_words = 2 * sum(number(cell) is None for cell in cells) > len(cells)
+        return options.kind == "text" or (is_mostly_words and options.kind is None)
+
+    may_be_images = options.kind in (None, "images")
+    if options.columns and options.columns.input:
+        are_files = any(is_image(PurePosixPath(row.cell(columns[0]))) for row in sample[:1])
+        if may_be_images and len(columns) == 1 and (are_files or options.kind):
+            return "paths", columns
+        return "text" if all(map(are_words, columns)) else "numbers", columns
+
+    paths, texts = first_of(PATHS), list(filter(are_words, first_of(TEXTS)))
+    others = [c for c in columns if words[c] not in INDICES and c not in paths]
+    if paths and may_be_images:
+        is_wide, is_index = len(others) >= FEWEST_PIXELS, words[paths[0]] == "id"
+        if beside_images and not (is_wide and is_index):
+            return "paths", paths
+        # With no images in sight, the column may only say where each row came from.
+        if not (texts or is_wide or (is_index and others)):
+            return "paths", paths
+    if texts or (len(others) == 1 and are_words(others[0])):
+        return "text", texts or others
+    return "numbers", _in_order(others, words)
+
+
+def _in_order(columns: list[int], words: list[str]) -> list[int]:
+    """Where columns are named pixel0, pixel1, …, only those, by their numbers."""
+    numbers = {i: words[i].removeprefix("pixel") for i in columns if words[i].startswith("pixel")}
+    if numbers and all(map(str.isdecimal, numbers.values())):
+        return sorted(numbers, key=lambda column: int(numbers[column]))
+    return columns
