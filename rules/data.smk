@@ -41,6 +41,8 @@ use rule job as run_backbone with:
         **files("vectors"),
     pathvars:
         job=BACKBONE.label,
+    conda:
+        str(HOME / "envs" / "backbones.yaml")
     resources:
         **resources_for(demand_of_backbone),
     params:

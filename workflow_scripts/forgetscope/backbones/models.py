@@ -4,11 +4,15 @@ Neither is allowed to run code that comes with a model.
 """
 
 import importlib.util
+import json
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 from PIL import Image
 from torch import Tensor
 
@@ -29,9 +33,9 @@ class Backbone(NamedTuple):
 def load_backbone(settings: BackboneSettings, kind: Kind, device: torch.device) -> Backbone:
     """Downloads it if need be, and tries it on one example."""
     if kind == "vectors":
-        raise UserError("the dataset holds vectors already. Remove its `backbone`.")
+        raise UserError("it holds vectors already. Remove the `backbone`.")
     if kind == "text" and settings.image_size:
-        raise UserError("the dataset holds text. Remove the backbone's `image_size`.")
+        raise UserError("it holds text. Remove the backbone's `image_size`.")
     library = LIBRARIES[kind]
     if not importlib.util.find_spec(library.replace("-", "_")):
         raise UserError(
@@ -40,17 +44,35 @@ def load_backbone(settings: BackboneSettings, kind: Kind, device: torch.device) 
         )
     folder = folder_of(settings.name)
     try:
+        if (is_timms := _is_timms(settings.name, folder)) != (kind == "images"):
+            nature = "a timm model, for images" if is_timms else "no timm model"
+            raise UserError(
+                f"it holds {kind}, but its backbone '{settings.name}' is {nature}. Name a "
+                f"{library} model, such as {EXAMPLE_BACKBONES[kind]}."
+            )
         if kind == "text":
             return _for_text(str(folder or settings.name), device)
         name = f"local-dir:{folder}" if folder else f"hf-hub:{settings.name}"
         return _for_images(name, settings.image_size, device)
+    except UserError:
+        raise
     except Exception as error:  # the libraries' and the network's errors share no base
         reason = str(error).strip().partition("\n")[0][:200]
+        fix = "" if folder else " Check its spelling. With no network, give a folder that holds it."
         raise UserError(
-            f"the dataset holds {kind}, but '{settings.name}' does not load as a {library} model "
-            f"for {kind} ({type(error).__name__}: {reason}). Check that it names one on Hugging "
-            f"Face, as {EXAMPLE_BACKBONES[kind]} does. With no network, give its folder."
+            f"its backbone '{settings.name}' does not load ({type(error).__name__}: {reason}).{fix}"
         ) from None
+
+
+def _is_timms(name: str, folder: Path | None) -> bool:
+    """Only timm's config has an `architecture`, and some models for text have no config."""
+    try:
+        path = folder / "config.json" if folder else Path(hf_hub_download(name, "config.json"))
+        return "architecture" in json.loads(path.read_bytes())
+    except LocalEntryNotFoundError:  # there is no network, or no such model
+        raise
+    except (EntryNotFoundError, FileNotFoundError):
+        return False
 
 
 def _for_images(name: str, side: int | None, device: torch.device) -> Backbone:

@@ -45,10 +45,11 @@ def read(files: Files, options: Reading) -> Found:
         raise UserError(f"{held}. Are they from one dataset?")
     if sheets[0].content == "paths":
         return _listed_examples(sheets, files)
-    aligned = [_aligned(sheet, sheets[0]) for sheet in sheets]
+    train = sheets[names.index("train") if "train" in names else 0]
+    aligned = [_aligned(sheet, train) for sheet in sheets]
     parts = dict(part for sheet in aligned for part in _parts(sheet, len(sheets) > 1))
     used = [parts[s]._replace(is_test=test) for s, test in in_use(parts).items() if s in parts]
-    found = from_arrays(used, options.image_shape, _kind_of(sheets[0], options))
+    found = from_arrays(used, options.image_shape, _kind_of(train, options))
     headed = [sheet for sheet in aligned if sheet.header]
     if found.kind == "vectors" and len({tuple(map(heading, s.headings)) for s in headed}) > 1:
         raise UserError(
