@@ -3,7 +3,9 @@
 CELLS = {"label": "{setting}/{algorithm}", "each": [cell.names for cell in PLAN.study.cells]}
 
 
-COLLECT = Job("collect_errors", "analysis", PLAN.collection, gathers=lambda: runs_of(PLAN.study.cells))
+COLLECT = Job(
+    "collect_errors", "analysis", PLAN.collection, gathers=lambda: runs_of(PLAN.study.cells)
+)
 
 
 use rule job as collect_errors with:

@@ -1,7 +1,5 @@
 """Put the designed sequences' measured errors beside the predicted ones."""
 
-from forgetscope.tasks.titles import sequence_title
-from forgetscope.tasks.pool import Pool
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +9,8 @@ from forgetscope.config.study import Cell
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import write_table
 from forgetscope.runtime.script import run
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.titles import sequence_title
 
 
 @run

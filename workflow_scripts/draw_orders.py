@@ -1,6 +1,5 @@
 """Draw one set of sequences."""
 
-from forgetscope.task2vec.composition import Composer
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from forgetscope.core.progress import log
 from forgetscope.core.tables import read_table, write_table
 from forgetscope.runtime.script import run
+from forgetscope.task2vec.composition import Composer
 from forgetscope.task2vec.distance import Embeddings
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.sets import draw, orders_table
@@ -29,7 +29,9 @@ def main(
         if pool.cut:
             arguments["complexity"] = Composer(pool.classes, embedded).complexity
         else:
-            arguments["complexity"] = dict(zip(pool.tasks, embedded.complexities(), strict=True)).get
+            arguments["complexity"] = dict(
+                zip(pool.tasks, embedded.complexities(), strict=True)
+            ).get
     drawn = draw(set_name, pool, **arguments)
     if len(drawn) < arguments.get("size", 0):
         log.warning(f"{set_name}: only {len(drawn)} different sequences exist, so all are taken")

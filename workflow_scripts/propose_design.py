@@ -1,6 +1,5 @@
 """Propose easy, median and hard sequences for one cell, and the best and worst order."""
 
-from forgetscope.config.sets import Length
 import json
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from forgetscope.analysis.design import as_class_lists, as_custom, propose
 from forgetscope.analysis.hardness import curve_table, read_errors
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.config.schema import DesignSettings
+from forgetscope.config.sets import Length
 from forgetscope.config.study import Cell
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import write_table

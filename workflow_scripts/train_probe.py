@@ -1,6 +1,5 @@
 """Train the probe on all the datasets of images together."""
 
-from forgetscope.task2vec.chance import near_chance
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +11,7 @@ from forgetscope.core.tables import write_table
 from forgetscope.data.dataset import Dataset
 from forgetscope.runtime.checkpoints import Checkpoint
 from forgetscope.runtime.script import run
+from forgetscope.task2vec.chance import near_chance
 from forgetscope.task2vec.probe_training import train_probe
 
 

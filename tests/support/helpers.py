@@ -1,4 +1,3 @@
-from forgetscope.task2vec.features import Features
 import os
 from pathlib import Path
 
@@ -24,6 +23,7 @@ from forgetscope.properties.description import all_orders, distance_table, measu
 from forgetscope.properties.space import TaskSpace
 from forgetscope.runtime.streams import Stream
 from forgetscope.task2vec.distance import Embeddings
+from forgetscope.task2vec.features import Features
 from forgetscope.tasks.pool import Pool, every_pair, task_of
 from forgetscope.tasks.sets import extremes_set, orders_table, permuted_set, random_set
 from forgetscope.tasks.task import written

@@ -1,5 +1,3 @@
-from forgetscope.tasks.spelling import Speller
-from forgetscope.tasks.titles import printed
 import numpy as np
 import pytest
 
@@ -9,7 +7,9 @@ from forgetscope.data.dataset import Split
 from forgetscope.task2vec import exact
 from forgetscope.task2vec.probe import Probe
 from forgetscope.tasks.pool import Pool, every_pair
+from forgetscope.tasks.spelling import Speller
 from forgetscope.tasks.task import UnitTask, written
+from forgetscope.tasks.titles import printed
 from forgetscope.training.feed import Feed
 from support.helpers import CPU, DIGITS, made_up_space, unit
 

@@ -1,9 +1,5 @@
 """Properties measured with a cell's own learner, on reserved seeds and held-out training images."""
 
-from forgetscope.task2vec.distance import Floats
-from forgetscope.task2vec.composition import Members
-from forgetscope.properties.relabelling import COMPOSED_BUILT_IN
-from forgetscope.properties.composed import Formula, compose
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -11,7 +7,11 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from forgetscope.properties.composed import Formula, compose
+from forgetscope.properties.relabelling import COMPOSED_BUILT_IN
 from forgetscope.properties.scores import Scorebook, Scores, tabulate
+from forgetscope.task2vec.composition import Members
+from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import UnitTask, names_in
 
@@ -44,7 +44,9 @@ def interference(earlier: Trials, later: Trials) -> float:
 PROPERTIES = {f.__name__: f for f in (single_task_error, transfer, interference)}
 
 
-def measure_cell(curves: pd.DataFrame, pool: Pool, names: list[str], repeats: bool = False) -> Scorebook:
+def measure_cell(
+    curves: pd.DataFrame, pool: Pool, names: list[str], repeats: bool = False
+) -> Scorebook:
     """From the curves of every task alone, or of every ordered pair."""
     alone = curves[curves["step"] == 1].groupby("task")["error"].mean()
     tasks = {name: Trials(alone[name]) for name in pool.named}
@@ -55,7 +57,9 @@ def measure_cell(curves: pd.DataFrame, pool: Pool, names: list[str], repeats: bo
             later.learned_after[earlier] = error
         else:
             earlier.tested_after[later] = error
-    return Scorebook({n: tabulate(PROPERTIES[n], pool, [*tasks.values()], 0, repeats) for n in names})
+    return Scorebook(
+        {n: tabulate(PROPERTIES[n], pool, [*tasks.values()], 0, repeats) for n in names}
+    )
 
 
 def estimate_cell(
@@ -82,11 +86,13 @@ def estimate_cell(
 class _Fit:
     """A value of two tasks, as the mean of a table's entries for a class of each, by ridge."""
 
-    def __init__(self, pool: Pool, a: Sequence[UnitTask], b: Sequence[UnitTask], values: Floats) -> None:
+    def __init__(
+        self, pool: Pool, a: Sequence[UnitTask], b: Sequence[UnitTask], values: Floats
+    ) -> None:
         from sklearn.linear_model import RidgeCV  # only now, since it takes a second
 
-        def shares(task: UnitTask) -> scipy.sparse.csr_array:
-            return scipy.sparse.csr_array([np.isin(list(pool.classes), task.classes) / len(task.classes)])
+        def shares(task: UnitTask) -> Floats:
+            return np.isin(list(pool.classes), task.classes)[None] / len(task.classes)
 
         products = map(scipy.sparse.kron, map(shares, a), map(shares, b))
         ridge = RidgeCV(PENALTIES).fit(scipy.sparse.vstack(list(products), format="csr"), values)

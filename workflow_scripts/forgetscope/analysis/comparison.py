@@ -1,6 +1,5 @@
 """Two algorithms on the same sequences: which is better, and does that depend on the sequence?"""
 
-from forgetscope.config.sets import FEWEST_SEQUENCES
 import itertools
 from typing import Any
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from forgetscope.analysis import statistics
 from forgetscope.analysis.hardness import by_seed
+from forgetscope.config.sets import FEWEST_SEQUENCES
 from forgetscope.properties.books import Books
 from forgetscope.properties.relabelling import null_of
 from forgetscope.properties.scores import Scorebook

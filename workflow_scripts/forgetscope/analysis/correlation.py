@@ -7,7 +7,14 @@ import pandas as pd
 import scipy
 
 from forgetscope.analysis.hardness import CELL, by_seed
-from forgetscope.analysis.statistics import ceiling, centred, correlate, p_relabel, partial_r, standardised
+from forgetscope.analysis.statistics import (
+    ceiling,
+    centred,
+    correlate,
+    p_relabel,
+    partial_r,
+    standardised,
+)
 from forgetscope.config.properties import MEASURES
 from forgetscope.config.sets import FEWEST_SEQUENCES, SETS
 from forgetscope.core.paths import StudyFolder

@@ -1,7 +1,5 @@
 """Sequences of a chosen difficulty, found by searching the predictor."""
 
-from forgetscope.tasks.spelling import Speller
-from forgetscope.config.sets import Length
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,10 +8,12 @@ import pandas as pd
 
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.config.schema import DesignSettings
+from forgetscope.config.sets import Length
 from forgetscope.core.errors import UserError
 from forgetscope.core.seeding import numpy_stream
 from forgetscope.properties.scores import Rows
 from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.spelling import Speller
 from forgetscope.tasks.task import names_in, written
 
 CANDIDATES, SURVIVORS, OFFSPRING, ROUNDS = 4000, 100, 10, 25

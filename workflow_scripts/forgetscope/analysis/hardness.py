@@ -1,9 +1,7 @@
 """From error matrices to measures of how hard each sequence was."""
 
-from forgetscope.tasks.pool import Pool
-from forgetscope.core.tables import matching
-import math
 import functools
+import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
@@ -11,6 +9,8 @@ from typing import Literal
 import pandas as pd
 
 from forgetscope.config.properties import MEASURES
+from forgetscope.core.tables import matching
+from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import lengths
 from forgetscope.training.records import Record, read_record
 

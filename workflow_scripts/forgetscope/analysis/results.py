@@ -1,8 +1,5 @@
 """A finished study, for a notebook. All of `Results` is public: see docs/notebooks.md."""
 
-from forgetscope.tasks.titles import sequence_title
-from forgetscope.config.study import Cell
-from forgetscope.core.seeding import numpy_stream
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,14 +14,17 @@ from forgetscope.analysis.hardness import CELL, split_table
 from forgetscope.analysis.predictor import NOTHING_TO_PREDICT, Predictor
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.section import parse, split_tasks
+from forgetscope.config.study import Cell
 from forgetscope.core.errors import UserError, suggest
 from forgetscope.core.paths import TABLES, StudyFolder
+from forgetscope.core.seeding import numpy_stream
 from forgetscope.core.tables import matching
 from forgetscope.properties.books import Books
 from forgetscope.properties.description import of_function, space_in
 from forgetscope.properties.relabelling import by_tasks
 from forgetscope.properties.scores import Rows, Scorebook
 from forgetscope.runtime.provenance import Provenance
+from forgetscope.tasks.titles import sequence_title
 
 COMPARED = 1000  # random sequences, for a percentile
 
@@ -76,7 +76,10 @@ class Results:
         """The final error of each sequence in each cell, and its percentile among random ones."""
         given, rows = [sequences] if isinstance(sequences, str) else list(sequences), []
         for cell, predictor in self._predictors(setting, algorithm):
-            pool, repeats = predictor.book.pool, self._study.datasets[cell.dataset].sequences.repeats
+            pool, repeats = (
+                predictor.book.pool,
+                self._study.datasets[cell.dataset].sequences.repeats,
+            )
             for spelled in given:
                 order = listed_order(pool, split_tasks(spelled), "sequence", repeats)
                 [value] = predictor(own := predictor.book.rows([order]))
@@ -93,7 +96,9 @@ class Results:
         settings, parts = parse(DesignSettings, options, "design"), []
         for cell, predictor in self._predictors(setting, algorithm):
             proposed = propose(predictor, settings, settings.length or predictor.length)
-            proposed["name"] = [sequence_title(predictor.book.pool, s) for s in proposed["sequence"]]
+            proposed["name"] = [
+                sequence_title(predictor.book.pool, s) for s in proposed["sequence"]
+            ]
             parts.append(proposed.assign(**cell.names)[[*CELL, *proposed.columns]])
         return pd.concat(parts, ignore_index=True)
 

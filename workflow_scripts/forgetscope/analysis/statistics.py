@@ -1,13 +1,13 @@
 """The statistics of one property against one measure. docs/method.md explains each."""
 
-from collections.abc import Sequence
-from forgetscope.config.sets import FEWEST_SEQUENCES
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import scipy  # which loads scipy.stats only when it is used: that takes a second
 from numpy.typing import ArrayLike
 
+from forgetscope.config.sets import FEWEST_SEQUENCES
 from forgetscope.task2vec.distance import Floats
 
 SIGNIFICANCE = 0.05
@@ -26,7 +26,7 @@ def correlate(values: ArrayLike, errors: ArrayLike, groups: int = 1) -> dict[str
     r = float(scipy.stats.pearsonr(x, y).statistic)
     with np.errstate(divide="ignore", invalid="ignore"):  # for a perfect r, or only three points
         margin = scipy.special.ndtri(1 - SIGNIFICANCE / 2) / np.sqrt(size - 3)
-        low, high = np.tanh(np.arctanh(r) + [-margin, margin]) if size > 3 else (-1, 1)
+        low, high = np.tanh(np.arctanh(r) + np.array([-margin, margin])) if size > 3 else (-1, 1)
     return {
         "n": len(x),
         "r": r,

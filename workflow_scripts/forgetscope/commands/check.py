@@ -1,9 +1,5 @@
 """`forgetscope check`: tries a config and its plug-ins on a few images."""
 
-from forgetscope.task2vec.small_probe import UNITS
-from forgetscope.task2vec.features import Features, uses_small_probe
-import pandas as pd
-from forgetscope.tasks.scenarios import placed
 import copy
 import io
 import pickle
@@ -13,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from forgetscope.config.plugins import UserFile
@@ -31,9 +28,12 @@ from forgetscope.runtime.devices import use_device
 from forgetscope.runtime.plugins import blaming
 from forgetscope.runtime.streams import Stream
 from forgetscope.task2vec.distance import Embeddings
+from forgetscope.task2vec.features import Features, uses_small_probe
 from forgetscope.task2vec.pretrained import probe_from
 from forgetscope.task2vec.probe import FEATURES, FILTERS
+from forgetscope.task2vec.small_probe import UNITS
 from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.task import Order, written
 from forgetscope.training.feed import Feed
 

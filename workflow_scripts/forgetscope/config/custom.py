@@ -8,7 +8,9 @@ from forgetscope.core.spreadsheets import Row, rows_in
 
 HEADING = re.compile(r"(?:task|step|t)(\d*)")
 TASK = re.compile(r"\d+( *[vV] *\d+)+|.+/.+")
-DATE = re.compile(r"\d+/\d+/\d{4}.*|\d{4}[-/]\d+[-/]\d+.*|\d+[-. ][A-Z][a-z]{2}|[A-Z][a-z]{2}[- ]\d+")
+DATE = re.compile(
+    r"\d+/\d+/\d{4}.*|\d{4}[-/]\d+[-/]\d+.*|\d+[-. ][A-Z][a-z]{2}|[A-Z][a-z]{2}[- ]\d+"
+)
 
 
 def read_custom(given: object) -> object:

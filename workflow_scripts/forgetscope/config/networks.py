@@ -1,8 +1,6 @@
 """Settings of the built-in networks, and of a user's."""
 
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 from forgetscope.config.plugins import OwnSettings, UserFile
 from forgetscope.config.section import Count, Section

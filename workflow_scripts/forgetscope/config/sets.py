@@ -4,7 +4,15 @@ import math
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, GetPydanticSchema, PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator, create_model
+from pydantic import (
+    BeforeValidator,
+    Field,
+    GetPydanticSchema,
+    PlainSerializer,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    create_model,
+)
 
 from forgetscope.config.custom import TASK, read_custom
 from forgetscope.config.section import Count, Name, Section, Spelled, Whole, added

@@ -179,7 +179,9 @@ def _cell(
         setting=key,
         algorithm=algorithm,
         dataset=setting.dataset,
-        recipe=Recipe(network=network, learner=learner, train_per_class=cap, scenario=setting.scenario),
+        recipe=Recipe(
+            network=network, learner=learner, train_per_class=cap, scenario=setting.scenario
+        ),
         seeds=own.seeds or setting.seeds or study.seeds,
         sizes=sizes,
         block_size=own.block_size or setting.block_size or study.block_size or default_block,

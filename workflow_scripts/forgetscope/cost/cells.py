@@ -1,6 +1,5 @@
 """The cost of a cell: rehearse its jobs to learn their stacks, then time a typical one."""
 
-from forgetscope.tasks.scenarios import placed
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,6 +16,7 @@ from forgetscope.learners.protocol import StackLearner, TaskData
 from forgetscope.planning.plan import Plan
 from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.sets import draw
 from forgetscope.tasks.task import Order, UnitTask
 from forgetscope.training.block import part_of
@@ -54,7 +54,10 @@ def blocks_of(plan: Plan, cell: Cell, dataset: Dataset, sets: Iterable[str]) -> 
     blocks = []
     for name in sets:
         arguments = plan.draw(cell.dataset, name, plan.size(cell, name))
-        drawn = [placed(order, cell.recipe.scenario) for order in draw(name, Pool.of(dataset), **arguments)]
+        drawn = [
+            placed(order, cell.recipe.scenario)
+            for order in draw(name, Pool.of(dataset), **arguments)
+        ]
         size = plan.block_size(cell, name)
         blocks += [part_of(drawn, size, part) for part in plan.parts(cell, name)]
     return [block for block in blocks if block]

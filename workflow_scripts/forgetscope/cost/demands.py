@@ -4,9 +4,6 @@ They follow from counts of values and multiplications, at rates well below those
 A job that outgrows them is retried with more, and goes on from its checkpoint.
 """
 
-from forgetscope.task2vec.features import uses_small_probe
-from forgetscope.config.sets import SETS, Length
-from forgetscope.tasks.pool import task_named
 import math
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,9 +13,12 @@ from typing import Any
 
 from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.config.schema import Config, ProbeSettings
+from forgetscope.config.sets import SETS, Length
 from forgetscope.config.study import Recipe
 from forgetscope.data.dataset import Outline
 from forgetscope.networks.architecture import Architecture
+from forgetscope.task2vec.features import uses_small_probe
+from forgetscope.tasks.pool import task_named
 
 START_MB, CUDA_MB, START_MINUTES = 1500, 3000, 10
 CORE_RATE, GPU_RATE = 5e9, 2e11  # multiplications a second
@@ -75,7 +75,9 @@ def of_embedding(data: Outline, image_size: int, settings: Mapping[str, Any]) ->
         resnet = 2 * PROBE_MULTIPLICATIONS * pixels * sum(sizes) * (data.kind == "images")
         vectors = 24 * sum(sizes) * math.prod(data.image_shape)  # three copies, in float64
         heads = SMALL_HEAD_MULTIPLICATIONS * tasks * sum(sizes[-2:])
-        return Demand(vectors + 2000 * tasks + 2048 * PROBE_ACTIVATIONS * pixels, resnet + heads, tasks)
+        return Demand(
+            vectors + 2000 * tasks + 2048 * PROBE_ACTIVATIONS * pixels, resnet + heads, tasks
+        )
     passes = tasks * sum(sizes[-2:]) * (_widest(data) - 1)
     if settings["estimator"] == "variational":
         passes += tasks * fit.steps * fit.batch_size
@@ -84,7 +86,9 @@ def of_embedding(data: Outline, image_size: int, settings: Mapping[str, Any]) ->
     return Demand(_stored(data) + 2 * working, 3 * PROBE_MULTIPLICATIONS * pixels * passes)
 
 
-def of_set(data: Outline, recipe: Recipe, set_name: str, size: int | None, length: Length) -> Demand:
+def of_set(
+    data: Outline, recipe: Recipe, set_name: str, size: int | None, length: Length
+) -> Demand:
     """Of a job with `size` sequences, or with all that the set has."""
     tasks = len(data.cut) if data.cut else _listed(data)
     fits = SETS[set_name].fits(tasks if length == "all" else length, 2 if data.cut else tasks)

@@ -1,22 +1,22 @@
 """The cost of the probe and of the embeddings."""
 
-from forgetscope.task2vec.small_probe import SmallProbe
-from forgetscope.task2vec.features import per_class, uses_small_probe
-from forgetscope.core.seeding import numpy_stream
-import numpy as np
-import time
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from forgetscope.config.schema import EmbeddingSettings, Estimator, ProbeSettings
+from forgetscope.core.seeding import numpy_stream
 from forgetscope.cost.timing import extrapolated, seconds
 from forgetscope.data.dataset import Dataset, Split
 from forgetscope.task2vec import exact, variational
+from forgetscope.task2vec.features import per_class, uses_small_probe
 from forgetscope.task2vec.probe import FEATURES, Probe
 from forgetscope.task2vec.probe_training import train_probe
+from forgetscope.task2vec.small_probe import SmallProbe
 from forgetscope.tasks.pool import Pool
 
 
@@ -83,4 +83,6 @@ def _small_probe_seconds(data: Split, pool: Pool, settings: EmbeddingSettings) -
     probe, penalty = SmallProbe(given), settings.exact.head_penalty
     training = time.perf_counter() - started
     tasks = pool.embedded
-    return training + extrapolated(lambda n: probe.fisher(given, tasks[:n], penalty, ""), len(tasks))
+    return training + extrapolated(
+        lambda n: probe.fisher(given, tasks[:n], penalty, ""), len(tasks)
+    )

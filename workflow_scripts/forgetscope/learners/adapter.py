@@ -1,7 +1,5 @@
 """Runs a learner for one model, ours or a user's, as a stack of one."""
 
-from forgetscope.learners.heads import make_ready, width_for
-from forgetscope.config.schema import Scenario
 import copy
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +10,9 @@ import torch
 from torch import Tensor
 
 from forgetscope.config.plugins import UserFile
+from forgetscope.config.schema import Scenario
 from forgetscope.core.errors import UserError
+from forgetscope.learners.heads import make_ready, width_for
 from forgetscope.learners.interface import Learner, Model, Task, settings_of
 from forgetscope.learners.protocol import TaskData
 from forgetscope.networks.modules import Trunk
@@ -111,12 +111,12 @@ def learner_in(plugin: UserFile, scenario: Scenario) -> type[Learner]:
             "create state in setup(self)."
         )
     declared = () if "scenarios" in settings_of(kind) else getattr(kind, "scenarios", ())
-    if isinstance(declared, list | tuple) and scenario not in declared:
-        if meant := [name for name in get_args(Scenario) if name in declared]:
-            raise UserError(
-                f"{where} says that it works only in the scenario {' or '.join(meant)}, but this "
-                f"setting's is {scenario}."
-            )
+    meant = [n for n in get_args(Scenario) if isinstance(declared, list | tuple) and n in declared]
+    if meant and scenario not in meant:
+        raise UserError(
+            f"{where} says that it works only in the scenario {' or '.join(meant)}, but this "
+            f"setting's is {scenario}."
+        )
     for method, arguments in SIGNATURES.items():
         try:
             inspect.signature(getattr(kind, method)).bind("self", *arguments)

@@ -1,8 +1,7 @@
 """What a learner for one model is written against. All of it is public: see docs/plugins.md."""
 
-import itertools
-from forgetscope.config.schema import Scenario
 import copy
+import itertools
 import typing
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from forgetscope.config.schema import Scenario
 from forgetscope.config.section import Count, NonNegative, Positive, Whole
 from forgetscope.learners.protocol import TaskData
 

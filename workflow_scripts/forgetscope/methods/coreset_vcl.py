@@ -5,7 +5,6 @@ learns them, with that posterior as its prior, and is then discarded. Where task
 copy learns the coresets of all of them.
 """
 
-from forgetscope.networks.gaussians import Gaussians
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +14,7 @@ from torch import Tensor
 from forgetscope.config.methods import CoresetVCLSettings
 from forgetscope.learners.protocol import TaskData
 from forgetscope.methods.vcl import VCL, VCLState
+from forgetscope.networks.gaussians import Gaussians
 from forgetscope.networks.stacked import MLP
 from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.task import SHARED_HEAD, UnitTask
@@ -58,13 +58,20 @@ class CoresetVCL:
         tuned = self.vcl.fit(posteriors, posteriors, coreset, "coreset noise")
         return self.vcl.predict_with(tuned, task, images)
 
-    def _state(self, model: VCLState, coresets: dict[str, TaskData], task: TaskData) -> CoresetState:
+    def _state(
+        self, model: VCLState, coresets: dict[str, TaskData], task: TaskData
+    ) -> CoresetState:
         if task.task.head != SHARED_HEAD:
             return CoresetState(model, coresets)
         images = torch.cat([coreset.images for coreset in coresets.values()])
         labels = torch.cat([coreset.labels for coreset in coresets.values()])
-        posterior, together = [model.posterior(SHARED_HEAD)], replace(task, images=images, labels=labels)
-        return CoresetState(model, coresets, *self.vcl.fit(posterior, posterior, together, "coreset noise"))
+        posterior, together = (
+            [model.posterior(SHARED_HEAD)],
+            replace(task, images=images, labels=labels),
+        )
+        return CoresetState(
+            model, coresets, *self.vcl.fit(posterior, posterior, together, "coreset noise")
+        )
 
     def _coreset_first(self, task: TaskData) -> Tensor:
         """The task's rows, beginning with those of its coreset."""

@@ -49,7 +49,9 @@ class SI:
         models = [state.trunk + grown(state.heads.get(head), new) for state in states]
         layout = self.network.layout(models, task.images)
         anchor = layout.pack(models)
-        importance = layout.pack([s.importance + grown(s.head_importance.get(head), new) for s in states])
+        importance = layout.pack(
+            [s.importance + grown(s.head_importance.get(head), new) for s in states]
+        )
         descent = Anchored(
             anchor, 2 * self.settings.strength * importance, self.settings.learning_rate
         )
@@ -63,7 +65,12 @@ class SI:
         importance += descent.path / ((learned - anchor).square() + self.settings.damping)
         results = zip(layout.unpack(learned), layout.unpack(importance.clamp(min=0)), strict=True)
         return [
-            SIState(model[:-2], omega[:-2], state.heads | {head: model[-2:]}, state.head_importance | {head: omega[-2:]})
+            SIState(
+                model[:-2],
+                omega[:-2],
+                state.heads | {head: model[-2:]},
+                state.head_importance | {head: omega[-2:]},
+            )
             for state, (model, omega) in zip(states, results, strict=True)
         ]
 

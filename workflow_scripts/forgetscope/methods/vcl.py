@@ -2,8 +2,8 @@
 
     loss   mean cross-entropy under q + λ·KL(q ‖ prior)/N, for N training images
 
-The prior is the last posterior, or N(0, 1) for the first task and for new output units. The batch is
-the whole task, so an epoch is one step. Other heads sit at their priors, so a fit leaves them out.
+The prior is the last posterior, or N(0, 1) for the first task and for new output units. The batch
+is the whole task, so an epoch is one step. Other heads sit at their priors, and are left out.
 """
 
 from collections.abc import Callable, Sequence

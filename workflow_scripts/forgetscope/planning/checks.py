@@ -1,13 +1,11 @@
 """Mistakes that only the data can reveal."""
 
-from forgetscope.task2vec.features import uses_small_probe
-from forgetscope.tasks.task import Order, written
-from forgetscope.tasks.scenarios import check_order
-from forgetscope.config.sets import SETS
-from collections.abc import Sequence
 import math
+from collections.abc import Sequence
+
 from forgetscope.analysis.design import check_design
 from forgetscope.config.properties import OwnProperty
+from forgetscope.config.sets import SETS
 from forgetscope.config.study import Recipe
 from forgetscope.core.errors import UserError, at_key
 from forgetscope.data.dataset import Outline
@@ -16,8 +14,11 @@ from forgetscope.planning.plan import Plan
 from forgetscope.properties.own_files import read_embeddings, read_scores
 from forgetscope.properties.scores import kind_of
 from forgetscope.runtime.plugins import member_of
+from forgetscope.task2vec.features import uses_small_probe
 from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.scenarios import check_order
 from forgetscope.tasks.sets import draw
+from forgetscope.tasks.task import Order, written
 
 
 def check(plan: Plan, name: str, outline: Outline) -> None:
@@ -49,7 +50,9 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
                 _check_validation(key, cell.recipe, outline, unlisted)
 
 
-def _check_property(name: str, own: OwnProperty | None, pool: Pool, unlisted: bool, repeats: bool) -> None:
+def _check_property(
+    name: str, own: OwnProperty | None, pool: Pool, unlisted: bool, repeats: bool
+) -> None:
     if not own:
         return
     if not own.measure and own.source.path.suffix == ".py":

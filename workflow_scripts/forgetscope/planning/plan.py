@@ -140,7 +140,9 @@ class Plan(BaseModel):
 
     @property
     def predictable(self) -> list[Cell]:
-        listed = (c for c in self.study.cells if not self.study.datasets[c.dataset].has_class_orders)
+        listed = (
+            c for c in self.study.cells if not self.study.datasets[c.dataset].has_class_orders
+        )
         return [cell for cell in listed if cell.sizes.get("random", 0) >= FEWEST_SEQUENCES]
 
     def design(self, dataset: str) -> Slice:

@@ -4,11 +4,12 @@ All but the last two also work on a `ComposedTask`, which holds many relabelling
 """
 
 import functools
-from forgetscope.task2vec.distance import Floats
 from typing import cast
+
 import numpy as np
 
 from forgetscope.properties.space import TaskInfo
+from forgetscope.task2vec.distance import Floats
 
 ASYMMETRY = 0.15
 RIDGE = 0.01  # times the features' mean square norm

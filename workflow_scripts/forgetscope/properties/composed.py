@@ -49,7 +49,9 @@ def compose(
         own = maps if any(map(tested.get, alike)) else maps[:1]
         size = max(width, max(map(len, tasks.values())) ** 2)
         parts = [
-            _values(formulas, {name: view(some[:, at]) for name, at in tasks.items()}, alike, len(some))
+            _values(
+                formulas, {name: view(some[:, at]) for name, at in tasks.items()}, alike, len(some)
+            )
             for some in np.array_split(own, min(len(own), 1 + len(own) * size // VALUES_AT_ONCE))
         ]
         for name, by_sequence in zip(formulas, np.concatenate(parts, axis=2), strict=True):

@@ -1,14 +1,10 @@
 """Measuring a dataset's properties, and the tables that describe its sequences and tasks."""
 
-from forgetscope.task2vec.composition import places_of
-from typing import Any
-from functools import partial
-from forgetscope.properties.unlisted import ComposedTask, built_in_formulas, own_formula
-from forgetscope.properties.composed import Formula, compose
-from forgetscope.task2vec.features import Features
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,12 +15,16 @@ from forgetscope.core.errors import at_key
 from forgetscope.core.paths import StudyFolder
 from forgetscope.data.dataset import Dataset
 from forgetscope.properties import built_in
+from forgetscope.properties.composed import Formula, compose
 from forgetscope.properties.own_files import read_embeddings, read_scores
 from forgetscope.properties.relabelling import COMPOSED_BUILT_IN, COMPOSED_FOR_A_USER, null_of
 from forgetscope.properties.scores import Scorebook, Scores, tabulate
 from forgetscope.properties.space import TaskSpace
+from forgetscope.properties.unlisted import ComposedTask, built_in_formulas, own_formula
 from forgetscope.runtime.plugins import blaming, member_of
+from forgetscope.task2vec.composition import places_of
 from forgetscope.task2vec.distance import Embeddings, Floats, cosine_distance, distance
+from forgetscope.task2vec.features import Features
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import lengths
 

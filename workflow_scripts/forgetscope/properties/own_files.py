@@ -1,6 +1,5 @@
 """A user's CSV of scores, and their own embeddings."""
 
-from forgetscope.tasks.spelling import Speller
 import math
 import re
 from pathlib import Path
@@ -14,6 +13,7 @@ from forgetscope.data.readers.numpy_files import load
 from forgetscope.properties.scores import KINDS, Scores, keys_of
 from forgetscope.task2vec.distance import Embeddings, Floats
 from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.spelling import Speller
 
 KEY_COLUMNS = [("first", "second"), ("earlier", "later"), ("task",)]
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")

@@ -5,12 +5,12 @@ million relabelled sequences of a permutation test, or of a search, at NumPy's s
 are too many for a table, composed.py gives each sequence its value instead.
 """
 
-from pathlib import Path
-from contextlib import suppress
 import functools
 import inspect
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -50,14 +50,12 @@ class Scores:
 
     @functools.cached_property
     def grid(self) -> Floats:
-        """By task, and then by position or by second task. Without repeats, a task has 0 with itself."""
+        """By task, then by position or second task. One that never recurs has 0 with itself."""
         if self.over == "tasks":
             return np.array([self.terms[name] for name in self.names])
         positions = range(1, len(self.terms) // len(self.names) + 1)
         others = positions if self.over == "positions" else self.names
-        return np.array(
-            [[self._term(a, b) for b in others] for a in self.names]
-        )
+        return np.array([[self._term(a, b) for b in others] for a in self.names])
 
     def _term(self, task: str, other: str | int) -> float:
         key = f"{task} {other}"
@@ -65,7 +63,11 @@ class Scores:
 
     def values(self, sequences: Collection[str]) -> Floats:
         """Of sequences of one length."""
-        return np.array([self.composed[text][0] for text in sequences]) if self.composes(sequences) else self.of(rows_of(self.pool, sequences))
+        return (
+            np.array([self.composed[text][0] for text in sequences])
+            if self.composes(sequences)
+            else self.of(rows_of(self.pool, sequences))
+        )
 
     def composes(self, sequences: Iterable[str]) -> bool:
         return all(text in self.composed for text in sequences)
@@ -112,7 +114,11 @@ def kind_of(function: Callable[..., Any]) -> str:
 
 
 def tabulate(
-    function: Callable[..., Any], pool: Pool, views: Sequence[Any], longest: int, repeats: bool = False
+    function: Callable[..., Any],
+    pool: Pool,
+    views: Sequence[Any],
+    longest: int,
+    repeats: bool = False,
 ) -> Scores:
     """`views` holds what the function is given for each of the pool's tasks.
 
@@ -188,5 +194,7 @@ class Scorebook(dict[str, Scores]):
         if relabelled:
             with np.load(relabelled) as stored:
                 for index, scores in enumerate(book.values()):
-                    scores.composed.update(zip(stored["sequences"].tolist(), stored[f"arr_{index}"], strict=True))
+                    scores.composed.update(
+                        zip(stored["sequences"].tolist(), stored[f"arr_{index}"], strict=True)
+                    )
         return book

@@ -1,8 +1,5 @@
 """What a property may know of a task. Test images are no part of it."""
 
-from forgetscope.tasks.task import UnitTask
-from forgetscope.task2vec.composition import Composer
-from forgetscope.task2vec.features import Features
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forgetscope.data.dataset import Split
+from forgetscope.task2vec.composition import Composer
 from forgetscope.task2vec.distance import Embeddings, Floats, distance
+from forgetscope.task2vec.features import Features
 from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import UnitTask
 
 
 @dataclass(frozen=True, eq=False)

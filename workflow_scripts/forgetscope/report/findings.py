@@ -1,6 +1,5 @@
 """What a study found, in sentences that follow from its tables."""
 
-from forgetscope.core.tables import matching
 from collections.abc import Collection, Iterator
 
 import pandas as pd
@@ -9,6 +8,7 @@ from forgetscope.analysis.hardness import CELL, split_table
 from forgetscope.analysis.statistics import SIGNIFICANCE, standardised
 from forgetscope.config.properties import is_own
 from forgetscope.config.sets import CONFIGURED, SETS
+from forgetscope.core.tables import matching
 from forgetscope.report.labels import algorithm_title, cell_name, dispute, format_r, property_title
 from forgetscope.report.table1 import PANELS
 

@@ -1,9 +1,7 @@
 """One HTML file with no scripts and no links out, which opens offline."""
 
-from forgetscope.task2vec.features import Features
-from forgetscope.task2vec.chance import near_chance
-import math
 import base64
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +19,8 @@ from forgetscope.core.paths import StudyFolder
 from forgetscope.report import labels, table1
 from forgetscope.report.findings import findings
 from forgetscope.runtime.provenance import Provenance
+from forgetscope.task2vec.chance import near_chance
+from forgetscope.task2vec.features import Features
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.titles import sequence_title
 
@@ -56,7 +56,9 @@ def render(
     return template.render(
         name=study.settings["name"],
         runs=int(trained["seeds"].sum()),
-        findings=findings(hardness, correlations, tables["comparisons"], tables.get("predictor"), incremental),
+        findings=findings(
+            hardness, correlations, tables["comparisons"], tables.get("predictor"), incremental
+        ),
         warnings=list(_warnings(folder, pools)),
         rankings=list(_rankings(correlations)),
         table1=table1.grid(shown, str, table1.marked_cell),

@@ -42,7 +42,9 @@ class Composer:
             shape=(count, len(tasks)),
         )
         mean: Floats = averaging @ tasks
-        prior = np.broadcast_to(priors[0], mean.shape) if self._has_one_prior else averaging @ priors
+        prior = (
+            np.broadcast_to(priors[0], mean.shape) if self._has_one_prior else averaging @ priors
+        )
         # A variational fit can leave a filter below its prior, which is no information.
         return Embeddings(mean + (size - 2) * (mean - prior).clip(min=0), prior)
 

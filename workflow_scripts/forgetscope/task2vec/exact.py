@@ -1,6 +1,5 @@
 """The `exact` estimator: e = 1/λ² + F/(2β), where the variational objective is stationary."""
 
-from forgetscope.task2vec.heads import fit_head
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -14,6 +13,7 @@ from forgetscope.core.progress import Progress
 from forgetscope.data.dataset import Split
 from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.task2vec.distance import Embeddings, Floats
+from forgetscope.task2vec.heads import fit_head
 from forgetscope.task2vec.probe import Probe
 from forgetscope.tasks.task import UnitTask
 
@@ -77,11 +77,17 @@ def fisher(
 
     heads = [torch.tensor(head).to(probe.mean) for head in done.heads]
     size = batch_size(probe)
-    batches = [(part, own[start : start + size]) for part, own in enumerate(images) for start in range(0, len(own), size)]
+    batches = [
+        (part, own[start : start + size])
+        for part, own in enumerate(images)
+        for start in range(0, len(own), size)
+    ]
     progress = Progress(label, len(batches), "batches", done.batches)
     for part, batch in batches[done.batches :]:
         rows = [row for row, member in enumerate(members) if part in member]
-        done.sums[rows] += summed_information(probe, probe.framed(batch), [heads[row] for row in rows])
+        done.sums[rows] += summed_information(
+            probe, probe.framed(batch), [heads[row] for row in rows]
+        )
         done.batches += 1
         progress.advance()
         checkpoint.offer(done)

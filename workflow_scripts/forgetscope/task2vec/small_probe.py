@@ -53,7 +53,7 @@ class SmallProbe:
     def embed(
         self, data: Split, tasks: Sequence[UnitTask], penalty: float, beta: float, label: str
     ) -> Embeddings:
-        """As the `exact` estimator does. β rises so that the prior weighs what the ResNet's does."""
+        """As `exact` does, with β raised so that the prior weighs what the ResNet's does."""
         prior = np.full((len(tasks), UNITS), 1 / np.square(self.weight, dtype=np.float64).mean())
         scaled_beta = beta * RESNET_WEIGHTS / self.weight.size
         information = self.fisher(data, tasks, penalty, label)

@@ -4,7 +4,6 @@
 class rotated by 22.5°.
 """
 
-from forgetscope.core.paths import StudyFolder
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +13,7 @@ from typing import Self
 
 import pandas as pd
 
+from forgetscope.core.paths import StudyFolder
 from forgetscope.data.dataset import Dataset, Outline
 from forgetscope.tasks.task import Order, UnitTask, names_in
 from forgetscope.tasks.transforms import Permuted, Rotated

@@ -1,6 +1,5 @@
 """One training job, from a dataset and a set of sequences to its record."""
 
-from forgetscope.tasks.scenarios import placed
 from collections.abc import Sequence
 
 import torch
@@ -14,6 +13,7 @@ from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.runtime.devices import device_name
 from forgetscope.runtime.provenance import versions
 from forgetscope.runtime.streams import Stream
+from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.task import Order
 from forgetscope.training.engine import DivergedError, train_sequences
 from forgetscope.training.feed import Feed

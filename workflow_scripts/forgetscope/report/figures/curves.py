@@ -52,7 +52,9 @@ def two_orders(folder: StudyFolder, setting: str) -> Drawing:
         top.set_title(title, fontweight="bold")
         bottom.set_xlabel("Tasks learned")
         bottom.set_xlim(0.6, length + 0.4)
-        bottom.xaxis.set_major_locator(MaxNLocator(5 if length < 10 else 4, integer=True, min_n_ticks=1))
+        bottom.xaxis.set_major_locator(
+            MaxNLocator(5 if length < 10 else 4, integer=True, min_n_ticks=1)
+        )
     legend_below(figure, [*handles, *_bar_key(data)], columns=1)
     return Drawing(figure, data)
 
@@ -60,7 +62,7 @@ def two_orders(folder: StudyFolder, setting: str) -> Drawing:
 def choose_orders(sequences: pd.DataFrame) -> pd.DataFrame:
     """The featured orders, or else the first of highest and of lowest heterogeneity."""
     task_sets = sequences["sequence"].map(task_set_of)
-    sequences = sequences[task_sets == task_sets.iloc[0]]
+    sequences = sequences.loc[task_sets.eq(task_sets.iloc[0])]
     featured = sequences[sequences["label"] == "featured"]
     if len(featured) > 1:
         return featured
@@ -114,7 +116,9 @@ def _ticks(pool: Pool, sequence: str) -> dict[int, str]:
     return dict(list(enumerate(titles, start=1))[:: math.ceil(len(titles) / 14)])
 
 
-def _of_set(folder: StudyFolder, setting: str, set_name: str) -> tuple[pd.DataFrame, pd.DataFrame, Pool]:
+def _of_set(
+    folder: StudyFolder, setting: str, set_name: str
+) -> tuple[pd.DataFrame, pd.DataFrame, Pool]:
     dataset = matching(folder.table("hardness"), setting=setting)["dataset"].iloc[0]
     curves = matching(folder.table("curves"), setting=setting, set=set_name)
     sequences = matching(folder.table("sequences", dataset=dataset), set=set_name)

@@ -1,12 +1,12 @@
 """The distance between every two tasks, beside each task's complexity."""
 
-from forgetscope.tasks.titles import task_title
-from forgetscope.tasks.pool import Pool
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from forgetscope.core.paths import StudyFolder
 from forgetscope.report.figures.style import COLOURS, PAGE_WIDTH, Drawing
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.titles import task_title
 
 MOST_LABELS, LONGEST_LABEL = 60, 30
 CHARACTER_WIDTH = 0.55 / 72  # in inches, for each point of the font's size
@@ -21,7 +21,9 @@ def distance_matrix(folder: StudyFolder, dataset: str) -> Drawing:
     size = 6 if count > 30 else 7
     side = min(5.2, 1.8 + 0.09 * count)
     margin = CHARACTER_WIDTH * size * max(0, max(map(len, names)) - 3)
-    figure = Figure(figsize=(min(PAGE_WIDTH, side + 1.8) + margin, side + 0.7 + margin), layout="constrained")
+    figure = Figure(
+        figsize=(min(PAGE_WIDTH, side + 1.8) + margin, side + 0.7 + margin), layout="constrained"
+    )
     matrix, bars = figure.subplots(1, 2, sharey=True, width_ratios=[side, 1.2])
 
     image = matrix.imshow(

@@ -1,6 +1,5 @@
 """The summary: what each cell's error is made of, and how every property correlates with it."""
 
-from forgetscope.core.tables import matching
 import textwrap
 from functools import partial
 
@@ -13,6 +12,7 @@ from forgetscope.analysis.hardness import CELL, split_table
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.config.sets import SETS
 from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import matching
 from forgetscope.report.figures.style import COLOURS, Drawing
 from forgetscope.report.labels import cell_titles, dispute, format_r, property_title
 
@@ -54,10 +54,12 @@ def summary(folder: StudyFolder, _: str) -> Drawing:
 
 
 def _reference(hardness: pd.DataFrame, split: pd.DataFrame) -> str:
-    """What intransigence is measured against. Where that is not a task alone, it is joint training."""
+    """What intransigence is measured against: a task alone, or else joint training."""
     alone = split.set_index(CELL).index.isin(matching(hardness, set="solo").set_index(CELL).index)
     kinds = set(alone[split["solo_error"].notna()])
-    return " or ".join(["each task alone"] * (True in kinds) + ["joint training"] * (False in kinds))
+    return " or ".join(
+        ["each task alone"] * (True in kinds) + ["joint training"] * (False in kinds)
+    )
 
 
 def _bars(ax: Axes, split: pd.DataFrame, reference: str) -> None:
@@ -68,7 +70,14 @@ def _bars(ax: Axes, split: pd.DataFrame, reference: str) -> None:
     for name, (label, colour) in PARTS.items():
         if parts[name].notna().any():
             part = parts[name].fillna(0).to_numpy()
-            ax.bar(places, part, 0.6, np.where(part > 0, above, below), color=colour, label=label or reference)
+            ax.bar(
+                places,
+                part,
+                0.6,
+                np.where(part > 0, above, below),
+                color=colour,
+                label=label or reference,
+            )
             above, below = above + part.clip(min=0), below + part.clip(max=0)
     ax.plot(places, 100 * split["final_error"], "kD", label="their sum: final error")
     ax.axhline(0, color="black", linewidth=0.6)
