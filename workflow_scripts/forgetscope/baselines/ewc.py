@@ -14,6 +14,7 @@ from torch import Tensor
 from forgetscope import Task
 from forgetscope.baselines.finetune import FineTuning
 from forgetscope.config.methods import EWCSettings
+from forgetscope.learners.heads import GrowingHead
 
 
 class EWC(FineTuning, EWCSettings):
@@ -22,8 +23,9 @@ class EWC(FineTuning, EWCSettings):
         self.anchors: list[tuple[Tensor, Tensor]] = []
 
     def learn(self, task: Task) -> None:
-        if self.model.scenario != "task":  # new units come last
-            self.weights = [weight for weight in self.model.parameters() if weight.requires_grad]
+        if self.model.scenario != "task":  # new units must come last, to line up with the anchors
+            held = *self.model.trunk.parameters(), *self.model.heads[task.name].parameters()
+            self.weights = [weight for weight in held if weight.requires_grad]
         super().learn(task)
         if self.weights:
             self.anchors.append((self.fisher(task), _flat(self.weights).detach()))
@@ -40,6 +42,10 @@ class EWC(FineTuning, EWCSettings):
         """Image by image, and in expectation over the model's own labels."""
         self.model.eval()
         images, _ = task.sample(self.fisher_samples)
+        head = self.model.heads[task.name]
+        only_head = list(map(id, self.weights)) == list(map(id, head.parameters()))
+        if only_head and isinstance(head, GrowingHead):
+            return _linear_fisher(head, self.model.trunk(images))
         total = torch.zeros_like(_flat(self.weights))
         for image in images.split(1):
             for log_chance in self.model(image, task.name)[0].log_softmax(dim=0):
@@ -48,6 +54,15 @@ class EWC(FineTuning, EWCSettings):
                 )
                 total += log_chance.detach().exp() * _flat(slopes).square()
         return total / len(images)
+
+
+@torch.no_grad()
+def _linear_fisher(head: GrowingHead, features: Tensor) -> Tensor:
+    """The mean of p(1 − p)x², which spares a backward pass for every image and class."""
+    chances = head(features).softmax(dim=1)
+    blocks = (chances * (1 - chances)).T.split([block.out_features for block in head])
+    terms = (term for own in blocks for term in (own @ features.square(), own.sum(dim=1)))
+    return _flat(terms) / len(features)
 
 
 def _flat(tensors: Iterable[Tensor]) -> Tensor:

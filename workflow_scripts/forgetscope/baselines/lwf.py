@@ -25,6 +25,9 @@ class LwF(FineTuning, LwFSettings):
         self.before = copy.deepcopy(self.model).eval()
         if self.model.scenario == "task":
             del self.before.heads[task.name]
+            # With no trunk to move them, Adam would only blow up the other heads' rounding errors.
+            if not list(self.model.trunk.parameters()):
+                self.before.heads.clear()
         else:
             self._units = min(task.new_units, default=None)
             held = {task.name: self.before.heads[task.name]} if self._units != 0 else {}

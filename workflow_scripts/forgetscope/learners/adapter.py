@@ -111,7 +111,8 @@ def learner_in(plugin: UserFile, scenario: Scenario) -> type[Learner]:
             "create state in setup(self)."
         )
     declared = () if "scenarios" in settings_of(kind) else getattr(kind, "scenarios", ())
-    meant = [n for n in get_args(Scenario) if isinstance(declared, list | tuple) and n in declared]
+    listed = declared if isinstance(declared, list | tuple | set) else ()
+    meant = [name for name in get_args(Scenario) if name in listed]
     if meant and scenario not in meant:
         raise UserError(
             f"{where} says that it works only in the scenario {' or '.join(meant)}, but this "

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from forgetscope.core.errors import UserError
 from forgetscope.learners.interface import Model
 from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.task import UnitTask
@@ -14,18 +15,36 @@ class GrowingHead(nn.ModuleList):
 
     @property
     def weight(self) -> Tensor:
-        return torch.cat([block.get_parameter("weight") for block in self])
+        return self._joined("weight")
 
     @property
     def bias(self) -> Tensor:
-        return torch.cat([block.get_parameter("bias") for block in self])
+        return self._joined("bias")
+
+    @property
+    def in_features(self) -> int:
+        return self._parts("weight")[0].shape[1]
 
     @property
     def out_features(self) -> int:
-        return sum(len(block.get_parameter("bias")) for block in self)
+        return sum(map(len, self._parts("bias")))
 
     def forward(self, features: Tensor) -> Tensor:
-        return F.linear(features, self.weight, self.bias)
+        return F.linear(features, torch.cat(self._parts("weight")), torch.cat(self._parts("bias")))
+
+    def _parts(self, name: str) -> list[Tensor]:
+        return [getattr(block, name) for block in self]
+
+    def _joined(self, name: str) -> Tensor:
+        """In the blocks' own memory, since a learner's write to a copy would be lost unnoticed."""
+        parts = self._parts(name)
+        whole, memory = torch.cat(parts), parts[0].untyped_storage()
+        if memory.nbytes() == whole.nbytes and all(p.untyped_storage() is memory for p in parts):
+            whole.data = parts[0].data.as_strided(whole.shape, whole.stride())
+        else:  # a copy of the model, or a new block, has parted them
+            for part, rows in zip(parts, whole.data.split(list(map(len, parts))), strict=True):
+                part.data = rows
+        return whole
 
 
 def make_ready(model: Model, task: UnitTask, features: int, stream: Stream) -> None:
@@ -39,7 +58,14 @@ def make_ready(model: Model, task: UnitTask, features: int, stream: Stream) -> N
         else:
             model.heads[task.name] = GrowingHead() if model.scenario == "class" else layer(missing)
     if model.scenario == "class" and missing:
-        model.heads[task.name].append(layer(missing))  # type: ignore[operator]
+        head = model.heads[task.name]
+        if not isinstance(head, GrowingHead):
+            raise UserError(
+                f"the learner replaced the head with a {type(head).__name__}, which cannot grow "
+                "as classes arrive. Leave model.heads as it is, and keep a head of your own on "
+                'self; or declare scenarios = ("task",).'
+            )
+        head.append(layer(missing))
     model.classes_of[task.name] = list(task.classes)
     model._widths[task.head] = task.outputs
 
