@@ -14,22 +14,9 @@ from forgetscope.networks.shared_inputs import SharedInputs
 from forgetscope.networks.stacked import MLP
 from forgetscope.runtime.streams import Stream
 from forgetscope.training.engine import train_sequences
-from support import oracles
-from support.helpers import CPU, coarse, needs_cuda, noise_dataset, order, recipe, set_up, unit
-from support.learners import BASELINE_RECIPES, RECIPES
-
-
-def assert_matches_plain_loop(chosen, dataset, orders, device=CPU):
-    """Trains the orders, which end alike, as one stack from their second task on."""
-    learner, feed, stream = set_up(chosen, dataset, seed=3, device=device)
-    expected = [oracles.plain_scores(chosen, sequence, feed, stream) for sequence in orders]
-    states = [learner.learn([learner.start()], feed.train(sequence[0]))[0] for sequence in orders]
-    for step, task in enumerate(orders[0][1:], start=1):
-        states = learner.learn(states, feed.train(task))
-        for sequence, state, rows in zip(orders, states, expected, strict=True):
-            for seen, scores in zip(sequence, rows[step], strict=False):
-                [got] = learner.predict([state], seen, feed.test(seen)[0])
-                torch.testing.assert_close(got.T, scores, rtol=0, atol=1e-8)
+from support.helpers import CPU, coarse, needs_cuda, noise_dataset, order, recipe, set_up
+from support.learners import BASELINE_RECIPES, RECIPES, after, assert_matches_plain_loop
+from support.oracles import plain_run
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
@@ -37,7 +24,8 @@ def assert_matches_plain_loop(chosen, dataset, orders, device=CPU):
 def test_matches_the_plain_loop(name, device, few_digits):
     few_digits = coarse(few_digits) if "cnn" in name else few_digits
     orders = [order("0v1 3v5 1v7"), order("4v9 3v5 1v7")]
-    assert_matches_plain_loop(RECIPES[name], few_digits, orders, torch.device(device))
+    stacks = assert_matches_plain_loop(RECIPES[name], few_digits, orders, torch.device(device))
+    assert list(map(len, stacks)) == [1, 1, 2, 2]
 
 
 @pytest.mark.parametrize("name", BASELINE_RECIPES)
@@ -61,18 +49,14 @@ def test_tasks_of_three_classes_on_dense_colour_images(name):
 def test_si_at_strength_zero_is_fine_tuning(few_digits):
     sequence = order("0v1 3v5 4v9")
 
+    def si(strength):
+        return recipe("si", epochs=3, batch_size=16, strength=strength)
+
+    # At strength zero, the plain loop has no penalty at all.
+    tuned, _ = plain_run(si(0), sequence, few_digits, Stream((0,), CPU, torch.float64))
+
     def gap(strength):
-        chosen = recipe("si", epochs=3, batch_size=16, strength=strength)
-        learner, feed, stream = set_up(chosen, few_digits)
-        *_, (tuned, *_) = oracles.plain_si(chosen, sequence, feed, stream, penalised=False)
-        states = [learner.start()]
-        for task in sequence:
-            states = learner.learn(states, feed.train(task))
-        return (
-            (learner.predict(states, unit("0v1"), feed.test(unit("0v1"))[0])[0].T - tuned)
-            .abs()
-            .max()
-        )
+        return (after(si(strength), few_digits, sequence)[1][0] - tuned[-1][0]).abs().max()
 
     assert gap(0) < 1e-9
     assert gap(1) > 1e-3

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -11,23 +12,23 @@ from torch import nn
 from torchvision.models import resnet18
 
 from forgetscope.commands.check import check_all, try_learner
-from forgetscope.config.loading import load
 from forgetscope.config.methods import METHODS
 from forgetscope.core.errors import UserError
 from forgetscope.core.storage import canonical
 from forgetscope.learners.interface import Task
-from forgetscope.planning.plan import Plan
+from forgetscope.planning.imports import Import
 from forgetscope.runtime.checkpoints import Checkpoint
 from forgetscope.task2vec.pretrained import probe_from
 from forgetscope.training.block import data_for
 from forgetscope.training.engine import train_sequences
 from support.helpers import CPU, ROOT, coarse, needs_cuda, order, recipe, set_up, unit
-from support.learners import in_pieces
+from support.learners import CONTROL_RECIPES, in_pieces, planned
 
 ORDER = order("0v1 3v5 4v9")
 BASELINES = [name for name, method in METHODS.items() if method.code.startswith("baselines")]
 SMALL = {"epochs": 2, "batch_size": 32}
-EVERY = {name: recipe(name, **SMALL) for name in METHODS if name not in ("vcl", "coreset_vcl")} | {
+EVERY = {name: recipe(name, **SMALL) for name in ("si", *BASELINES)} | CONTROL_RECIPES
+EVERY |= {
     "ewc": recipe("ewc", fisher_samples=8, **SMALL),
     "vcl": recipe("vcl", epochs=2),
     "coreset_vcl": recipe("coreset_vcl", epochs=2, coreset_size=4),
@@ -49,17 +50,7 @@ class Net(nn.Sequential):
 @pytest.fixture
 def plan_of(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-    def make(entry, **files):
-        for name, text in files.items():
-            (tmp_path / f"{name}.py").write_text(text)
-        settings = {
-            "a": {"dataset": "digits", "network": {"hidden": [8]}, "algorithms": {"b": entry}}
-        }
-        study = {"datasets": {"digits": {"source": "mnist-sample"}}, "settings": settings}
-        return Plan.of(load({"study": "mine", "studies": {"mine": study}}))
-
-    return make
+    return partial(planned, tmp_path)
 
 
 def scores(chosen, dataset, seed=0, sequence=ORDER):
@@ -85,7 +76,8 @@ def test_the_contract(name, few_digits, plan_of):
     }
     chosen = EVERY.get(name) or plan_of(own[name], mine=EXAMPLE, net=NETWORK).study.cells[0].recipe
     try_learner(chosen, few_digits, CPU)  # repeats itself, keeps no outside state, and pickles
-    assert not torch.equal(scores(chosen, few_digits), scores(chosen, few_digits, seed=1))
+    is_control = name in CONTROL_RECIPES  # which draws nothing, and shares nothing between heads
+    assert torch.equal(scores(chosen, few_digits), scores(chosen, few_digits, 1)) == is_control
 
     learner, feed, _ = set_up(chosen, few_digits)
     parent, images = (
@@ -96,7 +88,7 @@ def test_the_contract(name, few_digits, plan_of):
     child = learner.learn(parent, feed.train(unit("3v5")))
     assert before.shape == (1, 2, 80)
     assert torch.equal(learner.predict(parent, unit("0v1"), images), before)
-    assert not torch.equal(learner.predict(child, unit("0v1"), images), before)
+    assert torch.equal(learner.predict(child, unit("0v1"), images), before) == is_control
 
     orders = [order("0v1 3v5"), order("0v1 4v9"), order("3v5 0v1")]
     alone = [train_sequences(learner, [sequence], feed)[0] for sequence in orders]
@@ -267,7 +259,7 @@ NUDGE = LEARN + "self.model.heads[task.name].bias.data += "
     ],
 )
 def test_check_names_what_is_wrong(plan_of, few_digits, monkeypatch, text, entry, message):
-    monkeypatch.setattr(Plan, "read", lambda *_: few_digits)
+    monkeypatch.setattr(Import, "read", lambda *_: few_digits)
     with pytest.raises(UserError, match=message):
         list(check_all(plan_of({"method": "mine.py"} | entry, mine=text, net=NETWORK)))
 

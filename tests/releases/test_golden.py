@@ -30,9 +30,10 @@ from forgetscope.runtime.streams import Stream
 from forgetscope.task2vec import exact, variational
 from forgetscope.task2vec.probe import Probe
 from forgetscope.task2vec.probe_training import train_probe
+from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.sets import draw, permuted_set, random_set
 from support.helpers import CPU, DIGITS, described, made_up_errors, order, set_up, unit
-from support.learners import BASELINE_RECIPES, RECIPES
+from support.learners import ALL_RECIPES, under
 
 GOLDEN = Path(__file__).with_name("golden.json")
 TRIED = ("random", "fresh_random", "seen_tasks", "unseen_tasks")
@@ -71,17 +72,15 @@ def embedding(mnist):
     return [value for result in both for value in result.tasks[0, ::600].tolist()]
 
 
-def training(method, mnist):
+def training(method, scenario, mnist):
     values = []
-    for chosen in (RECIPES | BASELINE_RECIPES).values():
+    for chosen in ALL_RECIPES.values():
         if chosen.learner.method == method:
-            learner, feed, _ = set_up(chosen, mnist.capped(20))
-            states = [learner.start()]
-            for task in order("0v1 3v5"):
+            learner, feed, _ = set_up(under(scenario, chosen), mnist.capped(20))
+            states, tasks = [learner.start()], placed(order("0v1 3v5"), scenario)
+            for task in tasks:
                 states = learner.learn(states, feed.train(task))
-            values += learner.predict(states, unit("0v1"), feed.test(unit("0v1"))[0][:2])[
-                0, 0
-            ].tolist()
+            values += learner.predict(states, tasks[0], feed.test(tasks[0])[0][:2])[0, 0].tolist()
     return values
 
 
@@ -121,7 +120,11 @@ def trend(values):
 STAGES = {stage.__name__: stage for stage in (data, orders, probe, embedding, analysis)}
 # By the name and the revision under which its numbers are recorded.
 NUMBERS = {f"{name} {REVISIONS[name]}": stage for name, stage in STAGES.items()}
-NUMBERS |= {f"{name} {REVISIONS['training ' + name]}": partial(training, name) for name in METHODS}
+NUMBERS |= {
+    f"{name}{suffix} {REVISIONS['training ' + name]}": partial(training, name, scenario)
+    for scenario, suffix in (("task", ""), ("class", " under class"))
+    for name in METHODS
+}
 
 
 @pytest.mark.parametrize("key", NUMBERS)

@@ -5,6 +5,7 @@ It shares nothing with forgetscope.baselines but the order in which random numbe
 
 import itertools
 import math
+from fractions import Fraction
 
 import torch
 from torch import nn
@@ -30,7 +31,7 @@ def surprise(trunk, head, images, labels):
 def fisher(trunk, head, images):
     """The covariance of the logits' slopes under the model's own chances, weight by weight."""
     chances = logits(trunk, head, images).softmax(dim=1).detach()
-    slopes = torch.func.jacrev(lambda weights: logits(weights, head, images))(trunk)
+    slopes = torch.func.jacrev(lambda w: logits(w[:-2], w[-2:], images))(trunk + head)
     variances = []
     for slope in slopes:  # by image, class and weight
         p = chances.view(*chances.shape, *[1] * (slope.dim() - 2))
@@ -43,10 +44,14 @@ def some(count, images, labels):
     return images[rows], labels[rows]
 
 
+def copies(weights):
+    return [weight.detach().clone() for weight in weights]
+
+
 class Plain:
-    def __init__(self, settings, trunk):
-        self.settings, self.trunk, self.heads = settings, trunk, {}
-        self.kept, self.anchors, self.teacher = {}, [], None
+    def __init__(self, settings, shared_head, trunk):
+        self.settings, self.shared_head, self.trunk = settings, shared_head, trunk
+        self.heads, self.tasks, self.kept, self.anchors = {}, {}, {}, []
 
     @property
     def weights(self):
@@ -58,33 +63,45 @@ class Plain:
     def plus(self, gradient, loss):
         return [g + more for g, more in zip(gradient, self.slopes(loss), strict=True)]
 
-    def kept_losses(self, count):
-        return [
-            surprise(self.trunk, self.heads[name], *some(count, *examples))
-            for name, examples in self.kept.items()
-        ]
+    def kept_loss(self, name, count):
+        head = self.heads[self.tasks[name].head]
+        return surprise(self.trunk, head, *some(count, *self.kept[name]))
+
+    def classes(self, *names):
+        return sum(len(self.tasks[name].labels) for name in names)
 
     def memory_loss(self):
-        losses = self.kept_losses(math.ceil(self.settings.batch_size / len(self.kept)))
-        return sum(losses) / len(losses)
+        shares = {
+            name: Fraction(self.classes(name), self.classes(*self.kept)) for name in self.kept
+        }
+        return sum(
+            float(share) * self.kept_loss(name, math.ceil(share * self.settings.batch_size))
+            for name, share in shares.items()
+        )
 
     def finetune(self, gradient, images):
         return gradient
 
     def ewc(self, gradient, images):
+        held = self.weights if self.shared_head else self.trunk
         for information, anchors in self.anchors:
-            for i, weight in enumerate(self.trunk):
-                pull = self.settings.strength * information[i] * (weight.detach() - anchors[i])
-                gradient[i] = gradient[i] + pull
+            for i, weight in enumerate(held):
+                rows = len(anchors[i])  # a head may have grown since
+                drift = weight.detach()[:rows] - anchors[i]
+                gradient[i][:rows] += self.settings.strength * information[i] * drift
         return gradient
 
     def lwf(self, gradient, images):
         """Soft cross-entropy, which has the divergence's gradient."""
-        heat, loss = self.settings.temperature, 0
-        for head in list(self.heads.values())[:-1]:
-            targets = (logits(*self.teacher[id(head)], images) / heat).softmax(dim=1)
-            loss -= (targets * (logits(self.trunk, head, images) / heat).log_softmax(dim=1)).sum()
-        return self.plus(gradient, self.settings.strength * heat**2 * loss / len(images))
+        heat, (old_trunk, old_heads) = self.settings.temperature, self.teacher
+        for name, old_head in old_heads.items():
+            # With no trunk, another task's head stays where its gradient is exactly zero.
+            if self.shared_head or (self.trunk and name != self.task.head):
+                targets = (logits(old_trunk, old_head, images) / heat).softmax(dim=1)
+                now = logits(self.trunk, self.heads[name], images)[:, : targets.shape[1]]
+                loss = -(targets * (now / heat).log_softmax(dim=1)).sum() / len(images)
+                gradient = self.plus(gradient, self.settings.strength * heat**2 * loss)
+        return gradient
 
     def replay(self, gradient, images):
         return self.plus(gradient, self.memory_loss())
@@ -97,16 +114,26 @@ class Plain:
         return [a - (g @ r) / (r @ r) * b for a, b in zip(gradient, reference, strict=True)]
 
     def joint(self, gradient, images):
-        return self.plus(gradient, sum(self.kept_losses(self.settings.batch_size)))
+        for name in self.kept:
+            weight = self.classes(name) / len(self.task.labels)
+            gradient = self.plus(gradient, weight * self.kept_loss(name, self.settings.batch_size))
+        return gradient
 
-    def learn(self, name, head, x, y):
-        settings = self.settings
-        self.teacher = {
-            id(own): [[w.detach().clone() for w in part] for part in (self.trunk, own)]
-            for own in self.heads.values()
-        }
-        self.heads[name] = head
-        rule = getattr(self, settings.method) if len(self.heads) > 1 else self.finetune
+    def grow(self, task, features, stream):
+        old = self.heads.get(task.head, [task.x.new_zeros(0, features), task.x.new_zeros(0)])
+        if missing := task.width - len(old[1]):
+            both = zip(copies(old), new_layer(features, missing, stream), strict=True)
+            self.heads[task.head] = [torch.cat(pair) for pair in both]
+
+    def learn(self, task, features, stream):
+        settings, x, y = self.settings, task.x, task.y
+        rule = getattr(self, settings.method) if self.tasks else self.finetune
+        self.teacher = copies(self.trunk), {name: copies(own) for name, own in self.heads.items()}
+        self.task = self.tasks[task.name] = task
+        self.grow(task, features, stream)
+        head = self.heads[task.head]
+        if settings.method == "joint":  # a task that recurs is not also one of the earlier ones
+            self.kept.pop(task.name, None)
         adam = torch.optim.Adam([w.requires_grad_() for w in self.weights], settings.learning_rate)
         for _ in range(settings.epochs):
             for rows in torch.randperm(len(y)).split(settings.batch_size):
@@ -117,25 +144,25 @@ class Plain:
 
         if settings.method == "ewc":
             information = fisher(self.trunk, head, some(settings.fisher_samples, x, y)[0])
-            self.anchors.append((information, [w.detach().clone() for w in self.trunk]))
+            self.anchors.append((information, copies(self.trunk + head)))
         elif settings.method == "joint":
-            self.kept[name] = x, y
+            self.kept[task.name] = x, y
         elif settings.method in ("replay", "agem"):
-            share = settings.memory_size // len(self.heads)
-            self.kept[name] = some(share, x, y)
-            self.kept = {key: (a[:share], b[:share]) for key, (a, b) in self.kept.items()}
+            self.kept[task.name] = some(len(y), x, y)
+            for name, (images, labels) in self.kept.items():
+                share = settings.memory_size * self.classes(name) // self.classes(*self.tasks)
+                self.kept[name] = images[:share], labels[:share]
 
 
-def plain_baseline(recipe, sequence, feed, stream):
+def plain_baseline(recipe, lessons, stream):
     """For an MLP. Yields, after every task, the scores on all tasks so far."""
-    widths = [math.prod(feed.dataset.image_shape), *recipe.network.hidden]
+    widths = [lessons[0].x[0].numel(), *recipe.network.hidden]
     stream.at("trunk").seed_globals()
     trunk = [w for pair in itertools.pairwise(widths) for w in new_layer(*pair, stream)]
-    plain = Plain(recipe.learner, trunk)
-    for unit in sequence:
-        task = feed.train(unit)
-        stream.at("learn", unit.name).seed_globals()
-        plain.learn(unit, new_layer(widths[-1], task.classes, stream), task.images, task.labels)
+    plain = Plain(recipe.learner, recipe.scenario != "task", trunk)
+    for count, task in enumerate(lessons, start=1):
+        stream.at("learn", task.key).seed_globals()
+        plain.learn(task, widths[-1], stream)
         with torch.no_grad():
-            scores = [logits(trunk, head, feed.test(t)[0]) for t, head in plain.heads.items()]
+            scores = [logits(trunk, plain.heads[t.head], t.test_x) for t in lessons[:count]]
         yield scores

@@ -3,9 +3,16 @@
 import pytest
 import torch
 
+from forgetscope.config.loading import load
+from forgetscope.config.networks import NetworkSettings
+from forgetscope.planning.plan import Plan
 from forgetscope.runtime.checkpoints import Checkpoint
-from support.helpers import order, recipe
+from forgetscope.tasks.scenarios import placed
+from forgetscope.training.engine import train_sequences
+from support.helpers import CPU, order, recipe, set_up
+from support.oracles import plain_run
 
+SCENARIOS = ["task", "domain", "class"]
 FEW = {"epochs": 4, "prediction_samples": 7}
 RECIPES = {
     "si": recipe("si", epochs=3, batch_size=16),
@@ -29,6 +36,8 @@ BASELINE_RECIPES = {
     "agem": recipe("agem", [12, 9], memory_size=41, **STEPS),
     "joint": recipe("joint", [12, 9], **STEPS),
 }
+CONTROL_RECIPES = {"ncm": recipe("ncm"), "ridge": recipe("ridge", penalty=0.3)}
+ALL_RECIPES = RECIPES | BASELINE_RECIPES | CONTROL_RECIPES
 ORDERS = [
     order("0v1 3v5 4v9"),
     order("0v1 4v9 3v5"),
@@ -37,6 +46,69 @@ ORDERS = [
     order("4v9"),
     order("0v1 3v5"),
 ]
+
+
+def under(scenario, chosen, hidden=None):
+    network = chosen.network if hidden is None else NetworkSettings(hidden=hidden)
+    return chosen.model_copy(update={"scenario": scenario, "network": network})
+
+
+def planned(folder, entry, scenario="task", **files):
+    """A study of one algorithm, with these Python files in `folder`, the working directory."""
+    for name, text in files.items():
+        (folder / f"{name}.py").write_text(text)
+    setting = {"dataset": "digits", "scenario": scenario, "network": {"hidden": [8]}}
+    study = {
+        "datasets": {"digits": {"source": "mnist-sample"}},
+        "settings": {"a": setting | {"algorithms": {"b": entry}}},
+    }
+    return Plan.of(load({"study": "mine", "studies": {"mine": study}}))
+
+
+def after(chosen, dataset, sequence, seed=0):
+    """A model's last state, and its scores on each of the tasks, by image and unit."""
+    learner, feed, _ = set_up(chosen, dataset, seed)
+    states, tasks = [learner.start()], placed(sequence, chosen.scenario)
+    for task in tasks:
+        states = learner.learn(states, feed.train(task))
+    return states[0], [learner.predict(states, t.as_tested, feed.test(t)[0])[0].T for t in tasks]
+
+
+class Watched:
+    """Notes a learner's stacks and scores, with each model known by the names of its tasks."""
+
+    def __init__(self, learner):
+        self.learner, self.stack_limit = learner, learner.stack_limit
+        self.stacks, self.scores = [], {}
+
+    def start(self):
+        return "", self.learner.start()
+
+    def learn(self, states, task):
+        self.stacks.append([f"{past} {task.name}".strip() for past, _ in states])
+        learned = self.learner.learn([state for _, state in states], task)
+        return list(zip(self.stacks[-1], learned, strict=True))
+
+    def predict(self, states, task, images):
+        scores = self.learner.predict([state for _, state in states], task, images)
+        for (past, _), own in zip(states, scores, strict=True):
+            self.scores[past, task.name] = own.T
+        return scores
+
+
+def assert_matches_plain_loop(chosen, dataset, orders, device=CPU):
+    """In every score and error, as the engine trains the orders together. Returns its stacks."""
+    learner, feed, stream = set_up(chosen, dataset, seed=3, device=device)
+    watched = Watched(learner)
+    matrices = train_sequences(watched, [placed(o, chosen.scenario) for o in orders], feed)
+    for sequence, matrix in zip(orders, matrices, strict=True):
+        scores, errors = plain_run(chosen, sequence, dataset, stream)
+        for count, row in enumerate(scores, start=1):
+            names = [task.name for task in sequence[:count]]
+            ours = [watched.scores[" ".join(names), name] for name in names]
+            torch.testing.assert_close(ours, row, rtol=0, atol=1e-8)
+        assert matrix == errors
+    return watched.stacks
 
 
 class Bookkeeper:

@@ -1,20 +1,61 @@
 """The learners as plain PyTorch loops: one model, one sequence, autograd and torch.optim.
 
-They share nothing with the engine but the keys of its random numbers. Each yields, after every
-task, its scores on all tasks so far.
+They share nothing with the engine but the keys of its random numbers: they work out labels, heads
+and widths from the dataset's class numbers. Each yields, after every task, its scores on all tasks
+so far.
 """
 
 import itertools
 import math
+from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.stats import truncnorm
+from sklearn.linear_model import Ridge
+from sklearn.metrics import pairwise_distances
 from torch import nn
 from torch.distributions import Normal, kl_divergence
 
 from forgetscope.methods.vcl import chunk_sizes
 from support.baseline_oracles import plain_baseline
+
+
+class Lesson(NamedTuple):
+    """One visit to a task."""
+
+    name: str
+    key: str  # of its random numbers
+    head: str
+    width: int  # of that head, from now on
+    labels: dict  # by class number and transform
+    x: torch.Tensor
+    y: torch.Tensor
+    test_x: torch.Tensor
+    test_y: torch.Tensor
+
+
+def lessons_of(sequence, scenario, dataset, stream):
+    def examples(split, task, labels):
+        rows = np.flatnonzero(np.isin(split.labels, task.classes))
+        x = torch.tensor(task.transform(split.images[rows]), device=stream.device)
+        y = [labels[number, task.transform] for number in split.labels[rows].tolist()]
+        scale = 255 if x.dtype == torch.uint8 else 1
+        return x.to(stream.dtype) / scale, torch.tensor(y, device=stream.device)
+
+    lessons, arrived = [], []
+    for task in sequence:
+        own = [(number, task.transform) for number in sorted(task.classes)]
+        arrived += [kind for kind in own if kind not in arrived]
+        units = arrived if scenario == "class" else own
+        labels = {kind: units.index(kind) for kind in own}
+        visit = sum(earlier.name == task.name for earlier in lessons)
+        key = f"{task.name} {visit}" if visit else task.name
+        head = task.name if scenario == "task" else "shared"
+        data = *examples(dataset.train, task, labels), *examples(dataset.test, task, labels)
+        lessons.append(Lesson(task.name, key, head, len(units), labels, *data))
+    return lessons
 
 
 class Dropout(nn.Module):
@@ -46,44 +87,55 @@ def plain_trunk(network, image_shape):
     return nn.Sequential(*layers)
 
 
-def plain_si(recipe, sequence, feed, stream, penalised=True):
-    """Without the penalty, this is fine-tuning."""
+def plain_si(recipe, lessons, stream, trunk=None):
+    """`trunk` is a user's network, with its first weights."""
     settings = recipe.learner
-    trunk = plain_trunk(recipe.network, feed.dataset.image_shape).to(stream.device, stream.dtype)
-    dropouts = [module for module in trunk if isinstance(module, Dropout)]
-    with torch.no_grad():
+    if trunk is None:
+        trunk = plain_trunk(recipe.network, lessons[0].x.shape[1:]).to(stream.device, stream.dtype)
         for index, weight in enumerate(trunk.parameters()):
             if weight.dim() == 1:
-                weight.zero_()
+                weight.detach().zero_()
             else:
                 bound = math.sqrt(6 / (weight[0].numel() + weight[:, 0].numel()))
-                weight.copy_(stream.at("trunk", index).uniform(weight.shape, -bound, bound))
-    shared, heads = list(trunk.parameters()), {}
-    omega = [torch.zeros_like(weight) for weight in shared]
+                weight.detach().copy_(
+                    stream.at("trunk", index).uniform(weight.shape, -bound, bound)
+                )
+    dropouts = [module for module in trunk if isinstance(module, Dropout)]
+    features = trunk.eval()(lessons[0].x[:1]).shape[1]
+    shared, heads, head_omegas = list(trunk.parameters()), {}, {}
+    trunk_omega = [torch.zeros_like(weight) for weight in shared]
 
-    for unit in sequence:
-        task, name = feed.train(unit), unit.name
-        head = heads[unit] = nn.Linear(recipe.network.dense_layers[-1], task.classes)
-        own = [nn.init.zeros_(w) for w in head.to(stream.device, stream.dtype).parameters()]
-        anchors = [weight.detach().clone() for weight in shared]
-        paths = [torch.zeros_like(weight) for weight in shared]
-        optimiser = torch.optim.Adam(shared + own, lr=settings.learning_rate, fused=True)
+    def widened(head, width):
+        weight, bias = lessons[0].x.new_zeros(width, features), lessons[0].x.new_zeros(width)
+        if head:
+            weight[: len(head[0])], bias[: len(head[1])] = (tensor.detach() for tensor in head)
+        return [weight, bias]
+
+    for count, task in enumerate(lessons, start=1):
+        head = [weight.requires_grad_() for weight in widened(heads.get(task.head), task.width)]
+        weights = shared + head
+        omega = trunk_omega + widened(head_omegas.get(task.head), task.width)
+        anchors = [weight.detach().clone() for weight in weights]
+        paths = [torch.zeros_like(weight) for weight in weights]
+        optimiser = torch.optim.Adam(weights, lr=settings.learning_rate, fused=True)
         orders = (
-            stream.at("batches", name, epoch).permutation(len(task.labels))
+            stream.at("batches", task.key, epoch).permutation(len(task.y))
             for epoch in range(settings.epochs)
         )
         trunk.train()
         for step, batch in enumerate(b for o in orders for b in o.split(settings.batch_size)):
             for dropout in dropouts:
-                dropout.stream = stream.at("dropout", name, step)
+                dropout.stream = stream.at("dropout", task.key, step)
+            if recipe.network.kind == "own":
+                stream.at("dropout", task.key, step).seed_globals()
             optimiser.zero_grad()
-            F.cross_entropy(head(trunk(task.images[batch])), task.labels[batch]).backward()
+            F.cross_entropy(F.linear(trunk(task.x[batch]), *head), task.y[batch]).backward()
             moving = [
                 (path, weight, weight.grad.clone(), weight.detach().clone())
-                for path, weight in zip(paths, shared, strict=True)
+                for path, weight in zip(paths, weights, strict=True)
             ]
-            if penalised and len(heads) > 1:
-                terms = zip(omega, shared, anchors, strict=True)
+            if settings.strength and count > 1:
+                terms = zip(omega, weights, anchors, strict=True)
                 penalty = sum((o * (weight - anchor) ** 2).sum() for o, weight, anchor in terms)
                 (settings.strength * penalty).backward()
             optimiser.step()
@@ -93,11 +145,12 @@ def plain_si(recipe, sequence, feed, stream, penalised=True):
         with torch.no_grad():
             omega = [
                 (o + path / ((weight - anchor) ** 2 + settings.damping)).relu()
-                for o, path, weight, anchor in zip(omega, paths, shared, anchors, strict=True)
+                for o, path, weight, anchor in zip(omega, paths, weights, anchors, strict=True)
             ]
+            trunk_omega, head_omegas[task.head], heads[task.head] = omega[:-2], omega[-2:], head
             scores = [
-                torch.cat([head(trunk(part)) for part in feed.test(seen)[0].split(256)])
-                for seen, head in heads.items()
+                torch.cat([F.linear(trunk(x), *heads[seen.head]) for x in seen.test_x.split(256)])
+                for seen in lessons[:count]
             ]
         yield scores
 
@@ -162,20 +215,24 @@ def choose_coreset(x, settings, stream):
     return chosen
 
 
-def plain_vcl(recipe, sequence, feed, stream):
+def plain_vcl(recipe, lessons, stream):
     """With a coreset, if the recipe has one."""
-    settings, hidden = recipe.learner, recipe.network.dense_layers
+    settings = recipe.learner
+    widths = [lessons[0].x[0].numel(), *recipe.network.dense_layers]
     trunk, heads, coresets = None, {}, {}
 
     def gaussians(means, log_variance):
         return [[mean.detach(), torch.full_like(mean, log_variance)] for mean in means]
 
-    for unit in sequence:
-        task, name = feed.train(unit), unit.name
-        x, y = task.images.flatten(1), task.labels
-        head = truncated_normal([hidden[-1], task.classes], stream.at("head", name))
+    def tuned(q, names, key):
+        x, y = (torch.cat([coresets[name][side] for name in names]) for side in (0, 1))
+        return fit_posterior(q, q, x, y, settings, stream.at("coreset noise", key))
+
+    for count, task in enumerate(lessons, start=1):
+        x, y = task.x.flatten(1), task.y
+        head = truncated_normal([widths[-1], task.width], stream.at("head", task.name))
         if trunk is None:
-            weights = truncated_normal([x.shape[1], *hidden], stream.at("trunk")) + head
+            weights = truncated_normal(widths, stream.at("trunk")) + head
             optimiser = torch.optim.Adam(
                 [weight.requires_grad_() for weight in weights], settings.learning_rate, fused=True
             )
@@ -188,42 +245,79 @@ def plain_vcl(recipe, sequence, feed, stream):
         else:
             start = trunk + gaussians(head, settings.initial_log_variance)
             prior = trunk + gaussians(map(torch.zeros_like, head), 0)
+        if task.head in heads:  # its units so far start at their posterior, which is their prior
+            for q in (start, prior):
+                for new, old in zip(q[-2:], heads[task.head], strict=True):
+                    new[0][: len(old[0])], new[1][: len(old[1])] = old
         if settings.method == "coreset_vcl":
-            held = choose_coreset(x, settings, stream.at("coreset", name))
+            held = choose_coreset(x, settings, stream.at("coreset", task.name))
             rest = sorted(set(range(len(y))) - set(held))
-            coresets[unit], x, y = (x[held], y[held]), x[rest], y[rest]
-        posterior = fit_posterior(start, prior, x, y, settings, stream.at("noise", name))
-        trunk, heads[unit] = posterior[:-2], posterior[-2:]
+            coresets[task.name], x, y = (x[held], y[held]), x[rest], y[rest]
+        posterior = fit_posterior(start, prior, x, y, settings, stream.at("noise", task.key))
+        trunk, heads[task.head] = posterior[:-2], posterior[-2:]
+        if coresets and recipe.scenario != "task":
+            posterior = tuned(posterior, coresets, task.key)
 
         scores = []
-        for seen, own_head in heads.items():
-            q = trunk + own_head
-            if coresets:
-                q = fit_posterior(
-                    q, q, *coresets[seen], settings, stream.at("coreset noise", seen.name)
-                )
-            images, samples = feed.test(seen)[0].flatten(1), settings.prediction_samples
+        for seen in lessons[:count]:
+            q = trunk + heads[seen.head] if recipe.scenario == "task" else posterior
+            if coresets and recipe.scenario == "task":
+                q = tuned(q, [seen.name], seen.name)
             logits = forward_local(
                 q,
-                images,
-                samples,
+                seen.test_x.flatten(1),
+                settings.prediction_samples,
                 stream.at("prediction", seen.name),
-                chunk_sizes(images.device)[1],
+                chunk_sizes(stream.device)[1],
             )
             scores.append(logits.softmax(dim=2).mean(dim=0))
         yield scores
 
 
-def plain_scores(recipe, sequence, feed, stream):
-    loops = {"si": plain_si, "vcl": plain_vcl, "coreset_vcl": plain_vcl}
-    return list(loops.get(recipe.learner.method, plain_baseline)(recipe, sequence, feed, stream))
+def plain_control(recipe, lessons, stream):
+    """Fitted anew after each task, to every class that the head has had under each label."""
+
+    def rows(x):
+        return x.flatten(1).cpu().numpy()
+
+    def scores(seen, so_far):
+        classes = {
+            (kind, label): rows(task.x[task.y == label])
+            for task in so_far
+            if task.head == seen.head
+            for kind, label in task.labels.items()
+        }
+        labels, tests = np.array([label for _, label in classes]), rows(seen.test_x)
+        if recipe.learner.method == "ncm":
+            means = [x.mean(axis=0) for x in classes.values()]
+            gaps = pairwise_distances(tests, means, metric="minkowski", p=2)
+            return np.stack([-gaps[:, labels == n].min(axis=1) for n in sorted(set(labels))], 1)
+        targets = np.eye(labels.max() + 1)[labels.repeat(list(map(len, classes.values())))]
+        ridge = Ridge(recipe.learner.penalty).fit(np.concatenate(list(classes.values())), targets)
+        return ridge.predict(tests).reshape(len(tests), -1)
+
+    for count in range(1, len(lessons) + 1):
+        yield [torch.tensor(scores(seen, lessons[:count])).to(seen.x) for seen in lessons[:count]]
+
+
+LOOPS = {"si": plain_si, "vcl": plain_vcl, "coreset_vcl": plain_vcl}
+LOOPS |= {"ncm": plain_control, "ridge": plain_control}
+
+
+def plain_run(recipe, sequence, dataset, stream, **given):
+    """The scores after each task on every task so far, and the errors that they make."""
+    lessons = lessons_of(sequence, recipe.scenario, dataset, stream)
+    loop = LOOPS.get(recipe.learner.method, plain_baseline)
+    scores = list(loop(recipe, lessons, stream, **given))
+    errors = [
+        [
+            int((own.argmax(dim=1) != task.test_y).sum()) / len(own)
+            for task, own in zip(lessons, row, strict=False)
+        ]
+        for row in scores
+    ]
+    return scores, errors
 
 
 def plain_errors(recipe, sequence, feed, stream):
-    return [
-        [
-            float((scores.argmax(dim=1) != feed.test(task)[1]).double().mean())
-            for task, scores in zip(sequence, row, strict=False)
-        ]
-        for row in plain_scores(recipe, sequence, feed, stream)
-    ]
+    return plain_run(recipe, sequence, feed.dataset, stream)[1]

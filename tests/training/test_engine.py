@@ -6,14 +6,16 @@ import pytest
 import torch
 
 from forgetscope.core.errors import UserError
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.sets import random_set
 from forgetscope.training.block import part_of, train_block
-from forgetscope.training.engine import train_sequences
+from forgetscope.training.engine import STACKS_AWAITING_TESTS, train_sequences
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block, read_record
 from support import oracles
 from support.helpers import CPU, DIGITS, coarse, noise_dataset, order, recipe, set_up
-from support.learners import ORDERS, RECIPES, Bookkeeper
+from support.learners import ORDERS, RECIPES, SCENARIOS, Bookkeeper
 
 BLOCK = Block(setting="small", algorithm="mine", dataset="digits", set="random", seed=4, part=0)
 
@@ -65,7 +67,9 @@ def test_a_run_that_diverges_fails_with_its_name(chosen, few_digits):
         train_block(BLOCK, chosen, few_digits, [order("0v1 3v5")], CPU)
 
 
-def test_large_models_do_not_pile_up_waiting_for_their_tests():
+def most_alive(orders):
+    """Of the states of a learner that trains one model at a time."""
+
     class State:
         pass
 
@@ -80,9 +84,21 @@ def test_large_models_do_not_pile_up_waiting_for_their_tests():
         def predict(self, states, task, images):
             return torch.zeros(1, 2, len(images))
 
-    dataset, learner = noise_dataset(classes=10), Census(stack_limit=1)
-    train_sequences(learner, list(random_set(DIGITS, 120, 5, 0)), Feed(dataset, CPU))
-    assert 45 < learner.most <= 120 + 20
+    learner = Census(stack_limit=1)
+    train_sequences(learner, list(orders), Feed(noise_dataset(classes=30, train=1, test=1), CPU))
+    return learner.most
+
+
+def test_large_models_do_not_pile_up_waiting_for_their_tests():
+    """Sequences that come to the same task learn it in a row, so more than one is under way."""
+    assert 45 < most_alive(random_set(DIGITS, 120, 5, 0)) <= 80
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_class_orders_are_walked_one_at_a_time(scenario):
+    rng, pool = np.random.default_rng(0), Pool({}, [], cut=[6] * 5)
+    orders = [placed(pool.cut_up(rng.permutation(30)), scenario) for _ in range(60)]
+    assert most_alive(orders) == STACKS_AWAITING_TESTS
 
 
 def test_parts_cover_a_set_once():
