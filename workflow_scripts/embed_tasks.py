@@ -46,7 +46,7 @@ def main(
     if uses_small_probe(data.outline()):
         vectors = as_vectors(data.train)
         small, penalty = SmallProbe(vectors), ExactFit.model_validate(fit).head_penalty
-        result = small.embed(vectors.capped(in_a_task), pool.embedded, penalty, beta, label)
+        result = small.embed(vectors.capped(in_a_task), pool, penalty, label)
         accuracy = small.accuracy(as_vectors(data.test.capped(samples_per_class)))
         plain = vectors.capped(kept)
     else:

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -75,7 +76,8 @@ def test_each_measure_by_hand():
         record(alone, set="solo"),
         record(other_seed, set="solo", seed=1),
     ]
-    measures = measure_table(error_table(records))
+    pool = replace(DIGITS, test_sizes=dict(enumerate([10, 10, 20, 20, 30, 10])))
+    measures = measure_table(error_table(records), {"digits": pool})
     assert dict(measures.iloc[0]["final_error":]) == pytest.approx(
         {
             "final_error": 0.95 / 3,
@@ -84,6 +86,7 @@ def test_each_measure_by_hand():
             "forgetting": (0.24 + 0.05) / 2,
             "backward_transfer": -(0.20 + 0.05) / 2,
             "intransigence": 0.15 / 3,
+            "overall_error": (6 + 10 + 16) / 100,
         }
     )
     assert measures.iloc[1][["forgetting", "backward_transfer"]].isna().all()
@@ -219,3 +222,29 @@ def test_table1_marks_where_the_p_values_disagree_and_adds_own_properties():
         "",
     ]
     assert r"($p = 0.20$)\ddag \\" in table1.latex(shown)
+
+
+def test_the_overall_error_counts_a_task_that_recurs_once():
+    runs = [record({"0v1 2v3v4 0v1": [[0], [0, 0], [0.1, 0.6, 0.1]]})]
+    pool = replace(DIGITS, test_sizes=dict.fromkeys(range(5), 10))
+    [row] = measure_table(error_table(runs), {"digits": pool}).to_dict("records")
+    assert (row["final_error"], row["overall_error"]) == pytest.approx((0.8 / 3, 0.4))
+
+
+def test_intransigence_is_against_joint_training_where_that_is_named_and_never_partial():
+    runs = [
+        record({"0v1 2v3": [[0.1], [0.9, 0.2]], "2v3 0v1": [[0.1], [0.9, 0.2]]}),
+        record({"0v1 2v3": [[0.1], [0.3, 0.5]]}, algorithm="all"),
+        record({"0v1 2v3": [[0.1], [0.9, 0.2]]}, algorithm="vcl"),
+        record({"0v1": [[0.05]]}, algorithm="vcl", set="solo"),
+    ]
+    measures = measure_table(error_table(runs), joint=[("a", "si", "all"), ("a", "all", "all")])
+    expected = [-0.15, math.nan, 0, math.nan, 0]
+    assert measures["intransigence"].tolist() == pytest.approx(expected, nan_ok=True)
+
+
+def test_what_rounding_leaves_of_a_measure_is_zero():
+    matrix = [[0.1], [0.1, 0.3], [0.2, 0.2, 0.5]]
+    [row] = measure_table(error_table([record({"0v1 2v3 4v5": matrix})])).to_dict("records")
+    assert (0.1 - 0.2) + (0.3 - 0.2) != 0
+    assert row["backward_transfer"] == 0

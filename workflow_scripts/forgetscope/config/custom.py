@@ -8,6 +8,7 @@ from forgetscope.core.spreadsheets import Row, rows_in
 
 HEADING = re.compile(r"(?:task|step|t)(\d*)")
 TASK = re.compile(r"\d+( *[vV] *\d+)+|.+/.+")
+ONE_CLASS = re.compile(r"\d{1,4}")  # with five digits it is a date
 DATE = re.compile(
     r"\d+/\d+/\d{4}.*|\d{4}[-/]\d+[-/]\d+.*|\d+[-. ][A-Z][a-z]{2}|[A-Z][a-z]{2}[- ]\d+"
 )
@@ -51,10 +52,14 @@ def _tasks(row: Row, columns: list[int], headed: int) -> list[str]:
     cells = [cell for cell in [*map(row.cell, columns), *row.cells[headed:]] if cell]
     if len(cells) == 1 and re.fullmatch(r"[pr]?\d[\dv/]*( +[pr]?\d[\dv/]*)+", cells[0]):
         return cells[0].split()
-    # Only the data can say which words are classes, but one word alone is no class order.
-    has_tasks = len(cells) == 1 or any(map(TASK.fullmatch, cells))
+    # Otherwise it is a class order, whose words only the data can check.
+    has_tasks = (
+        2 * sum(bool(TASK.fullmatch(cell)) for cell in cells) >= len(cells) or len(cells) == 1
+    )
     for cell in cells:
-        if DATE.fullmatch(cell) or (has_tasks and not (TASK.fullmatch(cell) or cell.isdecimal())):
+        if DATE.fullmatch(cell) or (
+            has_tasks and not (TASK.fullmatch(cell) or ONE_CLASS.fullmatch(cell))
+        ):
             raise UserError(
                 f"{row.place}: '{cell}' is not a task. Write its classes, as in 3v5 or cat/dog "
                 "(a spreadsheet turns 3/5 into a date). Titles and notes need a header row "

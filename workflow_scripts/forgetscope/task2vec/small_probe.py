@@ -20,10 +20,10 @@ from forgetscope.core.progress import Progress
 from forgetscope.data.dataset import Split
 from forgetscope.task2vec.distance import Embeddings, Floats
 from forgetscope.task2vec.heads import fit_small_head
+from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import UnitTask
 
 UNITS, STEPS, BATCH_SIZE, WEIGHT_DECAY = 64, 2000, 128, 1
-RESNET_WEIGHTS = 11_166_912  # in its convolutions
 
 
 class SmallProbe:
@@ -50,14 +50,15 @@ class SmallProbe:
     def inputs(self, vectors: Floats) -> Floats:
         return np.asarray(self._scaler.transform(vectors), dtype=np.float64)
 
-    def embed(
-        self, data: Split, tasks: Sequence[UnitTask], penalty: float, beta: float, label: str
-    ) -> Embeddings:
-        """As `exact` does, with β raised so that the prior weighs what the ResNet's does."""
-        prior = np.full((len(tasks), UNITS), 1 / np.square(self.weight, dtype=np.float64).mean())
-        scaled_beta = beta * RESNET_WEIGHTS / self.weight.size
-        information = self.fisher(data, tasks, penalty, label)
-        return Embeddings(prior + information / (2 * scaled_beta), prior)
+    def embed(self, data: Split, pool: Pool, penalty: float, label: str) -> Embeddings:
+        """As `exact` does, but with the β at which the average task doubles the prior.
+
+        A fixed β would suit one dataset, and leave another's complexities all near 0.
+        """
+        information = self.fisher(data, pool.embedded, penalty, label)
+        usual = information.mean() * (max(1, pool.cut[1] - 1) if pool.cut else 1)
+        prior = np.full_like(information, 1 / np.square(self.weight, dtype=np.float64).mean())
+        return Embeddings(prior * (1 + information / (usual or 1)), prior)
 
     def fisher(self, data: Split, tasks: Sequence[UnitTask], penalty: float, label: str) -> Floats:
         @functools.cache

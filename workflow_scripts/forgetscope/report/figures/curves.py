@@ -28,7 +28,9 @@ def two_orders(folder: StudyFolder, setting: str) -> Drawing:
     # Cells may take different numbers of sequences: compare those that all of them trained.
     trained_by = curves.groupby("sequence")["algorithm"].nunique()
     common = trained_by.index[trained_by == curves["algorithm"].nunique()]
-    chosen = choose_orders(sequences[sequences["sequence"].isin(common)])
+    task_sets = sequences["sequence"].map(task_set_of)
+    is_shown = sequences["sequence"].isin(common) & task_sets.eq(task_sets.iloc[0])
+    chosen = choose_orders(sequences[is_shown])
     data = chosen[["sequence", "sequential_heterogeneity"]].merge(curves, on="sequence")
 
     algorithms, length = curves["algorithm"].unique(), int(data["step"].max())
@@ -61,8 +63,6 @@ def two_orders(folder: StudyFolder, setting: str) -> Drawing:
 
 def choose_orders(sequences: pd.DataFrame) -> pd.DataFrame:
     """The featured orders, or else the first of highest and of lowest heterogeneity."""
-    task_sets = sequences["sequence"].map(task_set_of)
-    sequences = sequences.loc[task_sets.eq(task_sets.iloc[0])]
     featured = sequences[sequences["label"] == "featured"]
     if len(featured) > 1:
         return featured
