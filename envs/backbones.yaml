@@ -7,5 +7,8 @@ dependencies:
   - pandas >=2.2
   - pydantic >=2.12,<3
   - pyyaml >=6
-  - sentence-transformers >=6
+  - scikit-learn >=1.6
   - timm >=1.0.17
+  - pip
+  - pip:
+      - sentence-transformers >=6

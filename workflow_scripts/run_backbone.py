@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 
 from forgetscope.backbones.encoding import Encoder
+from forgetscope.backbones.models import downloaded
 from forgetscope.config.datasets import BackboneSettings, Reading
 from forgetscope.data.origin import Origin
 from forgetscope.planning.imports import check_unchanged
@@ -22,7 +23,9 @@ def main(
     device: torch.device,
     checkpoint: Checkpoint,
 ) -> None:
-    encoder = Encoder(backbone, device)
+    encoder = Encoder(
+        downloaded(backbone), device
+    )  # before the first job, where there is a network
     dataset = encoder.vectors_of(origin.model_copy(update={"options": options}), checkpoint)
     check_unchanged(contents, origin, backbone)
     dataset.save(vectors)

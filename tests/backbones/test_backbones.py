@@ -10,7 +10,8 @@ import torch
 
 from forgetscope.backbones import encoding
 from forgetscope.backbones.encoding import Encoder
-from forgetscope.config.datasets import DatasetEntry
+from forgetscope.backbones.models import downloaded
+from forgetscope.config.datasets import BackboneSettings, DatasetEntry
 from forgetscope.config.section import parse
 from forgetscope.core.errors import UserError
 from forgetscope.core.storage import canonical
@@ -161,6 +162,15 @@ def test_code_that_comes_with_a_model_is_not_run(bert, texts, tmp_path):
     with pytest.raises(UserError, match=r"own\.Own"):
         importing(source=texts, backbone=str(folder)).read()
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_job_takes_a_downloaded_model_from_the_cache(resnet, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    snapshot = shutil.copytree(resnet, tmp_path / "models--me--mine/snapshots/abc")
+    (tmp_path / "models--me--mine/refs").mkdir()
+    (tmp_path / "models--me--mine/refs/main").write_text("abc")
+    names = [downloaded(BackboneSettings(name=n)).name for n in ("me/mine", "me/other", resnet)]
+    assert names == [str(snapshot), "me/other", resnet]
 
 
 def test_a_missing_extra_gives_the_command(pictures, resnet, monkeypatch):

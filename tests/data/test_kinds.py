@@ -109,7 +109,7 @@ def test_columns_name_what_is_unclear(tmp_path):
     path = table(tmp_path / "a.csv", "a,b,colour,species", rows)
     with pytest.raises(UserError, match=r"no column called label.*\{label: species\}"):
         read(path)
-    with pytest.raises(UserError, match="no column 'specis'. Did you mean 'species'"):
+    with pytest.raises(UserError, match=r"no column 'specis'\. Did you mean 'species'"):
         read(path, columns={"label": "specis"})
     with pytest.raises(UserError, match=r"row 2: 'colour' is 'red'.*columns"):
         read(path, columns={"label": "species"})
@@ -124,6 +124,15 @@ def test_the_columns_of_two_files_are_matched_by_heading(tmp_path):
     table(tmp_path / "test.csv", "label,b,c", zip(LABELS, b, a, strict=True))
     with pytest.raises(UserError, match="different columns"):
         read(tmp_path)
+
+
+def test_a_comma_that_may_mark_thousands_is_not_guessed_at(tmp_path):
+    rows = [f"{y};1,{200 + i};3" for i, y in enumerate(LABELS)]
+    (path := tmp_path / "a.csv").write_text("\n".join(["label;a;b", *rows]))
+    with pytest.raises(UserError, match="row 2: the comma in '1,200'"):
+        read(path)
+    path.write_text(path.read_text() + ",5")
+    assert read(path).train.images[:, 0].max() < 2
 
 
 def test_a_table_that_describes_images_is_not_the_dataset(tmp_path):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 from PIL import Image
 from torch import Tensor
@@ -28,6 +28,14 @@ class Backbone(NamedTuple):
     prepare: Callable[[Any], Any]  # one example, so that no batch holds whole photographs
     encode: Callable[[list[Any]], Tensor]  # those that were prepared, to float32 on the CPU
     width: int
+
+
+def downloaded(settings: BackboneSettings) -> BackboneSettings:
+    """By its folder in the cache, if it is there: a name is tried for minutes with no network."""
+    config = not folder_of(settings.name) and try_to_load_from_cache(settings.name, "config.json")
+    if not isinstance(config, str):
+        return settings
+    return settings.model_copy(update={"name": str(Path(config).parent)})
 
 
 def load_backbone(settings: BackboneSettings, kind: Kind, device: torch.device) -> Backbone:

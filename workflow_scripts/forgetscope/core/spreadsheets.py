@@ -73,5 +73,5 @@ def rows_of(raw: bytes, name: str) -> Iterator[Row]:
 
 def _delimiter(lines: list[str]) -> str:
     """The one in most lines. Commas come last, since they may be decimal ones."""
-    unquoted = re.sub(r'"[^"]*("|$)', "", "".join(lines)).splitlines()
+    unquoted = re.sub(r'"[^"]*"', "", "".join(lines)).splitlines()
     return max("\t;,", key=lambda mark: sum(mark in line for line in unquoted))

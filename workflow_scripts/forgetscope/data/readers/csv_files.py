@@ -1,5 +1,6 @@
 """CSV files with a row an example: a label, and an image's path, a text or numbers."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -20,6 +21,7 @@ from forgetscope.data.sheets import FEWEST_PIXELS, Sheet, sheet_in, why_no_sheet
 
 LAYOUT = "a CSV with a `label` column, and paths, pixels, features or text"
 SUFFIXES = (".csv", ".tsv", ".csv.gz")
+MAYBE_THOUSANDS = re.compile(r"[-−]?[1-9]\d{0,2},\d{3}")
 
 
 def recognises(files: Files, options: Reading) -> bool:
@@ -113,13 +115,23 @@ def _aligned(sheet: Sheet, first: Sheet) -> Sheet:
 def _parts(sheet: Sheet, among_several: bool) -> Iterator[tuple[str, Part]]:
     splits: dict[str, list[tuple[Array | str, str, str]]] = defaultdict(list)
     is_text = sheet.content == "text"
+    commas: dict[bool, tuple[str, str]] = {}  # a place and a cell, by whether it is in doubt
     for row in sheet.rows:
         cells = sheet.inputs_in(row)
         content = " ".join(cells) if is_text else _numbers(cells, sheet, row)
+        if not is_text and False not in commas and "," in "".join(cells):
+            for cell in (cell for cell in cells if "," in cell):
+                commas.setdefault(bool(MAYBE_THOUSANDS.fullmatch(cell)), (row.place, cell))
         label = class_name(row.cell(sheet.label), row.place)
         splits[sheet.split_of(row, among_several)].append((content, label, row.place))
     if not splits:
         raise UserError(f"{sheet.path} has no rows under its header.")
+    if list(commas) == [True]:
+        place, cell = commas[True]
+        raise UserError(
+            f"{place}: the comma in '{cell}' may mark decimals or thousands. Save the numbers "
+            "with decimal points, and no mark for thousands."
+        )
     for split, rows in splits.items():
         contents, labels, places = zip(*rows, strict=True)
         values = np.array(contents, dtype=object if is_text else np.float32)
