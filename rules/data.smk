@@ -6,31 +6,13 @@ DATASETS = {"label": "{dataset}", "each": [{"dataset": name} for name in DATASET
 
 WITH_A_BACKBONE = [name for name in DATASET_NAMES if PLAN.study.datasets[name].backbone]
 
-
-def origin_of(dataset):
-    return {"origin": PLAN.importing(dataset).origin}
-
-
-def backbone_of(dataset):
-    return {"backbone": PLAN.study.datasets[dataset].backbone}
-
-
-def demand_of_backbone(dataset):
-    outline = PLAN.importing(dataset).known_outline(CACHE)
-    return backbone_demand(PLAN.study.datasets[dataset].backbone, outline)
-
-
-def vectors_of(wildcards):
-    return files("vectors", **wildcards) if wildcards.dataset in WITH_A_BACKBONE else {}
-
-
 BACKBONE = Job(
     "run_backbone",
     "data",
     lambda dataset: PLAN.importing(dataset).backbone_settings(),
     label="{dataset}",
     each=[{"dataset": name} for name in WITH_A_BACKBONE],
-    context=lambda dataset: origin_of(dataset) | backbone_of(dataset),
+    context=lambda dataset: PLAN.importing(dataset).backbone_context(),
 )
 
 
@@ -44,7 +26,7 @@ use rule job as run_backbone with:
     conda:
         str(HOME / "envs" / "backbones.yaml")
     resources:
-        **resources_for(demand_of_backbone),
+        **resources_for(lambda dataset: backbone_demand(PLAN.importing(dataset), CACHE)),
     params:
         **BACKBONE.params,
     message:
@@ -55,7 +37,7 @@ IMPORT = Job(
     "import_dataset",
     "data",
     lambda dataset: PLAN.importing(dataset).settings(),
-    context=origin_of,
+    context=lambda dataset: {"origin": PLAN.importing(dataset).origin},
     **DATASETS,
 )
 
@@ -63,7 +45,7 @@ IMPORT = Job(
 use rule job as import_dataset with:
     input:
         unpack(IMPORT.inputs),
-        unpack(vectors_of),
+        unpack(lambda w: files("vectors", **w) if w.dataset in WITH_A_BACKBONE else {}),
     output:
         **files("images", "tasks"),
     pathvars:

@@ -1,11 +1,11 @@
 """The cost of a backbone's job. Planning asks for its demand, so only timing imports torch."""
 
 import math
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from forgetscope.config.datasets import BackboneSettings
 from forgetscope.cost.demands import UNKNOWN_DATASET, Demand
-from forgetscope.data.dataset import Dataset, Outline
+from forgetscope.data.dataset import Dataset
 from forgetscope.data.selection import Selection
 from forgetscope.planning.imports import Import
 
@@ -18,11 +18,12 @@ MULTIPLICATIONS_A_PIXEL, USUAL_SIDE, MODEL_BYTES = 82_000, 224, 2.5e9
 TIMED_BATCHES = 3
 
 
-def backbone_demand(settings: BackboneSettings, vectors: Outline | None) -> Demand:
-    vectors = vectors or UNKNOWN_DATASET
+def backbone_demand(importing: Import, cache: Path) -> Demand:
+    """`cache` has the dataset's outline once it has been looked at, before the first job."""
+    vectors, settings = importing.known_outline(cache) or UNKNOWN_DATASET, importing.entry.backbone
     count = sum(vectors.train_sizes) + vectors.test_size
     stored = 4 * count * math.prod(vectors.image_shape)
-    pixels = (settings.image_size or USUAL_SIDE) ** 2
+    pixels = ((settings and settings.image_size) or USUAL_SIDE) ** 2
     return Demand(MODEL_BYTES + 2 * stored, MULTIPLICATIONS_A_PIXEL * pixels * count)
 
 

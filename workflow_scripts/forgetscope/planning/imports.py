@@ -54,6 +54,10 @@ class Import:
         options = self.entry.reading.model_dump(exclude=TASK_KEYS)
         return {"contents": self.contents, "options": options}
 
+    def backbone_context(self) -> dict[str, Any]:
+        """Untracked, since it holds paths. `contents` stands for it."""
+        return {"origin": self.origin, "backbone": self.entry.backbone}
+
     def read(self) -> Dataset:
         """With a backbone it is a stand-in, which is quick to make: the classes, labels and shapes
         are true, but the vectors are seeded noise. The backbone is loaded, and so downloaded.
