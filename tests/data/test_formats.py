@@ -29,6 +29,7 @@ from forgetscope.planning.plan import Plan
 from forgetscope.tasks.choice import with_tasks
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.sets import extremes_set
+from forgetscope.tasks.spelling import Speller
 from support.helpers import assert_same_dataset, noise_dataset, write_class_folders
 
 GREY = noise_dataset(3, (1, 5, 5), train=4, test=2)
@@ -284,7 +285,7 @@ def test_a_hundred_classes_give_a_capped_even_pool_of_tasks(tmp_path):
     assert 2 <= uses.min() <= uses.max() <= 6
     assert "standard" in extremes_set(pool, 5).values()
     with pytest.raises(UserError, match="include_tasks"):
-        Pool.of(read(path, max_tasks=50)).parse_order(["7v93"], "custom")
+        Speller(Pool.of(read(path, max_tasks=50))).order(["7v93"], "custom")
 
 
 def test_a_source_that_holds_the_working_folder_is_refused(tmp_path, monkeypatch):

@@ -171,9 +171,7 @@ def test_p_relabel_holds_its_level_on_class_orders(set_name):
     more = {"task_set": [], "featured": []} if set_name == "permuted" else {}
     table = table_of(**{set_name: draw(set_name, pool, size=40, length="all", seed=0, **more)})
     places = [[task.classes for task in pool.order(text)] for text in table["sequence"]]
-    errors = np.exp(rng.normal(size=20))[places].sum(axis=2) @ [5, 3, 2, 1, 0] + rng.normal(
-        size=40
-    )
+    errors = np.exp(rng.normal(size=20))[places].sum(axis=2) @ [5, 3, 2, 1, 0] + rng.normal(size=40)
     found = []
     for scores in rng.normal(size=(20, 100, 20)):
         formulas = {

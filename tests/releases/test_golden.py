@@ -6,6 +6,7 @@ After raising one, record its new numbers with: make golden
 
 import json
 import zlib
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -96,7 +97,8 @@ def analysis(mnist):
 
     both = (made_up_errors(sets, levels, algorithm=name) for name in ("si", "vcl"))
     errors = pd.concat(both, ignore_index=True)
-    measures, predictions = measure_table(errors), prediction_table(errors, books)
+    pool = replace(DIGITS, test_sizes={number: 10 + number for number in DIGITS.classes})
+    measures, predictions = measure_table(errors, {"digits": pool}), prediction_table(errors, books)
     random = measures.query("set == 'random'")
     curves = curve_table(errors).query("set == 'random' and algorithm == 'si'")
     tables = [

@@ -8,6 +8,7 @@ import torch
 
 from forgetscope.config.sets import PREDICTOR_SETS
 from forgetscope.core.errors import at_key
+from forgetscope.cost.backbones import backbone_seconds
 from forgetscope.cost.cells import blocks_of, training_seconds
 from forgetscope.cost.task2vec import embedding_seconds, probe_seconds
 from forgetscope.cost.timing import seconds
@@ -51,6 +52,9 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
         capped[name] = dataset.capped(study.datasets[name].train_per_class)
     start_up = seconds(lambda: subprocess.run([sys.executable, "-c", "import pandas, torch"]))
 
+    for name, entry in study.datasets.items():
+        if entry.backbone:
+            yield f"{name}: backbone", 1, start_up + backbone_seconds(plan.importing(name), device)
     if not plan.probe_weights and (images := [d for d in capped.values() if d.kind == "images"]):
         yield "probe", 1, start_up + probe_seconds(images, study.probe, device)
     for name in plan.used_datasets:

@@ -27,6 +27,7 @@ STEP_SECONDS = 1e-3
 PROBE_MULTIPLICATIONS, PROBE_ACTIVATIONS = 36_000, 150
 SMALL_HEAD_MULTIPLICATIONS = 50_000  # for each example, in the small probe's fit of a task
 UNLISTED_TASKS = 2000  # a guess at a set of single tasks from class orders
+MOST_MAPPED_BYTES = 4 * 10**9
 UNKNOWN_DATASET = Outline(
     classes={}, train_sizes=[5000] * 10, test_size=10_000, image_shape=(3, 32, 32)
 )
@@ -130,5 +131,6 @@ def _widest(data: Outline) -> int:
 
 
 def _stored(data: Outline) -> int:
-    """The images, and a copy of them."""
-    return 2 * (sum(data.train_sizes) + data.test_size) * math.prod(data.image_shape)
+    """Of the mapped dataset. Past a point, the system can drop pages and read them again."""
+    values = (sum(data.train_sizes) + data.test_size) * math.prod(data.image_shape)
+    return min(values * (1 if data.kind == "images" else 4), MOST_MAPPED_BYTES)
