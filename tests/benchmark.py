@@ -1,11 +1,12 @@
 """How much faster is a sweep than the other ways to run it? docs/performance.md has the method.
 
-python tests/benchmark.py [CASE ...] [--mnist SOURCE] [--cifar10 SOURCE]
+python tests/benchmark.py [CASE ...] [--mnist SOURCE] [--cifar10 SOURCE] [--cifar100 SOURCE]
 """
 
 import argparse
 import functools
 import importlib.util
+import os
 import statistics
 import subprocess
 import sys
@@ -14,17 +15,24 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from forgetscope.config.loading import load
 from forgetscope.config.schema import ExactFit, VariationalFit
+from forgetscope.core.paths import StudyFolder
 from forgetscope.cost.cells import blocks_of, training_seconds
+from forgetscope.data.dataset import Dataset
 from forgetscope.data.sources import read_source
 from forgetscope.planning.plan import Plan
+from forgetscope.properties.description import space_in
 from forgetscope.runtime.devices import device_name, use_device
 from forgetscope.runtime.streams import Stream
 from forgetscope.task2vec import exact, variational
+from forgetscope.task2vec.composition import places_of
+from forgetscope.task2vec.distance import Embeddings, distance
 from forgetscope.task2vec.probe import Probe
+from forgetscope.task2vec.small_probe import SmallProbe
 from forgetscope.tasks.pool import every_pair
 from forgetscope.training.block import train_block
 from forgetscope.training.feed import Feed
@@ -180,10 +188,60 @@ def time_exact(mnist, device):
     print(f"exact: {len(tasks)} tasks at 400 images a class, {spent:.3g} s")
 
 
+def anywhere(source):
+    return str(Path(source).resolve()) if Path(source).exists() else source
+
+
+def snakemake(folder, cores, *arguments):
+    """Returns what it and its jobs used."""
+    command = [sys.executable, "-m", "snakemake", *arguments, "--cores", str(cores)]
+    options = ["--directory", folder, "--config", f"data_dir={Path('data').resolve()}"]
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen([*command, *options], cwd=ROOT, stdout=log, stderr=log)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        log.seek(0)
+        assert process.returncode == 0, log.read()
+    return usage
+
+
+def time_class_orders(source, device):
+    """All that describes 120 class orders of CIFAR-100, once the backbone has run."""
+    study = {
+        "extends": "split-cifar100",
+        "datasets": {"cifar100": {"source": anywhere(source)}},
+        "sequences": {"permuted": 0, "extremes": False, "references": None},
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        write_study(Path(folder), study, device=device.type)
+        snakemake(folder, 1, "results/mine/cifar100/orders/random-120.csv")
+        usage = snakemake(folder, 1, "results/mine/cifar100/sequences.csv")
+        seconds, gigabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+        print(f"class-orders: {seconds:.3g} CPU s and at most {gigabytes:.2f} GB")
+        for what, r in composed_against_direct(StudyFolder(Path(folder) / "results/mine")).items():
+            print(f"    r = {r:.2f} between the {what} of composed and directly embedded tasks")
+
+
+def composed_against_direct(folder):
+    """On the tasks of the first twenty orders."""
+    space = space_in(folder, "cifar100", None)
+    orders = folder.table("sequences", dataset="cifar100")["sequence"][:20]
+    tasks = [task for text in orders for task in space.pool.order(text)]
+    composed = space.composer.embeddings(
+        np.stack([places_of(t, space.pool.classes) for t in tasks])
+    )
+    train = Dataset.load(folder.path("images", dataset="cifar100")).capped(400).train
+    listed = replace(space.pool, tasks=tasks, cut=())
+    direct = SmallProbe(train).embed(train, listed, ExactFit().head_penalty, "")
+    measures = {
+        "complexities": Embeddings.complexities,
+        "distances": lambda own: distance(own.tasks[:-1], own.tasks[1:]),
+    }
+    return {what: np.corrcoef(f(composed), f(direct))[0, 1] for what, f in measures.items()}
+
+
 def time_workflow(source, device):
     """mnist-20/si for two seeds through Snakemake: two cores against one, and the start-up."""
-    source = str(Path(source).resolve()) if Path(source).exists() else source
-    paper = {"datasets": {"cifar10": None, "mnist": {"source": source}}, "seeds": 2}
+    paper = {"datasets": {"cifar10": None, "mnist": {"source": anywhere(source)}}, "seeds": 2}
     settings = dict.fromkeys(["cifar10", "mnist-50", "mnist-256x2"])
     settings["mnist-20"] = {"algorithms": {"vcl": None, "coreset_vcl": None}}
     study = paper | {
@@ -193,11 +251,7 @@ def time_workflow(source, device):
     }
 
     with tempfile.TemporaryDirectory() as folder:
-
-        def run(cores, *arguments):
-            command = [sys.executable, "-m", "snakemake", *arguments, "--cores", str(cores)]
-            options = ["--directory", folder, "--config", f"data_dir={Path('data').resolve()}"]
-            subprocess.run([*command, *options], cwd=ROOT, check=True, capture_output=True)
+        run = functools.partial(snakemake, folder)
 
         def job_seconds():
             files = Path(folder).glob("results/mine/benchmarks/train_block/**/*.tsv")
@@ -221,11 +275,11 @@ def time_workflow(source, device):
 
 def main():
     embeddings = {"variational": time_variational, "exact": time_exact}
-    cases = [*CELLS, *embeddings, "workflow"]
+    cases = [*CELLS, *embeddings, "class-orders", "workflow"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(cases)}")
-    parser.add_argument("--mnist", default="mnist", help="a source, as in a config")
-    parser.add_argument("--cifar10", default="cifar10", help="a source, as in a config")
+    for name in ("mnist", "cifar10", "cifar100"):
+        parser.add_argument(f"--{name}", default=name, help="a source, as in a config")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     options = parser.parse_args()
     if unknown := set(options.cases) - set(cases):
@@ -238,6 +292,8 @@ def main():
     for name in options.cases or cases:
         if name == "workflow":
             time_workflow(options.mnist, device)
+        elif name == "class-orders":
+            time_class_orders(options.cifar100, device)
         elif name in embeddings:
             embeddings[name](dataset("mnist"), device)
         else:

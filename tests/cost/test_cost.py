@@ -65,6 +65,20 @@ def test_demands_follow_the_size_of_a_job_and_stop_at_the_clusters_limit():
     assert asked(hidden=4096, max_job_minutes=90)[1] == 90
 
 
+def test_a_mapped_dataset_is_asked_for_by_its_bytes_up_to_a_point():
+    def added_by(tests, shape):
+        small, large = (
+            Outline(classes={}, train_sizes=[10] * 10, test_size=size, image_shape=shape)
+            for size in (0, tests)
+        )
+        asked = [demands.of_training(own, recipe("si", [20]), 1, 5).bytes for own in (small, large)]
+        return asked[1] - asked[0]
+
+    assert added_by(1000, (1, 20, 20)) == 1000 * 400
+    assert added_by(1000, (400,)) == 1000 * 400 * 4
+    assert 3.9e9 < added_by(10**9, (400,)) < 4e9
+
+
 def test_demands_are_guessed_until_the_images_can_be_read(tmp_path):
     path, dataset = tmp_path / "images.npz", noise_dataset()
     assert demands.outline_in(path) == demands.UNKNOWN_DATASET

@@ -7,7 +7,7 @@ import yaml
 
 from forgetscope import __version__
 from forgetscope.commands.init import write_config
-from forgetscope.config import schema
+from forgetscope.config import datasets, schema
 from forgetscope.config.methods import ENTRIES
 from forgetscope.config.networks import NetworkSettings
 from forgetscope.config.section import Section
@@ -63,8 +63,10 @@ def test_each_section_has_its_own_keys_with_their_defaults(heading):
 
 
 def test_every_part_of_the_schema_has_a_section():
-    parts = {v for v in vars(schema).values() if isinstance(v, type) and issubclass(v, Section)}
+    members = [*vars(schema).values(), *vars(datasets).values()]
+    parts = {v for v in members if isinstance(v, type) and issubclass(v, Section)}
     within_others = {"Section", "Reading", "Overrides", "SetSizes", "ExactFit", "VariationalFit"}
+    within_others |= {"PartEntry", "Columns", "BackboneSettings", "TaskSettings", "Rotations"}
     assert {part.__name__ for part in parts - set(SECTIONS.values())} == within_others
 
 
@@ -73,7 +75,7 @@ def test_each_method_has_its_settings_with_their_defaults(method):
     own = [
         (key, default)
         for key, methods, default, _ in rows_under("`algorithms`")
-        if methods == "All" or method in methods.split(", ")
+        if method in methods.split(", ")
     ]
     assert_described(own, ENTRIES[method], left_out=["method"])
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from forgetscope.core.errors import UserError
     from forgetscope.learners.interface import Learner, Model, Task
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Learner", "Model", "Results", "Task", "UserError", "__version__"]
 _HOMES = {"Results": "analysis.results", "UserError": "core.errors"}
 

@@ -42,7 +42,9 @@ def _span(values: pd.Series, form: str = "z.2f") -> str:
 def _of(some: int, count: int) -> str:
     if count == 1:
         return "the one cell"
-    return f"all {count} cells" if some == count else f"{some} of {count} cells"
+    if some < count:
+        return f"{some} of {count} cells"
+    return "both cells" if count == 2 else f"all {count} cells"
 
 
 def _errors(split: pd.DataFrame) -> Iterator[str]:
