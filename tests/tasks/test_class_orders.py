@@ -93,6 +93,7 @@ def test_pycils_seed_gives_the_order_that_the_field_reports():
         ["=ant/cat/007, dog/T-shirt/top/sea lion"],
         ["0v4v5 3v2v1"],
         "0,4,5,1,2,3\n",
+        "0.0,4.0,5.000000000000000000e+00,1,2,3\n",
         "Title\n\ntask1;task2\n4v0v5;1v2v3\n",
         "cat;=ant;007;dog;sea lion;T-shirt/top\n",
     ],
@@ -193,7 +194,7 @@ def test_titles_have_the_classes_names_and_fit():
     names = [f"staffordshire_bull_terrier_{n}" for n in range(100)]
     pool = Pool(dict(enumerate(names)), [], [5] * 20)
     [tasks] = random_set(pool, 1, "all", 0)
-    assert task_title(pool, unit("3v4v5v6v7"), 30) == "staffo…rier_3/staffo…rier_4 +3"
+    assert task_title(pool, unit("3v4v5v6v7"), 30) == "staffordshire…ull_terrier_3 +4"
     assert len(sequence_title(pool, written(tasks), 150)) <= 150
     assert sequence_title(Pool.of(named(NAMES)), "0v1 2v4") == "cat/dog, sea lion/=ant"
     assert sequence_title(DIGITS, "0v2v6v9 p3 r22_5") == "0/2/6/9, permutation 3, 22.5°"

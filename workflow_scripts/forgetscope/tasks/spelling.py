@@ -13,6 +13,7 @@ from forgetscope.tasks.pool import Pool, rotation_name, task_of
 from forgetscope.tasks.task import Order, UnitTask
 
 BY_NUMBERS = re.compile(r"\d+( *[vV] *\d+)+")
+AS_A_FLOAT = re.compile(r"\d+(\.\d*)?(e\+\d+)?", re.IGNORECASE)  # as numpy.savetxt writes
 PYCIL = re.compile(r"pycil *[:=]? *(\d{1,9})", re.IGNORECASE)
 ROTATION = re.compile(r"r(-?\d+([._]\d+)?)")
 
@@ -64,6 +65,8 @@ class Speller:
 
     def _class(self, word: str) -> int | None:
         name = plain_name(word)
+        if name not in self._numbers and AS_A_FLOAT.fullmatch(name):
+            name = f"{float(name):.10g}"
         return self._numbers.get(name, self._numbers.get(name.casefold()))
 
     def _readings(self, pieces: list[str]) -> Iterator[list[int]]:

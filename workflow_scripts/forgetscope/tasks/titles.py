@@ -28,13 +28,19 @@ def task_title(pool: Pool, task: UnitTask, room: int = 30) -> str:
         if whole.name == task.name:
             return shortened(part, room)
     names = [pool.classes[number] for number in task.classes]
-    for count in range(len(names), 0, -1):
-        more = f" +{len(names) - count}" * (count < len(names))
-        for longest in range(room, SHORTEST_NAME - 1, -1):
-            title = "/".join(shortened(name, longest) for name in names[:count]) + more
-            if len(title) <= room:
-                return title
-    return title
+    if len(names) == 2:
+        titles = [
+            "/".join(shortened(name, longest) for name in names)
+            for longest in range(max(room, SHORTEST_NAME), SHORTEST_NAME - 1, -1)
+        ]
+    else:  # of many classes, a few whole names say more than many stumps
+        titles = ["/".join(names[:n]) + _more(len(names) - n) for n in range(len(names), 0, -1)]
+    more = _more(len(names) - 1)
+    return next((t for t in titles if len(t) <= room), shortened(names[0], room - len(more)) + more)
+
+
+def _more(count: int) -> str:
+    return f" +{count}" if count else ""
 
 
 def sequence_title(pool: Pool, sequence: str, room: int = 150) -> str:
