@@ -11,7 +11,6 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torchvision.models import resnet18
 
 from forgetscope.core.storage import FORMATS, check_format
 from forgetscope.task2vec.small_maps import SmallMapConv2d
@@ -29,6 +28,8 @@ class Probe(nn.Module):
     deviation: Tensor
 
     def __init__(self, image_size: int) -> None:
+        from torchvision.models import resnet18  # 170 MB, which a job on vectors is spared
+
         super().__init__()
         self.image_size = image_size
         self.resnet = resnet18()
