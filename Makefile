@@ -1,11 +1,19 @@
 # For an environment with the extra `dev`. docs/development.md has more.
-.PHONY: test fast lint format golden
+.PHONY: test fast cuda lint format golden
 
 test:
 	pytest
 
 fast:
 	pytest -m "not slow"
+
+# Downloads nothing. CUDA_CASES= and MNIST= choose more.
+CUDA_CASES = mnist-20/si mnist-20/ewc mnist-20/vcl split-mnist/derpp
+MNIST = mnist-sample
+cuda:
+	python -c "import sys, torch; torch.cuda.is_available() or sys.exit('PyTorch finds no GPU.')"
+	pytest -k cuda
+	python tests/benchmark.py --device cuda --mnist $(MNIST) $(CUDA_CASES)
 
 lint:
 	ruff check .

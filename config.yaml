@@ -87,6 +87,90 @@ studies:
     datasets:
       mnist: {tasks: {permutations: null, rotations: 20}}
 
+  # The table of Hsu et al. 2018: Split MNIST in the three scenarios. See docs/validation.md.
+  # Their EWC has no ½, so its strengths are doubled. Their MAS takes the mean of the squared outputs
+  # and not the sum, so its strengths are divided by the number of outputs.
+  hsu-2018:
+    datasets:
+      mnist: {source: mnist}
+    sequences: &standard-split
+      {random: 0, permuted: 0, extremes: false, solo: false, custom: [0v1 2v3 4v5 6v7 8v9]}
+    seeds: 3
+    settings:
+      task: &hsu
+        dataset: mnist
+        network: {hidden: [400, 400]}
+        algorithms: &hsu-methods
+          finetune: {}
+          ewc: {strength: 200, fisher_samples: 4096}
+          online_ewc: {strength: 800, fisher_samples: 4096}
+          si: &hsu-si {strength: 300, epochs: 4, batch_size: 128, damping: 0.1}
+          mas: {strength: 0.5}
+          lwf: {}
+          replay: {}
+          joint: {}
+      domain:
+        <<: *hsu
+        scenario: domain
+        algorithms:
+          <<: *hsu-methods
+          online_ewc: {strength: 1400, fisher_samples: 4096}
+          si: {<<: *hsu-si, strength: 3000}
+          mas: {strength: 5000}
+      class:
+        <<: *hsu
+        scenario: class
+        algorithms:
+          <<: *hsu-methods
+          ewc: {strength: 1200, fisher_samples: 4096}
+          online_ewc: {strength: 200, fisher_samples: 4096}
+          si: {<<: *hsu-si, strength: 600}
+          mas: {strength: 0.1}
+
+  # The table of Buzzega et al. 2020, with a memory of 500. Their EWC has no ½ either.
+  buzzega-2020:
+    datasets:
+      split: {source: mnist, sequences: *standard-split}
+      permuted: {source: mnist, tasks: {permutations: 20}}
+      rotated: {source: mnist, tasks: {rotations: 20}}
+    probe: {epochs: 2}
+    embedding: {samples_per_class: 100}
+    sequences: {random: 3, permuted: 0, extremes: false, solo: false}
+    seeds: 1
+    settings:
+      split:
+        dataset: split
+        scenario: class
+        seeds: 5
+        network: &buzzega-network {hidden: [100, 100]}
+        algorithms:
+          finetune: &tens {optimizer: sgd, epochs: 1, batch_size: 10, learning_rate: 0.03}
+          online_ewc: {<<: *tens, strength: 180, fisher_samples: 4096}
+          er: {<<: *tens, learning_rate: 0.1, memory_size: 500}
+          agem: {<<: *tens, learning_rate: 0.1, memory_size: 500, replay_batch_size: 128}
+          icarl: {<<: *tens, learning_rate: 0.1, memory_size: 500}
+          derpp: {<<: *tens, memory_size: 500, alpha: 1, beta: 0.5}
+          joint: *tens
+      permuted:
+        dataset: permuted
+        scenario: domain
+        network: *buzzega-network
+        algorithms: &twenty-tasks
+          finetune: &large {optimizer: sgd, epochs: 1, batch_size: 128, learning_rate: 0.2}
+          online_ewc: {<<: *large, learning_rate: 0.1, strength: 1.4, fisher_samples: 4096}
+          er: {<<: *large, memory_size: 500}
+          agem: {<<: *large, learning_rate: 0.1, memory_size: 500}
+          derpp: {<<: *large, memory_size: 500, alpha: 1, beta: 0.5}
+          joint: *large
+      rotated:
+        dataset: rotated
+        scenario: domain
+        network: *buzzega-network
+        algorithms:
+          <<: *twenty-tasks
+          agem: {<<: *large, learning_rate: 0.3, memory_size: 500}
+          derpp: {<<: *large, memory_size: 500, alpha: 0.5, beta: 0.5}
+
   # The experiment of Nguyen et al. 2019 in full: 11 cells × 240 sequences × 10 seeds.
   paper:
     datasets:
@@ -134,7 +218,7 @@ studies:
   baselines:
     datasets:
       mnist: {source: mnist}
-    sequences: {random: 0, permuted: 0, extremes: false, solo: false, custom: [0v1 2v3 4v5 6v7 8v9]}
+    sequences: *standard-split
     seeds: 3
     settings:
       mnist-400x2:

@@ -1,17 +1,24 @@
 """The estimate's arithmetic, on a made-up clock. Its accuracy is the benchmark's to show."""
 
+import re
+
 import numpy as np
 import pytest
+import torch
 
-from benchmark import needed_operations, time_cell
+from benchmark import needed_operations, planned, time_cell
 from forgetscope.commands.estimate import duration
 from forgetscope.config.loading import load
 from forgetscope.config.schema import Config
 from forgetscope.cost import demands, timing
-from forgetscope.cost.cells import blocks_of, rehearse
+from forgetscope.cost.cells import Rehearsal, blocks_of, rehearse
 from forgetscope.data.dataset import Outline
 from forgetscope.planning.plan import Plan
-from support.helpers import CPU, noise_dataset, order, recipe
+from forgetscope.tasks.scenarios import placed
+from forgetscope.training.engine import train_sequences
+from support.helpers import CPU, noise_dataset, order, recipe, set_up
+from support.learners import under
+from support.plain_loops import LOOPS, loop_errors
 
 
 @pytest.mark.parametrize("amount", [1, 3, 500])
@@ -29,9 +36,11 @@ def test_extrapolation_counts_a_fixed_cost_once(monkeypatch, amount):
 def test_a_rehearsal_counts_the_fits_and_tests_of_the_real_jobs(few_digits):
     plan = Plan.of(load({"study": "paper"}))
     [permuted] = blocks_of(plan, plan.cells["mnist-20", "si"], few_digits, ["permuted"])
-    stacks = rehearse([permuted], few_digits, stack_limit=10)
-    assert (sum(stacks.learned), stacks.first_fits, max(stacks.learned)) == (325, 5, 10)
-    assert sum(stacks.tested) == 5 + 2 * 20 + 3 * 60 + 4 * 120 + 5 * 120
+    for mixes_tasks in (False, True):
+        stacks = rehearse([permuted], few_digits, Rehearsal(10, mixes_tasks))
+        assert [len(stacks.learned[place]) for place in range(5)] == [5, 20, 60, 120, 120]
+        assert max(stacks.learned[4]) == 10
+        assert [len(stacks.tested[place]) / 2 for place in range(5)] == [5, 40, 180, 480, 600]
 
 
 def test_the_benchmarks_limit_counts_shared_prefixes_once():
@@ -90,6 +99,21 @@ def test_demands_are_guessed_until_the_images_can_be_read(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_benchmark_runs(few_digits, capsys):
-    time_cell("mnist-50/si", Plan.of(load({"study": "paper"})), few_digits.capped(4), CPU)
-    assert "mnist-50/si: 240 sequences, 2 epochs" in capsys.readouterr().out
+@pytest.mark.parametrize("name", ["mnist-50/si", "split-mnist/derpp"])
+def test_the_benchmark_runs(name, few_digits, capsys):
+    time_cell(name, planned(), few_digits.capped(4), CPU)
+    assert re.match(rf"{name}: (240|120) sequences, [12] epochs", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("method", LOOPS)
+def test_the_benchmarks_plain_loops_learn_as_well_as_the_methods(method, mnist):
+    scenario = "class" if method in ("replay", "derpp") else "task"
+    chosen = under(scenario, recipe(method, [50], epochs=3, batch_size=16))
+    learner, feed, stream = set_up(chosen, mnist, dtype=torch.float32)
+    sequence = placed(order("0v1 2v3 6v7"), scenario)
+    stream.seed_globals()
+    theirs, [ours] = (
+        loop_errors(chosen, sequence, feed, stream),
+        train_sequences(learner, [sequence], feed),
+    )
+    assert np.mean(theirs[-1]) == pytest.approx(np.mean(ours[-1]), abs=0.04)

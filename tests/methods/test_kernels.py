@@ -7,8 +7,13 @@ import pytest
 import torch
 
 from forgetscope.networks import sparse
+from forgetscope.networks.descent import Descent, Pull
 from forgetscope.networks.kernels import native
-from support.helpers import order, recipe, set_up, unit
+from forgetscope.runtime.streams import Stream
+from forgetscope.tasks.pool import task_named
+from forgetscope.tasks.scenarios import placed
+from support.helpers import CPU, noise_dataset, order, recipe, set_up
+from support.learners import ALL_RECIPES, SCENARIOS, after, assert_matches_plain_loop, under
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 
@@ -26,30 +31,63 @@ def compiler(monkeypatch):
     native.compiled.cache_clear()
 
 
-def test_the_kernels_compile(compiler):
-    compiler("cc")
-    assert native.compiled("anchored", 4, BETA1=0.9, BETA2=0.99)
-    assert native.compiled("first_layer", 8, UNITS=3)
-    assert native.compiled("sparse", 4, TILE=sparse.KERNEL_TILE)
-
-
 @pytest.mark.parametrize("broken", ["no-such-compiler", "false"])
-@pytest.mark.parametrize("hidden", [[20], [1], [130, 9]])
-def test_without_a_compiler_the_weights_are_the_same(compiler, few_digits, hidden, broken, capsys):
+def test_a_missing_compiler_is_logged_and_a_good_one_is_used(compiler, few_digits, broken, capsys):
+    compiler("cc")
+    after(recipe("si", epochs=1), few_digits, order("0v1 3v5"))
+    assert "without" not in capsys.readouterr().err
+    compiler(broken)
+    after(recipe("si", epochs=1), few_digits, order("0v1 3v5"))
+    assert "without mlp.c" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["si", "ewc", "lwf", "er", "derpp", "agem", "joint"])
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_without_a_compiler_a_stack_matches_the_plain_loop(compiler, few_digits, name, scenario):
+    """This is also the code that a GPU runs."""
+    compiler("false")
+    turned = [tuple(task_named(n, (1, 4)) for n in own.split()) for own in ("p1 r30", "r30 p2")]
+    for orders in (turned, [order("0v1 3v5"), order("4v9 0v1")]):
+        assert_matches_plain_loop(under(scenario, ALL_RECIPES[name]), few_digits.capped(9), orders)
+
+
+@pytest.mark.parametrize("hidden", [[], [1], [20], [23], [130, 9]])
+@pytest.mark.parametrize("images", ["sparse", "dense", "turned"])
+def test_in_float32_the_passes_are_their_twins_up_to_rounding(compiler, few_digits, hidden, images):
+    data = noise_dataset(10) if images == "dense" else few_digits
+    tasks = order("0v1v2 3v5")
+    if images == "turned":
+        tasks = tuple(task_named(name, (1, 4, 6)) for name in ("p1", "r30"))
+
     def weights():
-        chosen = recipe("si", hidden, epochs=4, batch_size=16)
-        learner, feed, _ = set_up(chosen, few_digits, dtype=torch.float32)
-        states = [
-            learner.learn([learner.start()], feed.train(task))[0] for task in order("0v1 4v9")
-        ]
-        return [s.trunk + s.importance for s in learner.learn(states, feed.train(unit("3v5")))]
+        chosen = recipe("er", hidden, epochs=2, batch_size=16, optimizer="sgd", learning_rate=0.03)
+        learner, feed, _ = set_up(under("class", chosen), data, dtype=torch.float32)
+        states = [learner.start()]
+        for task in placed(tasks, "class"):
+            states = learner.learn(states, feed.train(task))
+        return states[0].model.weights
 
     compiler("cc")
     fast = weights()
-    assert "without" not in capsys.readouterr().err
-    compiler(broken)
-    torch.testing.assert_close(weights(), fast, **EXACTLY)
-    assert "without" in capsys.readouterr().err
+    compiler("false")
+    torch.testing.assert_close(weights(), fast, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("settings", [{}, {"optimizer": "sgd", "momentum": 0.9}])
+def test_the_optimisers_are_their_twins_to_the_last_bit(compiler, settings):
+    def result():
+        start, anchor, stiffness, *gradients = Stream((0,), CPU).normal((9, 3, 101))
+        chosen = recipe("si", **settings).learner
+        descent = Descent(start, chosen, Pull(anchor, stiffness.abs()), tracks_path=True)
+        for step, gradient in enumerate(gradients):
+            descent.gradient.copy_(gradient)
+            descent.step(slice(step % 2, 3))
+        return descent.result(), descent.path
+
+    compiler("cc")
+    fast = result()
+    compiler("false")
+    torch.testing.assert_close(result(), fast, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

@@ -8,14 +8,14 @@ from torch.distributions import kl_divergence as torch_kl
 
 from forgetscope.config.networks import NetworkSettings
 from forgetscope.methods.vcl import chunk_sizes
-from forgetscope.networks import gaussians
+from forgetscope.networks import gaussians, importance
 from forgetscope.networks.architecture import Architecture
 from forgetscope.networks.shared_inputs import SharedInputs
 from forgetscope.networks.stacked import MLP
 from forgetscope.runtime.streams import Stream
 from forgetscope.training.engine import train_sequences
 from support.helpers import CPU, coarse, needs_cuda, noise_dataset, order, recipe, set_up
-from support.learners import BASELINE_RECIPES, RECIPES, after, assert_matches_plain_loop
+from support.learners import METHOD_RECIPES, RECIPES, after, assert_matches_plain_loop, under
 from support.oracles import plain_run
 
 
@@ -25,12 +25,36 @@ def test_matches_the_plain_loop(name, device, few_digits):
     few_digits = coarse(few_digits) if "cnn" in name else few_digits
     orders = [order("0v1 3v5 1v7"), order("4v9 3v5 1v7")]
     stacks = assert_matches_plain_loop(RECIPES[name], few_digits, orders, torch.device(device))
-    assert list(map(len, stacks)) == [1, 1, 2, 2]
+    assert list(map(len, stacks)) == ([1, 1, 2, 2] if "vcl" in name else [2, 2, 2])
 
 
-@pytest.mark.parametrize("name", BASELINE_RECIPES)
-def test_a_baseline_matches_the_plain_loop(name, few_digits):
-    assert_matches_plain_loop(BASELINE_RECIPES[name], few_digits, [order("0v1 3v5v8 1v7 4v9")])
+@pytest.mark.parametrize("name", METHOD_RECIPES)
+def test_a_method_matches_the_plain_loop(name, few_digits):
+    assert_matches_plain_loop(METHOD_RECIPES[name], few_digits, [order("0v1 3v5v8 1v7 4v9")])
+
+
+@pytest.mark.parametrize("scenario", ["task", "class"])
+@pytest.mark.parametrize("name", ["si", "vcl", "ewc", "replay", "derpp", "agem"])
+@pytest.mark.parametrize(
+    "optimiser",
+    [
+        {"optimizer": "sgd"},
+        {"optimizer": "sgd", "momentum": 0.8},
+        {"optimizer": "sgd", "momentum": 0.5, "weight_decay": 0.1},
+        {"weight_decay": 0.1},
+    ],
+)
+def test_the_optimisers_are_torchs(optimiser, name, scenario, few_digits):
+    settings = (RECIPES | METHOD_RECIPES)[name].learner.model_dump() | optimiser
+    chosen, orders = under(scenario, recipe(**settings)), [order("0v1 3v5"), order("4v9 0v1")]
+    assert_matches_plain_loop(chosen, coarse(few_digits.capped(11)), orders)
+
+
+@pytest.mark.parametrize("name", ["ewc", "mas"])
+def test_any_networks_importance_is_what_an_mlps_shortcut_gives(name, few_digits, monkeypatch):
+    monkeypatch.setattr(importance, "MLP", int)
+    chosen = under("class", METHOD_RECIPES[name])
+    assert_matches_plain_loop(chosen, coarse(few_digits.capped(11)), [order("0v1 3v5v8 4v9")])
 
 
 @pytest.mark.parametrize("name", ["vcl", "vcl, weight samples"])
@@ -96,7 +120,7 @@ def test_sampling_activations_gives_the_distribution_of_sampling_weights():
     images, count = stream.at("x").uniform((3, 5)), 100_000
     local = gaussians.sample_activations(means, variances, SharedInputs(images), count, stream)
     weights = gaussians.sample_weights(means, variances, count, stream.at("weights"))
-    sampled = network.logits(weights, images).transpose(0, 1)[None]
+    sampled = network.logits(weights, images[None]).transpose(0, 1)[None]
     spread = sampled.std(dim=2)
     assert ((local.mean(dim=2) - sampled.mean(dim=2)).abs() < 0.02 * spread).all()
     torch.testing.assert_close(local.std(dim=2), spread, rtol=0.03, atol=0)

@@ -43,7 +43,7 @@ ANCHORED = """
 
     def learn(self, task):
         optimiser = torch.optim.Adam(self.model.parameters(), 0.01)
-        for _ in range(3):
+        for _ in range(10):
             for images, labels in task.batches(16):
                 pairs = zip(self.model.parameters(), self.anchors)
                 drift = sum((now - then).square().sum() for now, then in pairs)
@@ -114,7 +114,7 @@ def test_a_learner_is_told_its_classes_and_units(scenario, units, new_units, wid
 def test_a_learner_from_before_the_scenarios_works_in_each(scenario, own, digits):
     sequence, stream = order("4v9 0v7 2v3"), Stream((0,), CPU, torch.float64)
     tuned, _ = plain_run(
-        under(scenario, recipe("finetune", [8], **STEPS)), sequence, digits, stream
+        under(scenario, recipe("finetune", [8], **STEPS | {"epochs": 10})), sequence, digits, stream
     )
     _, free = after(own(ANCHORED, scenario), digits, sequence)
     torch.testing.assert_close(free, tuned[-1], rtol=0, atol=1e-8)

@@ -1,6 +1,5 @@
 """The contract that every learner keeps, the baselines, and users' own files."""
 
-import re
 from dataclasses import replace
 from functools import partial
 
@@ -21,21 +20,29 @@ from forgetscope.runtime.checkpoints import Checkpoint
 from forgetscope.task2vec.pretrained import probe_from
 from forgetscope.training.block import data_for
 from forgetscope.training.engine import train_sequences
-from support.helpers import CPU, ROOT, coarse, needs_cuda, order, recipe, set_up, unit
-from support.learners import CONTROL_RECIPES, in_pieces, planned
+from support.baseline_oracles import plain_baseline
+from support.helpers import CPU, coarse, needs_cuda, order, printed, recipe, set_up, unit
+from support.learners import (
+    BASELINE_RECIPES,
+    CONTROL_RECIPES,
+    SCENARIOS,
+    assert_matches_plain_loop,
+    in_pieces,
+    planned,
+    under,
+)
 
 ORDER = order("0v1 3v5 4v9")
-BASELINES = [name for name, method in METHODS.items() if method.code.startswith("baselines")]
+GRADIENT = [name for name, method in METHODS.items() if method.descends and not method.mlp_only]
 SMALL = {"epochs": 2, "batch_size": 32}
-EVERY = {name: recipe(name, **SMALL) for name in ("si", *BASELINES)} | CONTROL_RECIPES
+EVERY = {name: recipe(name, **SMALL) for name in GRADIENT} | CONTROL_RECIPES
 EVERY |= {
-    "ewc": recipe("ewc", fisher_samples=8, **SMALL),
     "vcl": recipe("vcl", epochs=2),
     "coreset_vcl": recipe("coreset_vcl", epochs=2, coreset_size=4),
 }
-EXAMPLE = re.search(
-    r"`anchored.py`:\n\n```python\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S
-)[1]
+EXAMPLE = printed("plugins.md", "anchored.py")
+CLASSES = {"finetune": "FineTuning", "ewc": "EWC", "lwf": "LwF"}
+CLASSES |= {"replay": "Replay", "agem": "AGEM", "joint": "Joint"}
 NETWORK = """
 import math
 from torch import nn
@@ -53,6 +60,18 @@ def plan_of(tmp_path, monkeypatch):
     return partial(planned, tmp_path)
 
 
+@pytest.fixture
+def baseline(plan_of):
+    """Makes the recipe of a user who takes one of the public classes as it is."""
+
+    def make(name, scenario="task", hidden=(12,), **settings):
+        text = f"from forgetscope.baselines import {CLASSES[name]} as Base\nclass Mine(Base): pass"
+        entry = {"method": "mine.py", "network": {"hidden": list(hidden)}} | SMALL | settings
+        return plan_of(entry, scenario, mine=text).study.cells[0].recipe
+
+    return make
+
+
 def scores(chosen, dataset, seed=0, sequence=ORDER):
     learner, feed, _ = set_up(chosen, dataset, seed)
     states = [learner.start()]
@@ -63,9 +82,12 @@ def scores(chosen, dataset, seed=0, sequence=ORDER):
     )
 
 
-@pytest.mark.parametrize("name", [*METHODS, "own learner", "own network", "si on own network"])
+@pytest.mark.parametrize(
+    "name", [*METHODS, "own method", "own learner", "own network", "si on own network"]
+)
 def test_the_contract(name, few_digits, plan_of):
     own = {
+        "own method": {"method": "dark.py", "epochs": 2},
         "own learner": {"method": "mine.py", "epochs": 2},
         "own network": {"method": "mine.py", "epochs": 2, "network": {"kind": "net.py"}},
         "si on own network": {
@@ -74,10 +96,14 @@ def test_the_contract(name, few_digits, plan_of):
             "network": {"kind": "net.py", "width": 5},
         },
     }
-    chosen = EVERY.get(name) or plan_of(own[name], mine=EXAMPLE, net=NETWORK).study.cells[0].recipe
+    files = {"mine": EXAMPLE, "net": NETWORK, "dark": printed("tutorial.md", "dark.py")}
+    chosen = EVERY.get(name) or plan_of(own[name], **files).study.cells[0].recipe
     try_learner(chosen, few_digits, CPU)  # repeats itself, keeps no outside state, and pickles
-    is_control = name in CONTROL_RECIPES  # which draws nothing, and shares nothing between heads
-    assert torch.equal(scores(chosen, few_digits), scores(chosen, few_digits, 1)) == is_control
+    draws_nothing, shares_nothing = (
+        name in ("ncm", "ridge", "slda"),
+        name in ("ncm", "ridge", "ranpac"),
+    )
+    assert torch.equal(scores(chosen, few_digits), scores(chosen, few_digits, 1)) == draws_nothing
 
     learner, feed, _ = set_up(chosen, few_digits)
     parent, images = (
@@ -88,7 +114,7 @@ def test_the_contract(name, few_digits, plan_of):
     child = learner.learn(parent, feed.train(unit("3v5")))
     assert before.shape == (1, 2, 80)
     assert torch.equal(learner.predict(parent, unit("0v1"), images), before)
-    assert torch.equal(learner.predict(child, unit("0v1"), images), before) == is_control
+    assert torch.equal(learner.predict(child, unit("0v1"), images), before) == shares_nothing
 
     orders = [order("0v1 3v5"), order("0v1 4v9"), order("3v5 0v1")]
     alone = [train_sequences(learner, [sequence], feed)[0] for sequence in orders]
@@ -96,23 +122,47 @@ def test_the_contract(name, few_digits, plan_of):
 
 
 @needs_cuda
-@pytest.mark.parametrize("name", BASELINES)
-def test_the_baselines_repeat_themselves_on_cuda(name, few_digits):
+@pytest.mark.parametrize("name", METHODS)
+def test_the_methods_repeat_themselves_on_cuda(name, few_digits):
     assert try_learner(EVERY[name], few_digits, torch.device("cuda"))
 
 
 @pytest.mark.parametrize("kind", ["mlp", "cnn"])
 @pytest.mark.parametrize(
     ("name", "neutral"),
-    [("ewc", "strength"), ("lwf", "strength"), ("replay", "memory_size"), ("agem", "memory_size")],
+    [
+        *((name, "strength") for name in ("si", "ewc", "online_ewc", "mas", "lwf")),
+        *((name, "memory_size") for name in ("replay", "agem", "er", "derpp")),
+    ],
 )
-def test_at_its_neutral_setting_a_baseline_is_fine_tuning(name, neutral, kind, few_digits):
-    data = coarse(replace(few_digits.capped(12), test=few_digits.test.capped(2)))
-    settings = {"epochs": 2, "batch_size": 8, "learning_rate": 0.01}
-    more = settings | ({"fisher_samples": 2} if name == "ewc" else {})
-    plain = scores(recipe("finetune", kind=kind, **settings), data)
-    assert torch.equal(scores(recipe(name, kind=kind, **more, **{neutral: 0}), data), plain)
-    assert not torch.equal(scores(recipe(name, kind=kind, **more), data), plain)
+def test_at_its_neutral_setting_a_method_is_fine_tuning(name, neutral, kind, few_digits):
+    data = coarse(replace(few_digits.capped(4), test=few_digits.test.capped(2)))
+    settings = {"epochs": 2, "batch_size": 3, "learning_rate": 0.01, "kind": kind}
+    plain = scores(recipe("finetune", **settings), data)
+    idle = scores(recipe(name, **settings, **{neutral: 0}), data)
+    torch.testing.assert_close(idle, plain, rtol=0, atol=1e-9)
+    assert not torch.allclose(scores(recipe(name, **settings), data), plain, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_learner_starts_from_the_same_weights_and_batches(scenario, baseline, few_digits):
+    built_in = under(scenario, recipe("finetune", **SMALL))
+    assert_matches_plain_loop(built_in, few_digits, [ORDER], own=baseline("finetune", scenario))
+
+
+@pytest.mark.parametrize("hidden", [[], [12, 9]])
+@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize("name", CLASSES)
+def test_a_public_baseline_matches_its_plain_loop(
+    name, scenario, hidden, baseline, few_digits, monkeypatch
+):
+    chosen, data = under(scenario, BASELINE_RECIPES[name], hidden), coarse(few_digits.capped(11))
+    if name == "lwf":  # whose first steps are at a gradient of zero, where Adam blows up rounding
+        monkeypatch.setattr(torch.optim, "Adam", partial(torch.optim.Adam, eps=1e-2))
+    settings = chosen.learner.model_dump(exclude={"method", "replay_batch_size"})
+    sequence = order("0v1 3v5 0v1 4v9" if scenario == "domain" else "0v1 3v5v8 0v1 1v7")
+    own = baseline(name, scenario, hidden, **settings)
+    assert_matches_plain_loop(chosen, data, [sequence], own=own, loop=plain_baseline)
 
 
 def test_joint_training_is_fine_tuning_on_one_task_only(few_digits):
@@ -123,17 +173,17 @@ def test_joint_training_is_fine_tuning_on_one_task_only(few_digits):
         assert torch.equal(*both) == same
 
 
-def learned(name, dataset):
-    learner, feed, _ = set_up(EVERY[name], dataset)
+def learned(chosen, dataset):
+    learner, feed, _ = set_up(chosen, dataset)
     states = [learner.start()]
     for task in ORDER:
         states = learner.learn(states, feed.train(task))
     return states[0], feed
 
 
-def test_ewcs_fisher_is_p_times_q_times_the_squared_slope_of_the_margin(few_digits):
-    ewc, feed = learned("ewc", few_digits)
-    ewc.fisher_samples, task, expected = 999, Task(feed.train(unit("4v9"))), 0
+def test_ewcs_fisher_is_p_times_q_times_the_squared_slope_of_the_margin(baseline, few_digits):
+    ewc, feed = learned(baseline("ewc", fisher_samples=8), few_digits)
+    ewc.fisher_samples, task, expected = 999, Task(feed.train(unit("4v9")), None), 0
     for image in task.images.split(1):
         margin = ewc.model(image, "4v9")[0].diff()[0]
         slopes = torch.cat([s.flatten() for s in torch.autograd.grad(margin, ewc.weights)])
@@ -141,8 +191,8 @@ def test_ewcs_fisher_is_p_times_q_times_the_squared_slope_of_the_margin(few_digi
     torch.testing.assert_close(ewc.fisher(task), expected)
 
 
-def test_agem_removes_just_the_part_of_a_gradient_that_hurts_the_memory(few_digits):
-    agem, _ = learned("agem", few_digits)
+def test_agem_removes_just_the_part_of_a_gradient_that_hurts_the_memory(baseline, few_digits):
+    agem, _ = learned(baseline("agem"), few_digits)
     agem.batch_size, weights = 999, list(agem.model.parameters())
     assert [len(labels) for _, labels in agem.memory.values()] == [90] * 3
     reference = torch.autograd.grad(agem.remembered_loss(), weights)
@@ -153,20 +203,22 @@ def test_agem_removes_just_the_part_of_a_gradient_that_hurts_the_memory(few_digi
         torch.testing.assert_close([w.grad for w in weights], [left * r for r in reference])
 
 
-def test_the_memory_is_shared_out_and_keeps_its_size(few_digits):
-    learner, feed, _ = set_up(recipe("replay", memory_size=31, epochs=1), few_digits)
+def test_the_memory_is_shared_out_and_keeps_its_size(baseline, few_digits):
+    learner, feed, _ = set_up(baseline("replay", memory_size=31, epochs=1), few_digits)
     [state] = learner.learn(
         learner.learn([learner.start()], feed.train(unit("0v1"))), feed.train(unit("2v3"))
     )
     assert [len(images) for images, _ in state.memory.values()] == [15, 15]
 
 
-def test_a_kept_task_costs_no_memory_and_survives_a_checkpoint(few_digits, tmp_path):
-    joint, feed = learned("joint", few_digits)
+def test_a_kept_task_costs_no_memory_and_survives_a_checkpoint(baseline, few_digits, tmp_path):
+    joint, feed = learned(baseline("joint"), few_digits)
     assert [(task.name, task._held) for task in joint.earlier] == [(t.name, None) for t in ORDER]
 
     def train(checkpoint):
-        return train_sequences(set_up(EVERY["joint"], few_digits)[0], [ORDER], feed, "", checkpoint)
+        return train_sequences(
+            set_up(baseline("joint"), few_digits)[0], [ORDER], feed, "", checkpoint
+        )
 
     assert in_pieces(train, tmp_path / "c")[0] == train(Checkpoint())
 
@@ -223,7 +275,11 @@ NUDGE = LEARN + "self.model.heads[task.name].bias.data += "
 @pytest.mark.parametrize(
     ("text", "entry", "message"),
     [
-        ("class Mine: pass", {}, "no class in it extends forgetscope.Learner"),
+        (
+            "class Mine: pass",
+            {},
+            "no class in it extends forgetscope.Method or forgetscope.Learner",
+        ),
         ("import no_such_thing", {}, "mine.py, line 1: ModuleNotFoundError"),
         ("def (", {}, "not valid Python"),
         (HEAD, {}, r"needs a method learn\(self, task\)"),

@@ -35,7 +35,7 @@ QUICK = {
     else recipe(hidden=[7], **chosen.learner.model_dump() | {"epochs": 2, "learning_rate": 0.02})
     for name, chosen in QUICK.items()
 }
-STACKED = ["si", "vcl", "coreset_vcl"]
+STACKED = [name for name, method in METHODS.items() if method.descends]
 
 every_method = pytest.mark.parametrize("method", METHODS)
 every_scenario = pytest.mark.parametrize("scenario", SCENARIOS)
@@ -79,7 +79,7 @@ def test_a_linear_head_on_vectors_whose_tasks_share_classes(method, scenario, ve
 def test_with_no_trunk_and_a_head_each_nothing_is_forgotten(method, vectors):
     chosen = under("task", QUICK[method], hidden=[])
     [before], (later, _) = (after(chosen, vectors, order(o))[1] for o in ("0v1v2", "0v1v2 3v5"))
-    goes_on_learning = method in ("replay", "joint")
+    goes_on_learning = method in ("replay", "er", "er_ace", "derpp", "icarl", "joint", "slda")
     assert torch.equal(before, later) != goes_on_learning
 
 
@@ -102,7 +102,7 @@ def test_a_linear_head_on_permuted_digits(method, scenario, digits):
 @pytest.mark.parametrize("name", ["si, cnn", "si, deep", "vcl, weight samples", *STACKED])
 def test_a_stack_whose_heads_had_different_widths(name, device, digits):
     """Before 0v1v2, these have one, two and three units."""
-    endings = ["0 0v1v2", "0v1 0v1v2", "0v1 1v2 0v1v2"]
+    endings = ["0 0v1v2", "0v1 0v1v2", "0v1v2 0v1v2"]
     chosen = under("class", (ALL_RECIPES | QUICK)[name])
     stacks = assert_matches_plain_loop(
         chosen, digits, list(map(order, endings)), torch.device(device)

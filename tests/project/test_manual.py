@@ -8,7 +8,7 @@ import yaml
 from forgetscope import __version__
 from forgetscope.commands.init import write_config
 from forgetscope.config import datasets, schema
-from forgetscope.config.methods import ENTRIES
+from forgetscope.config.methods import ENTRIES, METHODS
 from forgetscope.config.networks import NetworkSettings
 from forgetscope.config.section import Section
 from forgetscope.config.sets import PredictorSettings, SequenceSettings
@@ -28,6 +28,8 @@ SECTIONS = {
     "`predictor`": PredictorSettings,
     "`design`": schema.DesignSettings,
 }
+GROUPS = {"Gradient methods": [name for name, method in METHODS.items() if method.descends]}
+GROUPS["Baselines"] = set(GROUPS["Gradient methods"]) - {"si", "vcl", "coreset_vcl"}
 
 
 def rows_under(heading):
@@ -75,7 +77,7 @@ def test_each_method_has_its_settings_with_their_defaults(method):
     own = [
         (key, default)
         for key, methods, default, _ in rows_under("`algorithms`")
-        if method in methods.split(", ")
+        if method in GROUPS.get(methods, methods.split(", "))
     ]
     assert_described(own, ENTRIES[method], left_out=["method"])
 

@@ -10,12 +10,18 @@ import tarfile
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
+from forgetscope import Task
+from forgetscope.config.methods import METHODS
+from forgetscope.config.study import Recipe
 from forgetscope.data.dataset import Dataset
+from forgetscope.learners import heads
 from forgetscope.runtime.provenance import Provenance
 from forgetscope.task2vec.probe import Probe
-from forgetscope.training.records import read_record
-from support.helpers import CPU, ROOT
+from forgetscope.training.block import train_block
+from forgetscope.training.records import Block, read_record
+from support.helpers import CPU, ROOT, order
 from support.workflows import forgetscope, output_of, snakemake
 
 RELEASES = ["a41ee94"]
@@ -50,6 +56,7 @@ def test_nothing_costly_is_planned_again_and_the_figures_are_drawn(theirs, snake
         shutil.rmtree(theirs / ".snakemake")
     plan = snakemake(theirs, "--dry-run")
     assert "Writing the report" in plan
+    assert set(re.findall(r"Training theirs/(\w+)", plan)) == {"ewc", "own", "clipped", "pushed"}
     assert re.findall(r"Training (?:the probe|\S+/(?:si|vcl|coreset_vcl)/)|Embedding", plan) == []
     if snakemakes_records == "kept":
         snakemake(theirs)
@@ -66,7 +73,7 @@ def test_their_script_gives_what_it_gave(theirs):
         pd.testing.assert_frame_equal(ours, pd.DataFrame(columns), rtol=1e-6, atol=1e-9, obj=name)
 
 
-def test_their_plug_ins_learn_as_they_did(theirs):
+def test_their_plug_ins_run_with_the_settings_that_they_had(theirs):
     assert forgetscope(theirs, "check").count("learns, repeats itself, and resumes") == 5
     stored = {p: read_record(p) for p in theirs.glob("results/mine/runs/theirs/**/errors.json")}
     assert len(stored) == 5
@@ -76,8 +83,27 @@ def test_their_plug_ins_learn_as_they_did(theirs):
     for path, before in stored.items():
         now = read_record(path)
         assert (now.settings, now.name) == (before.settings, before.name)
+        assert [run.tasks for run in now.sequences] == [run.tasks for run in before.sequences]
+
+
+def test_from_their_own_start_their_plug_ins_learn_as_they_did(theirs, monkeypatch):
+    """Heads and batches were random in other ways before every method got SI's."""
+
+    def batches(task, size):
+        return ((task.images[r], task.labels[r]) for r in torch.randperm(len(task)).split(size))
+
+    monkeypatch.chdir(theirs)
+    monkeypatch.setattr(Task, "batches", batches)
+    monkeypatch.setattr(heads, "new_units", lambda given, made, _: torch.nn.Linear(given, made))
+    monkeypatch.setitem(METHODS, "ewc", METHODS["ewc"]._replace(code="baselines:EWC"))
+    dataset = Dataset.load(theirs / "results/mine/digits/images.npz")
+    stored = list(map(read_record, theirs.glob("results/mine/runs/theirs/**/errors.json")))
+    assert len(stored) == 5
+    for before in stored:
+        orders = [order(" ".join(run.tasks)) for run in before.sequences]
+        block = Block(**before.model_dump())
+        now = train_block(block, Recipe(**before.settings), dataset, orders, CPU)
         for ours, old in zip(now.sequences, before.sequences, strict=True):
-            assert ours.tasks == old.tasks
             # Another processor may round one of the 12 test images the other way.
             np.testing.assert_allclose(*(repeatable(now, r) for r in (ours, old)), atol=0.09)
 

@@ -1,11 +1,11 @@
-"""Avalanche's SI with everything that is optional turned off. For the benchmark only."""
+"""Avalanche's SI and Replay with everything that is optional turned off. For the benchmark only."""
 
 import warnings
 
 import torch
 from avalanche.benchmarks import benchmark_from_datasets
-from avalanche.benchmarks.utils import AvalancheDataset
-from avalanche.training import SynapticIntelligence
+from avalanche.benchmarks.utils import AvalancheDataset, DataAttribute
+from avalanche.training import Replay, SynapticIntelligence
 from avalanche.training.plugins import EvaluationPlugin
 
 from support.oracles import plain_trunk
@@ -16,6 +16,7 @@ class Examples(torch.utils.data.Dataset):
 
     def __init__(self, images, labels):
         self.images, self.labels = images.unbind(), labels.tolist()
+        self.targets = self.labels
 
     def __len__(self):
         return len(self.labels)
@@ -24,7 +25,7 @@ class Examples(torch.utils.data.Dataset):
         return self.images[index], self.labels[index], 0
 
 
-def avalanche_errors(recipe, sequence, feed, _stream):
+def si_errors(recipe, sequence, feed, _stream):
     """One head is swapped in and out, which is quicker than Avalanche's multi-head classifier."""
     settings = recipe.learner
     trunk = plain_trunk(recipe.network, feed.dataset.image_shape)
@@ -57,3 +58,40 @@ def avalanche_errors(recipe, sequence, feed, _stream):
             guesses = ((torch.nn.functional.linear(trunk(x), *own), y) for own, x, y in tests)
             matrix.append([float((z.argmax(dim=1) != y).float().mean()) for z, y in guesses])
     return matrix
+
+
+def replay_errors(recipe, sequence, feed, _stream):
+    """A linear head. The tests are a plain loop's, which is quicker than Avalanche's `eval`."""
+    settings, tasks = recipe.learner, [feed.train(task) for task in sequence]
+    model = torch.nn.Linear(feed.dataset.image_shape[0], len(feed.dataset.classes))
+
+    def dataset(task):
+        labels = task.labels.tolist()
+        attributes = {"targets": labels, "targets_task_labels": [0] * len(labels)}
+        given = [DataAttribute(values, name) for name, values in attributes.items()]
+        return AvalancheDataset([Examples(task.images, task.labels)], data_attributes=given)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        stream = benchmark_from_datasets(train=list(map(dataset, tasks))).train_stream
+        strategy = Replay(
+            model=model,
+            optimizer=torch.optim.Adam(model.parameters(), settings.learning_rate, fused=True),
+            criterion=torch.nn.CrossEntropyLoss(),
+            mem_size=settings.memory_size,
+            train_mb_size=settings.batch_size,
+            train_epochs=settings.epochs,
+            evaluator=EvaluationPlugin(loggers=[]),
+            eval_every=-1,
+        )
+        tests, matrix = [], []
+        for task, experience in zip(sequence, stream, strict=True):
+            strategy.train(experience, num_workers=0, pin_memory=False)
+            tests.append(feed.test(task))
+            with torch.no_grad():
+                wrong = (model(x)[:, : task.outputs].argmax(dim=1) != y for x, y in tests)
+                matrix.append([float(own.float().mean()) for own in wrong])
+    return matrix
+
+
+LOOPS = {"si": si_errors, "replay": replay_errors}

@@ -1,6 +1,6 @@
-"""The six baselines as one plain loop, with each method's gradient written from its equation.
+"""The classes of forgetscope.baselines as one plain loop, with each gradient from its equation.
 
-It shares nothing with forgetscope.baselines but the order in which random numbers are drawn.
+It shares nothing with them but the order in which random numbers are drawn.
 """
 
 import itertools
@@ -8,13 +8,8 @@ import math
 from fractions import Fraction
 
 import torch
-from torch import nn
 
-
-def new_layer(inputs, units, stream):
-    return [
-        w.detach().to(stream.device, stream.dtype) for w in nn.Linear(inputs, units).parameters()
-    ]
+from support.method_oracles import first_trunk, widened
 
 
 def logits(trunk, head, images):
@@ -119,24 +114,24 @@ class Plain:
             gradient = self.plus(gradient, weight * self.kept_loss(name, self.settings.batch_size))
         return gradient
 
-    def grow(self, task, features, stream):
+    def grow(self, task, features):
         old = self.heads.get(task.head, [task.x.new_zeros(0, features), task.x.new_zeros(0)])
-        if missing := task.width - len(old[1]):
-            both = zip(copies(old), new_layer(features, missing, stream), strict=True)
-            self.heads[task.head] = [torch.cat(pair) for pair in both]
+        new = task.x.new_zeros(task.width, features)
+        self.heads[task.head] = [widened(old[0], new), widened(old[1], new[:, 0])]
 
     def learn(self, task, features, stream):
         settings, x, y = self.settings, task.x, task.y
         rule = getattr(self, settings.method) if self.tasks else self.finetune
         self.teacher = copies(self.trunk), {name: copies(own) for name, own in self.heads.items()}
         self.task = self.tasks[task.name] = task
-        self.grow(task, features, stream)
+        self.grow(task, features)
         head = self.heads[task.head]
         if settings.method == "joint":  # a task that recurs is not also one of the earlier ones
             self.kept.pop(task.name, None)
         adam = torch.optim.Adam([w.requires_grad_() for w in self.weights], settings.learning_rate)
-        for _ in range(settings.epochs):
-            for rows in torch.randperm(len(y)).split(settings.batch_size):
+        for epoch in range(settings.epochs):
+            order = stream.at("batches", task.key, epoch).permutation(len(y))
+            for rows in order.split(settings.batch_size):
                 gradient = self.slopes(surprise(self.trunk, head, x[rows], y[rows]))
                 for weight, slope in zip(self.weights, rule(gradient, x[rows]), strict=True):
                     weight.grad = slope
@@ -157,8 +152,7 @@ class Plain:
 def plain_baseline(recipe, lessons, stream):
     """For an MLP. Yields, after every task, the scores on all tasks so far."""
     widths = [lessons[0].x[0].numel(), *recipe.network.hidden]
-    stream.at("trunk").seed_globals()
-    trunk = [w for pair in itertools.pairwise(widths) for w in new_layer(*pair, stream)]
+    trunk = first_trunk(widths, stream)
     plain = Plain(recipe.learner, recipe.scenario != "task", trunk)
     for count, task in enumerate(lessons, start=1):
         stream.at("learn", task.key).seed_globals()

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,12 @@ needs_full_data = pytest.mark.skipif(
     not FULL_DATA.is_dir(), reason="set FORGETSCOPE_TEST_DATA to a folder of the full datasets"
 )
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+
+
+def printed(page, name):
+    """A file as a page of the manual has it."""
+    text = (ROOT / "docs" / page).read_text()
+    return re.search(rf"`{name}`:\n\n```\w+\n(.*?)```", text, re.S)[1]
 
 
 def unit(name):

@@ -1,5 +1,7 @@
 """Small recipes, sequences and stand-ins for the tests of training."""
 
+import itertools
+
 import pytest
 import torch
 
@@ -8,6 +10,7 @@ from forgetscope.config.networks import NetworkSettings
 from forgetscope.planning.plan import Plan
 from forgetscope.runtime.checkpoints import Checkpoint
 from forgetscope.tasks.scenarios import placed
+from forgetscope.tasks.task import written
 from forgetscope.training.engine import train_sequences
 from support.helpers import CPU, order, recipe, set_up
 from support.oracles import plain_run
@@ -36,8 +39,24 @@ BASELINE_RECIPES = {
     "agem": recipe("agem", [12, 9], memory_size=41, **STEPS),
     "joint": recipe("joint", [12, 9], **STEPS),
 }
-CONTROL_RECIPES = {"ncm": recipe("ncm"), "ridge": recipe("ridge", penalty=0.3)}
-ALL_RECIPES = RECIPES | BASELINE_RECIPES | CONTROL_RECIPES
+RECALL = STEPS | {"memory_size": 41, "replay_batch_size": 7}
+METHOD_RECIPES = BASELINE_RECIPES | {
+    # Distillation starts where its gradient is zero, and Adam would blow up the rounding there.
+    "lwf": recipe("lwf", [12, 9], strength=0.7, temperature=3, optimizer="sgd", **STEPS),
+    "online ewc": recipe("online_ewc", [12, 9], strength=30, gamma=0.6, fisher_samples=11, **STEPS),
+    "mas": recipe("mas", [12, 9], strength=0.4, importance_samples=11, **STEPS),
+    "er": recipe("er", [12, 9], **RECALL),
+    "er ace": recipe("er_ace", [12, 9], **RECALL | {"batch_size": 3}),
+    "derpp": recipe("derpp", [12, 9], alpha=0.3, beta=0.8, **RECALL),
+    "icarl": recipe("icarl", [12, 9], memory_size=23, optimizer="sgd", **STEPS),
+}
+CONTROL_RECIPES = {
+    "ncm": recipe("ncm"),
+    "ridge": recipe("ridge", penalty=0.3),
+    "slda": recipe("slda", shrinkage=0.02),
+    "ranpac": recipe("ranpac", units=30, penalty=0.1),
+}
+ALL_RECIPES = RECIPES | METHOD_RECIPES | CONTROL_RECIPES
 ORDERS = [
     order("0v1 3v5 4v9"),
     order("0v1 4v9 3v5"),
@@ -75,53 +94,58 @@ def after(chosen, dataset, sequence, seed=0):
 
 
 class Watched:
-    """Notes a learner's stacks and scores, with each model known by the names of its tasks."""
+    """Notes a learner's stacks and states, with each model known by the names of its tasks."""
 
     def __init__(self, learner):
-        self.learner, self.stack_limit = learner, learner.stack_limit
-        self.stacks, self.scores = [], {}
+        self.learner, self.stacks, self.states = learner, [], {}
+        self.stack_limit, self.mixes_tasks = learner.stack_limit, learner.mixes_tasks
 
     def start(self):
         return "", self.learner.start()
 
-    def learn(self, states, task):
-        self.stacks.append([f"{past} {task.name}".strip() for past, _ in states])
-        learned = self.learner.learn([state for _, state in states], task)
+    def learn(self, states, *tasks):
+        each = zip(states, itertools.cycle(tasks))
+        self.stacks.append([f"{past} {task.name}".strip() for (past, _), task in each])
+        learned = self.learner.learn([state for _, state in states], *tasks)
+        self.states |= zip(self.stacks[-1], learned, strict=True)
         return list(zip(self.stacks[-1], learned, strict=True))
 
     def predict(self, states, task, images):
-        scores = self.learner.predict([state for _, state in states], task, images)
-        for (past, _), own in zip(states, scores, strict=True):
-            self.scores[past, task.name] = own.T
-        return scores
+        return self.learner.predict([state for _, state in states], task, images)
 
 
-def assert_matches_plain_loop(chosen, dataset, orders, device=CPU):
-    """In every score and error, as the engine trains the orders together. Returns its stacks."""
-    learner, feed, stream = set_up(chosen, dataset, seed=3, device=device)
-    watched = Watched(learner)
-    matrices = train_sequences(watched, [placed(o, chosen.scenario) for o in orders], feed)
-    for sequence, matrix in zip(orders, matrices, strict=True):
-        scores, errors = plain_run(chosen, sequence, dataset, stream)
+def assert_matches_plain_loop(chosen, dataset, orders, device=CPU, own=None, **oracle):
+    """In every score and error, as the engine trains the orders together. Returns its stacks.
+
+    `own` is a recipe to train in place of `chosen`, which the loop then still follows.
+    """
+    learner, feed, stream = set_up(own or chosen, dataset, seed=3, device=device)
+    watched, placings = Watched(learner), [placed(o, chosen.scenario) for o in orders]
+    matrices = train_sequences(watched, placings, feed)
+    for sequence, tasks, matrix in zip(orders, placings, matrices, strict=True):
+        scores, errors = plain_run(chosen, sequence, dataset, stream, **oracle)
         for count, row in enumerate(scores, start=1):
-            names = [task.name for task in sequence[:count]]
-            ours = [watched.scores[" ".join(names), name] for name in names]
+            state = watched.states[written(tasks[:count])]
+            ours = [
+                learner.predict([state], t.as_tested, feed.test(t)[0])[0].T for t in tasks[:count]
+            ]
             torch.testing.assert_close(ours, row, rtol=0, atol=1e-8)
         assert matrix == errors
+    assert getattr(learner, "unstacked", None) is None or own
     return watched.stacks
 
 
 class Bookkeeper:
     """A learner whose state is the tasks it has learned."""
 
-    def __init__(self, stack_limit):
-        self.stack_limit, self.stacks = stack_limit, []
+    def __init__(self, stack_limit, mixes_tasks=False):
+        self.stack_limit, self.mixes_tasks, self.stacks = stack_limit, mixes_tasks, []
 
     def start(self):
         return ()
 
-    def learn(self, states, task):
-        self.stacks.append([(*state, task.task) for state in states])
+    def learn(self, states, *tasks):
+        self.stacks.append([(*own, task.task) for own, task in zip(states, itertools.cycle(tasks))])
         return self.stacks[-1]
 
     def predict(self, states, task, images):

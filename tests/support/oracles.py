@@ -19,7 +19,7 @@ from torch import nn
 from torch.distributions import Normal, kl_divergence
 
 from forgetscope.methods.vcl import chunk_sizes
-from support.baseline_oracles import plain_baseline
+from support.method_oracles import optimiser_of, plain_method
 
 
 class Lesson(NamedTuple):
@@ -34,6 +34,7 @@ class Lesson(NamedTuple):
     y: torch.Tensor
     test_x: torch.Tensor
     test_y: torch.Tensor
+    all_classes: int  # in the dataset
 
 
 def lessons_of(sequence, scenario, dataset, stream):
@@ -54,7 +55,9 @@ def lessons_of(sequence, scenario, dataset, stream):
         key = f"{task.name} {visit}" if visit else task.name
         head = task.name if scenario == "task" else "shared"
         data = *examples(dataset.train, task, labels), *examples(dataset.test, task, labels)
-        lessons.append(Lesson(task.name, key, head, len(units), labels, *data))
+        lessons.append(
+            Lesson(task.name, key, head, len(units), labels, *data, len(dataset.classes))
+        )
     return lessons
 
 
@@ -117,7 +120,7 @@ def plain_si(recipe, lessons, stream, trunk=None):
         omega = trunk_omega + widened(head_omegas.get(task.head), task.width)
         anchors = [weight.detach().clone() for weight in weights]
         paths = [torch.zeros_like(weight) for weight in weights]
-        optimiser = torch.optim.Adam(weights, lr=settings.learning_rate, fused=True)
+        optimiser = optimiser_of(settings, weights)
         orders = (
             stream.at("batches", task.key, epoch).permutation(len(task.y))
             for epoch in range(settings.epochs)
@@ -138,6 +141,8 @@ def plain_si(recipe, lessons, stream, trunk=None):
                 terms = zip(omega, weights, anchors, strict=True)
                 penalty = sum((o * (weight - anchor) ** 2).sum() for o, weight, anchor in terms)
                 (settings.strength * penalty).backward()
+            if settings.weight_decay:
+                sum(settings.weight_decay / 2 * (weight**2).sum() for weight in weights).backward()
             optimiser.step()
             for path, weight, gradient, before in moving:
                 path.addcmul_(gradient, weight.detach() - before, value=-1)
@@ -182,9 +187,14 @@ def forward_local(q, x, samples, stream, chunk_size):
     return x
 
 
+def decayed(loss, settings, weights):
+    rate = settings.weight_decay
+    return loss + rate / 2 * sum((weight**2).sum() for weight in weights) if rate else loss
+
+
 def fit_posterior(start, prior, x, y, settings, stream):
     q = [[tensor.clone().requires_grad_() for tensor in pair] for pair in start]
-    optimiser = torch.optim.Adam(itertools.chain(*q), lr=settings.learning_rate, fused=True)
+    optimiser = optimiser_of(settings, itertools.chain(*q))
 
     def normal(mean, log_variance):
         return Normal(mean, (log_variance / 2).exp(), validate_args=False)
@@ -200,7 +210,7 @@ def fit_posterior(start, prior, x, y, settings, stream):
         error = F.cross_entropy(logits.flatten(0, 1), y.repeat(len(logits)))
         kl = sum(kl_divergence(normal(*a), normal(*b)).sum() for a, b in zip(q, prior, strict=True))
         optimiser.zero_grad()
-        (error + settings.strength * kl / len(y)).backward()
+        decayed(error + settings.strength * kl / len(y), settings, (m for m, _ in q)).backward()
         optimiser.step()
     return [[tensor.detach() for tensor in pair] for pair in q]
 
@@ -233,12 +243,10 @@ def plain_vcl(recipe, lessons, stream):
         head = truncated_normal([widths[-1], task.width], stream.at("head", task.name))
         if trunk is None:
             weights = truncated_normal(widths, stream.at("trunk")) + head
-            optimiser = torch.optim.Adam(
-                [weight.requires_grad_() for weight in weights], settings.learning_rate, fused=True
-            )
+            optimiser = optimiser_of(settings, [weight.requires_grad_() for weight in weights])
             for _ in range(settings.epochs):
                 optimiser.zero_grad()
-                F.cross_entropy(forward(weights, x), y).backward()
+                decayed(F.cross_entropy(forward(weights, x), y), settings, weights).backward()
                 optimiser.step()
             start = gaussians(weights, settings.initial_log_variance)
             prior = gaussians(map(torch.zeros_like, weights), 0)
@@ -277,37 +285,53 @@ def plain_vcl(recipe, lessons, stream):
 def plain_control(recipe, lessons, stream):
     """Fitted anew after each task, to every class that the head has had under each label."""
 
-    def rows(x):
-        return x.flatten(1).cpu().numpy()
+    settings = recipe.learner
 
-    def scores(seen, so_far):
-        classes = {
-            (kind, label): rows(task.x[task.y == label])
-            for task in so_far
-            if task.head == seen.head
+    def rows(x):
+        x = x.flatten(1)
+        if settings.method == "ranpac":
+            x = (x @ stream.at("projection").normal((x.shape[1], settings.units))).relu()
+        return x.cpu().numpy()
+
+    def classes_of(tasks):
+        return {
+            (task.head, kind, label): rows(task.x[task.y == label])
+            for task in tasks
             for kind, label in task.labels.items()
         }
-        labels, tests = np.array([label for _, label in classes]), rows(seen.test_x)
-        if recipe.learner.method == "ncm":
-            means = [x.mean(axis=0) for x in classes.values()]
-            gaps = pairwise_distances(tests, means, metric="minkowski", p=2)
-            return np.stack([-gaps[:, labels == n].min(axis=1) for n in sorted(set(labels))], 1)
-        targets = np.eye(labels.max() + 1)[labels.repeat(list(map(len, classes.values())))]
-        ridge = Ridge(recipe.learner.penalty).fit(np.concatenate(list(classes.values())), targets)
-        return ridge.predict(tests).reshape(len(tests), -1)
+
+    def scores(seen, so_far):
+        classes = classes_of(task for task in so_far if task.head == seen.head)
+        labels, tests = np.array([label for *_, label in classes]), rows(seen.test_x)
+        if settings.method in ("ridge", "ranpac"):
+            x = np.concatenate(list(classes.values()))
+            targets = np.eye(labels.max() + 1)[labels.repeat(list(map(len, classes.values())))]
+            scale = (x**2).sum(axis=1).mean() if settings.method == "ranpac" else 1
+            ridge = Ridge(settings.penalty * scale).fit(x, targets)
+            return ridge.predict(tests).reshape(len(tests), -1)
+        means = np.stack([x.mean(axis=0) for x in classes.values()])
+        nearness = -pairwise_distances(tests, means, metric="minkowski", p=2)
+        if settings.method == "slda":
+            centred = np.concatenate([x - x.mean(axis=0) for x in classes_of(so_far).values()])
+            covariance, shrinkage = np.cov(centred.T, bias=True), settings.shrinkage
+            inverse = np.linalg.inv(
+                (1 - shrinkage) * covariance + shrinkage * np.eye(len(covariance))
+            )
+            nearness = tests @ inverse @ means.T - np.diag(means @ inverse @ means.T) / 2
+        return np.stack([nearness[:, labels == n].max(axis=1) for n in sorted(set(labels))], 1)
 
     for count in range(1, len(lessons) + 1):
         yield [torch.tensor(scores(seen, lessons[:count])).to(seen.x) for seen in lessons[:count]]
 
 
 LOOPS = {"si": plain_si, "vcl": plain_vcl, "coreset_vcl": plain_vcl}
-LOOPS |= {"ncm": plain_control, "ridge": plain_control}
+LOOPS |= dict.fromkeys(["ncm", "ridge", "slda", "ranpac"], plain_control)
 
 
-def plain_run(recipe, sequence, dataset, stream, **given):
+def plain_run(recipe, sequence, dataset, stream, loop=None, **given):
     """The scores after each task on every task so far, and the errors that they make."""
     lessons = lessons_of(sequence, recipe.scenario, dataset, stream)
-    loop = LOOPS.get(recipe.learner.method, plain_baseline)
+    loop = loop or LOOPS.get(recipe.learner.method, plain_method)
     scores = list(loop(recipe, lessons, stream, **given))
     errors = [
         [

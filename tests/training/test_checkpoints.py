@@ -25,11 +25,11 @@ class Recorded:
 
     def __init__(self, learner, notes):
         self.learner, self.notes, self.stack_limit = learner, notes, 2
-        self.start = learner.start
+        self.start, self.mixes_tasks = learner.start, learner.mixes_tasks
 
-    def learn(self, states, task):
-        self.notes.append((len(states), task.name))
-        return self.learner.learn(states, task)
+    def learn(self, states, *tasks):
+        self.notes.append((len(states), *(task.name for task in tasks)))
+        return self.learner.learn(states, *tasks)
 
     def predict(self, states, task, images):
         scores = self.learner.predict(states, task, images)

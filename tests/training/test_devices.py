@@ -6,46 +6,67 @@ import time
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
+from forgetscope import Method
 from forgetscope.config.schema import ExactFit, ProbeSettings, VariationalFit
 from forgetscope.core.errors import UserError
 from forgetscope.learners.building import build_learner
+from forgetscope.learners.flat_model import FlatModel
 from forgetscope.runtime.devices import use_device
 from forgetscope.runtime.streams import Stream
 from forgetscope.task2vec import exact, variational
 from forgetscope.task2vec.probe_training import train_probe
+from forgetscope.tasks.scenarios import placed
 from forgetscope.training.engine import train_sequences
 from forgetscope.training.feed import Feed
 from support.helpers import CPU, needs_cuda, noise_dataset, order, set_up, unit
-from support.learners import ORDERS, RECIPES, Bookkeeper
+from support.learners import METHOD_RECIPES, ORDERS, RECIPES, SCENARIOS, Bookkeeper, under
 
 DATASET = noise_dataset(classes=10, shape=(3, 12, 12))
+STACKED = RECIPES | METHOD_RECIPES
 
 
 def tensors_in(value):
     if isinstance(value, torch.Tensor):
         yield value
-    elif dataclasses.is_dataclass(value):
+    elif dataclasses.is_dataclass(value) or isinstance(value, Method | FlatModel):
         yield from tensors_in(vars(value))
-    elif isinstance(value, dict | list):
+    elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from tensors_in(item)
 
 
 def learn_and_predict(learner, tasks, images):
     [first] = learner.learn([learner.start()], tasks[0])
-    states = learner.learn([first, learner.start()], tasks[1])
+    states = learner.learn([first, first], tasks[1])
     return [states, learner.predict(states, tasks[1].task, images)]
 
 
-@pytest.mark.parametrize("name", RECIPES)
-def test_everything_stays_on_the_device(name):
+class HostTensors(TorchDispatchMode):
+    """Counts the operations that are given tensors of both the host and the device."""
+
+    count = 0
+
+    def __torch_dispatch__(self, operation, _, arguments=(), named=None):
+        result = operation(*arguments, **named or {})
+        tensors = filter(torch.is_tensor, tree_leaves([arguments, result]))
+        self.count += len({tensor.device for tensor in tensors if tensor.dim()}) > 1
+        return result
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize("name", STACKED)
+def test_everything_stays_on_the_device(name, scenario):
     """Meta tensors have no values, so any step that waited for one would fail here."""
-    learner, feed, _ = set_up(RECIPES[name], DATASET, device=torch.device("meta"))
-    made = learn_and_predict(
-        learner, [feed.train(unit("0v1")), feed.train(unit("2v3"))], feed.test(unit("2v3"))[0]
-    )
+    learner, feed, _ = set_up(under(scenario, STACKED[name]), DATASET, device=torch.device("meta"))
+    tasks = placed(order("0v1 2v3"), scenario)
+    given = list(map(feed.train, tasks)), feed.test(tasks[1])[0]
+    with HostTensors() as copies:
+        made = learn_and_predict(learner, *given)
     assert {tensor.device.type for tensor in tensors_in(made)} == {"meta"}
+    assert (copies.count, getattr(learner, "unstacked", None)) == (0, None)
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -86,10 +107,10 @@ def test_without_cuda_auto_is_the_cpu_and_cuda_is_an_error(monkeypatch):
 
 
 @needs_cuda
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", STACKED)
 def test_on_cuda_no_step_waits_on_the_host_and_runs_repeat(name):
     learner, feed, _ = set_up(
-        RECIPES[name], DATASET, dtype=torch.float32, device=use_device("cuda")
+        STACKED[name], DATASET, dtype=torch.float32, device=use_device("cuda")
     )
     assert train_sequences(learner, ORDERS, feed) == train_sequences(learner, ORDERS, feed)
     given = [feed.train(unit("0v1")), feed.train(unit("2v3"))], feed.test(unit("2v3"))[0]

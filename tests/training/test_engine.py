@@ -67,8 +67,7 @@ def test_a_run_that_diverges_fails_with_its_name(chosen, few_digits):
         train_block(BLOCK, chosen, few_digits, [order("0v1 3v5")], CPU)
 
 
-def most_alive(orders):
-    """Of the states of a learner that trains one model at a time."""
+def most_alive(orders, stack_limit=1, mixes_tasks=False):
 
     class State:
         pass
@@ -76,15 +75,15 @@ def most_alive(orders):
     class Census(Bookkeeper):
         alive, most = weakref.WeakSet(), 0
 
-        def learn(self, states, task):
-            self.alive.add(state := State())
+        def learn(self, states, *tasks):
+            self.alive |= (made := [State() for _ in states])
             self.most = max(self.most, len(self.alive))
-            return [state]
+            return made
 
         def predict(self, states, task, images):
-            return torch.zeros(1, 2, len(images))
+            return torch.zeros(len(states), 2, len(images))
 
-    learner = Census(stack_limit=1)
+    learner = Census(stack_limit, mixes_tasks)
     train_sequences(learner, list(orders), Feed(noise_dataset(classes=30, train=1, test=1), CPU))
     return learner.most
 
@@ -99,6 +98,20 @@ def test_class_orders_are_walked_one_at_a_time(scenario):
     rng, pool = np.random.default_rng(0), Pool({}, [], cut=[6] * 5)
     orders = [placed(pool.cut_up(rng.permutation(30)), scenario) for _ in range(60)]
     assert most_alive(orders) == STACKS_AWAITING_TESTS
+
+
+def test_class_orders_fill_stacks_and_more_of_them_keep_no_more_models_alive():
+    rng, pool = np.random.default_rng(0), Pool({}, [], cut=[6] * 5)
+    orders = [placed(pool.cut_up(rng.permutation(30)), "class") for _ in range(400)]
+    assert most_alive(orders[:100], 5, True) == most_alive(orders, 5, True) <= 50
+
+    class Counter(Bookkeeper):
+        def predict(self, states, task, images):
+            return torch.zeros(len(states), 2, len(images))
+
+    learner = Counter(5, mixes_tasks=True)
+    train_sequences(learner, orders[:100], Feed(noise_dataset(30, train=1, test=1), CPU))
+    assert list(map(len, learner.stacks)) == [5] * 100
 
 
 def test_parts_cover_a_set_once():

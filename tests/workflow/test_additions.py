@@ -6,12 +6,11 @@ from support.workflows import changed, copy_of_the_workflow, snakemake
 
 FILES = {
     "methods/lazy.py": """
-from forgetscope.baselines import FineTuning
+from forgetscope import Method
 
-class Lazy(FineTuning):
-    def learn(self, task):
-        if len(self.model.heads) == 1:
-            super().learn(task)
+class Lazy(Method):
+    def direction(self, weights, gradient):
+        return gradient * (len(self.model.heads) == 1)
 """,
     "tasks/runs.py": """
 def runs(pool, size, length, seed):
@@ -28,7 +27,7 @@ def spread(folder, setting):
 """,
 }
 ROWS = {
-    "methods": '"lazy": Method("Idle", "methods.lazy:Lazy", FineTuningSettings),',
+    "methods": '"lazy": Listing("Idle", "methods.lazy:Lazy", FineTuningSettings),',
     "sets": '"runs": SetKind("tasks.runs:runs", Asked.random, "Runs", "On runs", default=0),',
     "figures": '"spread": FigureKind("report.figures.spread:spread", "The spread on {}.", '
     '("hardness",), "setting", ("runs",)),',

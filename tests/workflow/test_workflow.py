@@ -201,17 +201,18 @@ def test_the_tutorial_as_it_is_written(installed, tmp_path):
             (tmp_path / name).write_text(block)
         else:
             said |= {line.split()[1]: typed(line) for line in block.splitlines()}
-    assert len((tmp_path / "anchored.py").read_text().splitlines()) < 50
     assert "400 training and 100 test images" in said["init"]
-    assert "ready to run" in said["check"]
-    assert re.search(r"^likeness +Fine-tuning +-?0\.\d\d.*\n +anchored +0\.\d\d", said["run"], re.M)
-    assert re.search(r"anchored +0v1 3v4 1v2 +\d+\.\d+%", said["predict"])
+    assert re.search("small/dark: .* in stacks.*ready to run", said["check"], re.S)
+    assert re.search(r"^likeness +Fine-tuning +-?0\.\d\d.*\n +dark +0\.\d\d", said["run"], re.M)
+    assert re.search(
+        r"dark +disc/hexagon square/triangle hexagon/pentagon +\d+\.\d+%", said["predict"]
+    )
     results = tmp_path / "results/shapes"
     for table in ("shapes/sequences", "correlations", "figures/figure1-small", "figures/summary"):
         assert "likeness" in (results / f"{table}.csv").read_text()
     assert (results / "figures/property-likeness.pdf").exists()
 
-    for name, jobs in (("properties.py", None), ("anchored.py", 1)):
+    for name, jobs in (("properties.py", None), ("dark.py", 1)):
         with (tmp_path / name).open("a") as file:
             file.write("# edited")
         again = planned(tmp_path)

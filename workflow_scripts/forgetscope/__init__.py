@@ -10,15 +10,38 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from forgetscope.analysis.results import Results
     from forgetscope.core.errors import UserError
+    from forgetscope.learners.examples import Examples, Lesson
     from forgetscope.learners.interface import Learner, Model, Task
+    from forgetscope.learners.memory import Memory, Reservoir
+    from forgetscope.learners.method import Batch, Method
 
 __version__ = "0.3.0"
-__all__ = ["Learner", "Model", "Results", "Task", "UserError", "__version__"]
-_HOMES = {"Results": "analysis.results", "UserError": "core.errors"}
+__all__ = [
+    "Batch",
+    "Examples",
+    "Learner",
+    "Lesson",
+    "Memory",
+    "Method",
+    "Model",
+    "Reservoir",
+    "Results",
+    "Task",
+    "UserError",
+    "__version__",
+]
+_HOMES = {
+    "analysis.results": ["Results"],
+    "core.errors": ["UserError"],
+    "learners.examples": ["Examples", "Lesson"],
+    "learners.interface": ["Learner", "Model", "Task"],
+    "learners.memory": ["Memory", "Reservoir"],
+    "learners.method": ["Batch", "Method"],
+}
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module 'forgetscope' has no attribute '{name}'")
-    home = importlib.import_module(f"forgetscope.{_HOMES.get(name, 'learners.interface')}")
-    return getattr(home, name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"forgetscope.{home}"), name)
+    raise AttributeError(f"module 'forgetscope' has no attribute '{name}'")

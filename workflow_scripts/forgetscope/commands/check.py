@@ -4,6 +4,7 @@ import copy
 import io
 import pickle
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,8 +19,10 @@ from forgetscope.config.study import Recipe
 from forgetscope.core.errors import UserError
 from forgetscope.core.seeding import numpy_stream
 from forgetscope.data.dataset import Dataset, Split
-from forgetscope.learners.adapter import culprit
+from forgetscope.learners.adapter import OneModel
 from forgetscope.learners.building import build_learner
+from forgetscope.learners.gradient import GradientLearner
+from forgetscope.learners.own_code import culprit
 from forgetscope.planning.checks import check
 from forgetscope.planning.plan import Plan
 from forgetscope.properties.description import scores_of
@@ -35,6 +38,7 @@ from forgetscope.task2vec.small_probe import UNITS
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.task import Order, written
+from forgetscope.training.engine import DivergedError, train_sequences
 from forgetscope.training.feed import Feed
 
 IMAGES_PER_CLASS, TASKS = 64, 3
@@ -70,9 +74,39 @@ def _trials(plan: Plan, device: torch.device) -> Iterator[tuple[str, str, Callab
             if own:
                 yield f"{name}/{key}", f"properties.{key}", partial(_try_property, key, own, few)
         for cell in plan.study.cells:
-            if cell.dataset == name and cell.recipe.has_own_code:
-                trial = partial(try_learner, cell.recipe, few, device)
+            if cell.dataset == name:
+                trial = partial(_try_cell, cell.recipe, few, device)
                 yield f"{cell.setting}/{cell.algorithm}", plan.key_of(cell), trial
+
+
+def _try_cell(recipe: Recipe, dataset: Dataset, device: torch.device) -> str:
+    verdicts = [try_learner(recipe, dataset, device)] if recipe.has_own_code else []
+    return "; ".join([*verdicts, path_of(recipe, dataset, device)])
+
+
+def path_of(recipe: Recipe, dataset: Dataset, device: torch.device) -> str:
+    """How the engine will train it, and why."""
+    learner = build_learner(recipe, dataset.image_shape, Stream((0,), device))
+    alone = "trains one model at a time, since"
+    if isinstance(learner, OneModel):
+        return f"{alone} a Learner has a loop of its own (a Method would be stacked)"
+    if not recipe.method.descends:
+        return f"{alone} it is solved and takes no steps"
+    if recipe.network.kind == "own":
+        return f"{alone} the network is your own"
+    if learner.stack_limit == 1:
+        return f"{alone} two networks of this size would be no quicker here"
+    if not isinstance(learner, GradientLearner):
+        return "trains in stacks of the models that learn the same task"
+    if recipe.has_own_code:  # only a trial can tell
+        tasks, feed = _some_tasks(Pool.of(dataset)), Feed(dataset, device)
+        with suppress(DivergedError):  # on so few images that says little
+            train_sequences(
+                learner, [placed(o, recipe.scenario) for o in (tasks, tasks[::-1])], feed
+            )
+    if learner.unstacked:
+        return f"{alone} {learner.unstacked}"
+    return f"trains in stacks of up to {learner.stack_limit} models"
 
 
 def try_learner(recipe: Recipe, dataset: Dataset, device: torch.device) -> str:

@@ -51,7 +51,7 @@ studies:
         # The built-in methods: {methods}
         algorithms:
 {algorithms}
-          # mine: {{method: my_learner.py}}
+          # mine: {{method: my_method.py}}
 """
 OF_ITS_KIND = {
     "images": [
@@ -111,7 +111,7 @@ def write_config(source: str, path: Path) -> str:
         network=NETWORKS["images" if is_images else "linear" if is_incremental else "vectors"],
         algorithms=_lines(FOR_CLASS_ORDERS if is_incremental else FOR_PAIRS, 10),
         some=f"[{', '.join(map(_quoted, list(outline.classes.values())[:4]))}]",
-        methods=", ".join(METHODS),
+        methods=textwrap.fill(", ".join(METHODS), 70).replace("\n", "\n        #   "),
         length="" if is_incremental else f"length: {pairs}, ",
     )
     write_text(path, text)

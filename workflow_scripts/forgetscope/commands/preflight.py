@@ -23,8 +23,10 @@ def preflight(plan: Plan, cache: Path) -> Iterator[str]:
         if cell.recipe.has_own_code:
             with at_key(plan.key_of(cell)):
                 _build(cell.recipe, outlines[cell.dataset])
-    if any(c.recipe.method.kernels for c in plan.study.cells) and not shutil.which(c_compiler()[0]):
-        yield "There is no C compiler: training will give the same results, more slowly."
+    if any(c.recipe.method.descends for c in plan.study.cells) and not shutil.which(
+        c_compiler()[0]
+    ):
+        yield "There is no C compiler: training will be several times slower."
 
 
 def _outline(plan: Plan, name: str, cache: Path) -> Outline:

@@ -1,15 +1,30 @@
 """The table of methods: all that is known of one without importing it, and with it PyTorch.
 
-Settings are plain classes, so that a `forgetscope.Learner` can inherit them as its own.
+Settings are plain classes, so that a `Method` or a `Learner` can inherit them as its own.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, SerializeAsAny, create_model
+from pydantic import BeforeValidator, Field, SerializeAsAny, create_model
 
 from forgetscope.config.plugins import OwnSettings, UserFile
-from forgetscope.config.section import Count, NonNegative, Positive, Real, Section, Whole
+from forgetscope.config.section import Count, NonNegative, Positive, Real, Section, Whole, unstated
+from forgetscope.core.errors import UserError
+
+Fraction = Annotated[NonNegative, Field(le=1)]
+
+
+class OptimizerSettings:
+    learning_rate: Positive = 1e-3
+    optimizer: Annotated[Literal["adam", "sgd"], unstated("adam")] = "adam"
+    momentum: Annotated[NonNegative, Field(lt=1), unstated(0)] = 0
+    weight_decay: Annotated[NonNegative, unstated(0)] = 0
+
+
+def check_optimizer(settings: Mapping[str, Any]) -> None:
+    if settings.get("momentum") and settings.get("optimizer") != "sgd":
+        raise UserError("momentum is for `optimizer: sgd`. Adam has its own, of 0.9.")
 
 
 class SISettings:
@@ -20,7 +35,7 @@ class SISettings:
     damping: Positive = 1e-3
 
 
-class VCLSettings:
+class VCLSettings(OptimizerSettings):
     epochs: Count = 120
     learning_rate: Positive = 1e-3
     strength: NonNegative = 1
@@ -46,6 +61,15 @@ class EWCSettings(FineTuningSettings):
     fisher_samples: Count = 256
 
 
+class OnlineEWCSettings(EWCSettings):
+    gamma: Fraction = 1
+
+
+class MASSettings(FineTuningSettings):
+    strength: NonNegative = 1
+    importance_samples: Count = 256
+
+
 class LwFSettings(FineTuningSettings):
     strength: NonNegative = 1
     temperature: Positive = 2
@@ -53,6 +77,19 @@ class LwFSettings(FineTuningSettings):
 
 class ReplaySettings(FineTuningSettings):
     memory_size: Whole = 1100
+
+
+class MemorySettings(ReplaySettings):
+    replay_batch_size: Count | None = None  # none is the batch_size
+
+
+class DERSettings(MemorySettings):
+    alpha: NonNegative = 0.5
+    beta: NonNegative = 0.5
+
+
+class ICaRLSettings(FineTuningSettings):
+    memory_size: Count = 1100
 
 
 class NCMSettings:
@@ -63,31 +100,43 @@ class RidgeSettings:
     penalty: Positive = 1
 
 
-class Method(NamedTuple):
+class RanPACSettings(RidgeSettings):
+    units: Annotated[Count, Field(le=16_384)] = 2000
+
+
+class SLDASettings:
+    shrinkage: Annotated[Positive, Field(le=1)] = 1e-4
+
+
+class Listing(NamedTuple):
     title: str
-    code: str  # its class in this package: a `Learner`, or a `StackLearner`
+    code: str  # its class in this package: a `Method`, or a `StackLearner`
     settings: type
     revision: int = 0  # raise it with any change to this method's results
-    kernels: bool = False  # it is quicker with a C compiler
+    descends: bool = True  # so it takes the optimiser's settings, and gains by a C compiler
     mlp_only: bool = False
     widest_input: int | None = None  # in values
     holds_back: str | None = None  # the setting that says how many of a task's images
-    # The rest is for the cost of a job. The defaults allow for keeping, and using, earlier tasks.
-    passes: Callable[[Any], int] = lambda settings: 3  # of each batch through the network
-    copies: int = 5  # of the weights, in a model's state
+    # The rest is for the cost of a job.
+    passes: Callable[[Any], float] = lambda settings: 1  # of each new example through the network
+    copies: int = 1  # of the weights, in a model's state
+    revisits: bool = False  # each task's epochs take all the earlier tasks too
     full_batch: bool = False  # each step takes the whole task
-    plain_first_fit: bool = False  # before a sequence's first task, which costs one more model
 
 
-_VCL = Method("VCL", "methods.vcl:VCL", VCLSettings, kernels=True, mlp_only=True)._replace(
+def _recalling(draws: int) -> Callable[[Any], float]:
+    return lambda own: 1 + draws * (own.replay_batch_size or own.batch_size) / own.batch_size
+
+
+_VCL = Listing("VCL", "methods.vcl:VCL", VCLSettings, mlp_only=True)._replace(
     passes=lambda settings: 2 if settings.sampling == "local" else settings.weight_samples,
-    copies=1,
+    copies=2,
     full_batch=True,
-    plain_first_fit=True,
 )
+_SUMS: dict[str, Any] = {"descends": False, "widest_input": 4096}  # they keep XᵀX
 # In the order in which results show them.
 METHODS = {
-    "si": Method("SI", "methods.si:SI", SISettings, kernels=True, passes=lambda _: 1, copies=1),
+    "si": Listing("SI", "methods.si:SI", SISettings, copies=3),
     "vcl": _VCL,
     "coreset_vcl": _VCL._replace(
         title="Coreset VCL",
@@ -95,16 +144,31 @@ METHODS = {
         settings=CoresetVCLSettings,
         holds_back="coreset_size",
     ),
-    "finetune": Method("Fine-tuning", "baselines:FineTuning", FineTuningSettings),
-    "ewc": Method("EWC", "baselines:EWC", EWCSettings),
-    "lwf": Method("LwF", "baselines:LwF", LwFSettings),
-    "replay": Method("Replay", "baselines:Replay", ReplaySettings),
-    "agem": Method("A-GEM", "baselines:AGEM", ReplaySettings),
-    "joint": Method("Joint", "baselines:Joint", FineTuningSettings),
-    "ncm": Method("Nearest mean", "methods.ncm:NearestMean", NCMSettings, passes=lambda _: 1),
-    "ridge": Method("Ridge", "methods.ridge:Ridge", RidgeSettings, widest_input=4096),
+    "finetune": Listing("Fine-tuning", "methods.finetune:FineTune", FineTuningSettings, 1),
+    "ewc": Listing("EWC", "methods.ewc:ElasticWeights", EWCSettings, 1, copies=3),
+    "online_ewc": Listing(
+        "Online EWC", "methods.online_ewc:OnlineEWC", OnlineEWCSettings, copies=3
+    ),
+    "mas": Listing("MAS", "methods.mas:MAS", MASSettings, copies=3),
+    "lwf": Listing("LwF", "methods.lwf:Distillation", LwFSettings, 1, passes=lambda _: 1.5),
+    "replay": Listing(
+        "Replay", "methods.replay:TaskReplay", MemorySettings, 1, passes=_recalling(1)
+    ),
+    "er": Listing("ER", "methods.er:ER", MemorySettings, passes=_recalling(1)),
+    "er_ace": Listing(
+        "ER-ACE", "methods.er_ace:AsymmetricER", MemorySettings, passes=_recalling(1)
+    ),
+    "derpp": Listing("DER++", "methods.derpp:DERpp", DERSettings, passes=_recalling(2)),
+    "agem": Listing("A-GEM", "methods.agem:AveragedGEM", MemorySettings, 1, passes=_recalling(3)),
+    "icarl": Listing("iCaRL", "methods.icarl:ICaRL", ICaRLSettings, passes=lambda _: 3),
+    "joint": Listing("Joint", "methods.joint:JointTraining", FineTuningSettings, 1, revisits=True),
+    "ncm": Listing("Nearest mean", "methods.ncm:NearestMean", NCMSettings, descends=False),
+    "ridge": Listing("Ridge", "methods.ridge:Ridge", RidgeSettings, **_SUMS),
+    "slda": Listing("SLDA", "methods.slda:SLDA", SLDASettings, **_SUMS),
+    "ranpac": Listing("RanPAC", "methods.ranpac:RanPAC", RanPACSettings, descends=False),
 }
-OWN = Method("", "", object)  # what is assumed of a user's learner
+# What is assumed of a user's class: that it keeps, and uses, earlier tasks.
+OWN = Listing("", "", object, revision=1, passes=lambda _: 3, copies=10)
 
 
 class MethodEntry(Section):
@@ -119,10 +183,13 @@ class OwnLearner(MethodEntry):
     settings: OwnSettings
 
 
-ENTRIES: dict[str, type[MethodEntry]] = {
-    name: create_model(name, __base__=(method.settings, MethodEntry))
-    for name, method in METHODS.items()
-}
+def _entry(name: str, method: Listing) -> type[MethodEntry]:
+    lacking = method.descends and not issubclass(method.settings, OptimizerSettings)
+    bases: Any = method.settings, *[OptimizerSettings] * lacking, MethodEntry
+    return create_model(name, __base__=bases)
+
+
+ENTRIES = {name: _entry(name, method) for name, method in METHODS.items()}
 
 
 def _typed(given: Any) -> Any:

@@ -5,7 +5,7 @@ it with any change that alters that stage's results by more than rounding: the s
 again for every user. The golden tests fail until you do, except for the figures.
 """
 
-from forgetscope.config.methods import METHODS
+from forgetscope.config.methods import METHODS, OWN
 
 REVISIONS = {
     "data": 2,
@@ -17,4 +17,7 @@ REVISIONS = {
     "figures": 4,
 }
 # A method trains again when the engine's revision rises, or its own.
-REVISIONS |= {f"training {name}": REVISIONS["training"] + m.revision for name, m in METHODS.items()}
+REVISIONS |= {
+    f"training {name}": REVISIONS["training"] + method.revision
+    for name, method in (METHODS | {"own": OWN}).items()
+}

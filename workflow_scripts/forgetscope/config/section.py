@@ -60,6 +60,11 @@ def added(default: Any = None) -> Any:
     return Field(default, exclude_if=lambda value: value == default)
 
 
+def unstated(default: Any) -> Any:
+    """The same as an annotation, for a plain class."""
+    return Field(exclude_if=lambda value: value == default)
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, validate_default=True)
 

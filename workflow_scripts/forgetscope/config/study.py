@@ -8,7 +8,15 @@ from pydantic import Field, create_model
 
 from forgetscope.config import schema
 from forgetscope.config.datasets import DatasetEntry
-from forgetscope.config.methods import ENTRIES, METHODS, OWN, AnyMethod, Method, OwnLearner
+from forgetscope.config.methods import (
+    ENTRIES,
+    METHODS,
+    OWN,
+    AnyMethod,
+    Listing,
+    OwnLearner,
+    check_optimizer,
+)
 from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.config.plugins import CODE, UserFile
 from forgetscope.config.properties import BY_DEFAULT, OF_A_CELL, Properties, resolve_properties
@@ -31,7 +39,7 @@ class Recipe(Section):
     scenario: schema.Scenario = added("task")
 
     @property
-    def method(self) -> Method:
+    def method(self) -> Listing:
         return METHODS.get(self.learner.method, OWN)
 
     @property
@@ -207,6 +215,8 @@ def _algorithm(name: str, given: dict[str, Any], where: str) -> tuple[Overrides,
     both = create_model(method, __base__=(Overrides, ENTRIES[method]))
     own = parse(both, given | {"method": method}, where)
     assert isinstance(own, Overrides)
+    with at_key(f"{where}.momentum"):
+        check_optimizer(dict(own))
     return own, own.model_dump(exclude=set(Overrides.model_fields))
 
 

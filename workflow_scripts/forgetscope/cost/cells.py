@@ -1,5 +1,6 @@
-"""The cost of a cell: rehearse its jobs to learn their stacks, then time a typical one."""
+"""The cost of a cell: rehearse its jobs to learn their stacks, then time a few typical ones."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,31 +22,33 @@ from forgetscope.tasks.sets import draw
 from forgetscope.tasks.task import Order, UnitTask
 from forgetscope.training.block import part_of
 from forgetscope.training.engine import train_sequences
+from forgetscope.training.exams import exams, marker
 from forgetscope.training.feed import Feed
 
 # Larger tasks are timed on this many images, and scaled.
-TIMED_IMAGES = {"mlp": 16_384, "cnn": 256, "own": 256}
+TIMED_IMAGES = {"mlp": 4096, "cnn": 256, "own": 256}
 
 
 class Rehearsal:
-    """A learner that only notes the size of each stack that it is given."""
+    """A learner whose state is its number of tasks. It only notes what it is asked to do."""
 
-    def __init__(self, stack_limit: int) -> None:
-        self.stack_limit = stack_limit
-        self.learned: list[int] = []
-        self.tested: list[int] = []
-        self.first_fits = 0
+    def __init__(self, stack_limit: int, mixes_tasks: bool) -> None:
+        self.stack_limit, self.mixes_tasks = stack_limit, mixes_tasks
+        # By the place in the sequence: the size of the stack of each fit, and of each class's test.
+        self.learned: dict[int, list[int]] = defaultdict(list)
+        self.tested: dict[int, list[int]] = defaultdict(list)
 
-    def start(self) -> bool:
-        return True
+    def start(self) -> int:
+        return 0
 
-    def learn(self, states: Sequence[bool], task: TaskData) -> list[bool]:
-        self.learned.append(len(states))
-        self.first_fits += sum(states)
-        return [False] * len(states)
+    def learn(self, states: Sequence[int], *tasks: TaskData) -> list[int]:
+        for place in states:
+            self.learned[place].append(len(states))
+        return [place + 1 for place in states]
 
-    def predict(self, states: Sequence[bool], task: UnitTask, images: Tensor) -> Tensor:
-        self.tested.append(len(states))
+    def predict(self, states: Sequence[int], task: UnitTask, images: Tensor) -> Tensor:
+        for count in states:
+            self.tested[count - 1] += [len(states)] * len(images)  # which are one a class
         return torch.zeros(len(states), 1, len(images))
 
 
@@ -63,8 +66,9 @@ def blocks_of(plan: Plan, cell: Cell, dataset: Dataset, sets: Iterable[str]) -> 
     return [block for block in blocks if block]
 
 
-def rehearse(blocks: Sequence[Sequence[Order]], dataset: Dataset, stack_limit: int) -> Rehearsal:
-    rehearsal = Rehearsal(stack_limit)
+def rehearse(
+    blocks: Sequence[Sequence[Order]], dataset: Dataset, rehearsal: Rehearsal
+) -> Rehearsal:
     token = replace(dataset, train=dataset.train.capped(1), test=dataset.test.capped(1))
     for sequences in blocks:
         train_sequences(rehearsal, sequences, Feed(token, torch.device("cpu")))
@@ -74,39 +78,47 @@ def rehearse(blocks: Sequence[Sequence[Order]], dataset: Dataset, stack_limit: i
 def training_seconds(
     recipe: Recipe, blocks: Sequence[Sequence[Order]], dataset: Dataset, device: torch.device
 ) -> float:
-    """For one seed on one thread, without the jobs' start-up."""
+    """For one seed on one thread, without the jobs' start-up.
+
+    One sequence is learned briefly. Stacks are timed at up to four of its tasks, since heads and
+    memories grow, and the tasks between are interpolated.
+    """
     dataset = dataset.capped(recipe.train_per_class)
-    stream = Stream((0,), device)
+    order = max((own for block in blocks for own in block), key=len)
+    cap = max(1, TIMED_IMAGES[recipe.network.kind] // len(order[-1].classes))
+    few = replace(dataset.capped(cap), test=dataset.test.capped(cap))
+    feed, epochs = Feed(few, device), getattr(recipe.learner, "epochs", 1)
 
-    def learner_with(epochs: int) -> StackLearner[Any]:
-        settings = recipe.learner.model_copy(update={"epochs": epochs})
+    def learner_with(some: int) -> StackLearner[Any]:
+        """A user's class has its epochs among its own settings, and is timed on whole fits."""
+        settings = recipe.learner.model_copy(update={"epochs": some} if epochs > 1 else {})
         shortened = recipe.model_copy(update={"learner": settings})
-        return build_learner(shortened, dataset.image_shape, stream)
+        return build_learner(shortened, dataset.image_shape, Stream((0,), device))
 
-    epochs = getattr(recipe.learner, "epochs", 1)  # a user's learner is timed on a whole fit
-    learner, feed = learner_with(epochs), Feed(dataset, device)
-    stacks = rehearse(blocks, dataset, learner.stack_limit)
-    first, most = blocks[0][0][0], TIMED_IMAGES[recipe.network.kind]
-    whole, images = feed.train(first), feed.test(first)[0][:most]
-    task = replace(whole, images=whole.images[:most], labels=whole.labels[:most])
-    state = learner_with(1).learn([learner.start()], task)
+    learner = learner_with(1)
+    stacks = rehearse(blocks, dataset, Rehearsal(learner.stack_limit, learner.mixes_tasks))
+    states = [learner.start()]
+    for task in order:
+        states += learner.learn(states[-1:], feed.train(task))
 
-    def fit(size: int) -> float:
-        return extrapolated(lambda some: learner_with(some).learn(state * size, task), epochs)
+    def fit(place: int, size: int) -> float:
+        stack, task = [states[place]] * size, order[place]
+        return extrapolated(lambda some: learner_with(some).learn(stack, feed.train(task)), epochs)
 
-    def test(size: int) -> float:
-        return seconds(lambda: learner.predict(state * size, first, images))
+    def test(place: int, size: int) -> float:
+        """For each class, on its usual number of test images."""
+        exam = next(exams(order[: place + 1], learner.mixes_tasks, feed))
+        spent = seconds(lambda: marker(learner, exam, feed)([states[place + 1]] * size))
+        images = sum(sum(feed.testing.sizes(task)) for task in exam)
+        return spent / images * len(dataset.test.labels) / len(dataset.classes)
 
-    extra = [1] * stacks.first_fits * recipe.method.plain_first_fit
-    share = task.classes / len(dataset.classes)  # of the images, in the average task
-    fitting = _total(fit, stacks.learned + extra) * share * len(dataset.train.labels)
-    testing = _total(test, stacks.tested) * share * len(dataset.test.labels)
-    feeding = len(stacks.learned) * seconds(lambda: feed.train(first))
-    return fitting / len(task.labels) + testing / len(images) + feeding
+    scale = len(dataset.train.labels) / len(few.train.labels)
+    return scale * _total(fit, stacks.learned) + _total(test, stacks.tested)
 
 
-def _total(cost: Callable[[int], float], sizes: Sequence[int]) -> float:
-    """A stack's cost is close to linear in its size, so the mean size tells the mean cost."""
-    mean = float(np.mean(sizes))
-    size = round(mean)
-    return cost(size) * (mean / size) * len(sizes)
+def _total(cost: Callable[[int, int], float], stacks: dict[int, list[int]]) -> float:
+    """A stack's cost is a fixed part and a part for each model, so its mean size tells the mean."""
+    sizes = {place: len(own) / sum(1 / size for size in own) for place, own in stacks.items()}
+    timed = sorted({0, min(1, max(stacks)), max(stacks) // 2, max(stacks)})
+    each = [cost(place, round(sizes[place])) / round(sizes[place]) for place in timed]
+    return sum(float(np.interp(place, timed, each)) * len(own) for place, own in stacks.items())

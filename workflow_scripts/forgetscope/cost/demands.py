@@ -106,15 +106,22 @@ def of_training(data: Outline, recipe: Recipe, sequences: int, fits: int) -> Dem
     trunk, batch = Architecture.of(network, data.image_shape), getattr(settings, "batch_size", 64)
     heads = trunk.features * max(len(data.train_sizes), fits * _widest(data))
     state = method.copies * (sum(map(math.prod, trunk.shapes)) + heads)
-    state += pixels**2 // 8 if method.widest_input else 0  # a few of them keep XᵀX at a time
-    state += getattr(settings, "memory_size", 0) * pixels
+    gram = getattr(settings, "units", pixels * bool(method.widest_input)) ** 2
+    state += gram // 4  # a few of them keep XᵀX at a time
+    state += getattr(settings, "memory_size", 0) * (6 + len(data.train_sizes))
     activations = 6 * trunk.units * max(batch, 256)
-    # Each sequence has a waiting state, of two values a weight, and a fit takes some more.
-    values = 2 * state * (sequences + 32) + 4 * images * pixels + activations
-    passes = sequences * fits * getattr(settings, "epochs", 10) * method.passes(settings)
+    # Each sequence has a waiting state, and a fit takes some more.
+    values = state * (sequences + 64) + 4 * images * pixels + activations
+    images *= (fits + 1) // 2 if method.revisits else 1
+    passes = (
+        sequences
+        * fits
+        * getattr(settings, "epochs", 10 if method.descends else 1)
+        * method.passes(settings)
+    )
     return Demand(
         _stored(data) + 6 * values,  # four bytes each, and room to fragment
-        3 * (trunk.multiplications + heads) * images * passes,
+        (3 * (trunk.multiplications + heads) + gram) * images * passes,
         passes * (1 if method.full_batch else math.ceil(images / batch)),
     )
 

@@ -47,6 +47,11 @@ class MappedRows:
     def shape(self) -> tuple[int, ...]:
         return len(self), *self._array.shape[1:]
 
+    @property
+    def in_file(self) -> tuple[Array, Array]:
+        """The whole mapped array, and which of its rows these are."""
+        return self._array, self._rows
+
     def narrowed(self, rows: Array) -> Self:
         view = copy.copy(self)
         view._rows = self._rows[rows]

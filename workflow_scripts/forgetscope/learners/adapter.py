@@ -1,33 +1,31 @@
-"""Runs a learner for one model, ours or a user's, as a stack of one."""
+"""Runs a `Learner`, which has a loop of its own, as a stack of one."""
 
-import copy
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, get_args
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.schema import Scenario
-from forgetscope.core.errors import UserError
 from forgetscope.learners.heads import make_ready, width_for
 from forgetscope.learners.interface import Learner, Model, Task, settings_of
+from forgetscope.learners.own_code import checked_scores, copy_of
 from forgetscope.learners.protocol import TaskData
+from forgetscope.networks.guards import detach_derived
 from forgetscope.networks.modules import Trunk
-from forgetscope.runtime.plugins import blaming, subclass_in, typed_settings
+from forgetscope.runtime.plugins import blaming, typed_settings
 from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.task import UnitTask
 
 PREDICTION_CHUNK = 1024
-SIGNATURES = {"setup": [], "learn": ["task"], "predict": ["task", "images"]}
 
 
 class OneModel:
     """Every call works on a copy, under global generators that are seeded for that call."""
 
-    stack_limit = 1
+    stack_limit, mixes_tasks = 1, False
 
     def __init__(
         self,
@@ -48,9 +46,9 @@ class OneModel:
         with self._running("setup"):
             return self.kind(Model(trunk, self.scenario), **self.settings)
 
-    def learn(self, states: Sequence[Learner], task: TaskData) -> list[Learner]:
-        [learner] = map(self._copy, states)
-        given = Task(task, width_for(learner.model, task.task))
+    def learn(self, states: Sequence[Learner], *tasks: TaskData) -> list[Learner]:
+        [learner], [task] = map(self._copy, states), tasks
+        given = Task(task, self.stream, width_for(learner.model, task.task))
         with self._running("learn", task.task.key):
             make_ready(learner.model, task.task, self.trunk.features, self.stream)
             learner.model.train()
@@ -63,13 +61,8 @@ class OneModel:
         with self._running("predict", task.name), torch.no_grad():
             learner.model.eval()
             for part in images.split(PREDICTION_CHUNK):
-                scores.append(learner.predict(task.name, part.clone()))
-                found = tuple(scores[-1].shape) if torch.is_tensor(scores[-1]) else type(scores[-1])
-                if found != (len(part), classes):
-                    raise UserError(
-                        f"{self.kind.__name__}.predict should return a tensor with a row an "
-                        f"image and a column a class: {len(part), classes} here, not {found}."
-                    )
+                own = learner.predict(task.name, part.clone())
+                scores.append(checked_scores(learner, own, (len(part), classes)))
         return torch.cat(scores).detach().to(images.device).T.unsqueeze(0)
 
     @contextmanager
@@ -79,49 +72,5 @@ class OneModel:
             yield
 
     def _copy(self, learner: Learner) -> Learner:
-        try:
-            return copy.deepcopy(learner)
-        except torch.OutOfMemoryError:
-            raise
-        except Exception as error:
-            raise UserError(
-                f"{culprit(learner, copy.deepcopy)} cannot be copied ({str(error).split('.')[0]}). "
-                "Keep no files or generators in the state, and detach() the tensors."
-            ) from error
-
-
-def culprit(learner: Learner, operation: Any) -> str:
-    """The part of a learner's state on which an operation fails."""
-    for name, value in vars(learner).items():
-        try:
-            operation(value)
-        except Exception:
-            return f"{type(learner).__name__}'s self.{name}"
-    return f"{type(learner).__name__}'s state"
-
-
-def learner_in(plugin: UserFile, scenario: Scenario) -> type[Learner]:
-    kind = subclass_in(plugin, Learner, "forgetscope.Learner")
-    where = f"{plugin.file}: {kind.__name__}"
-    if kind.learn is Learner.learn:
-        raise UserError(f"{where} needs a method learn(self, task).")
-    if kind.__init__ is not Learner.__init__:
-        raise UserError(
-            f"{where} should have no __init__. Declare settings as in `epochs: int = 5`, and "
-            "create state in setup(self)."
-        )
-    declared = () if "scenarios" in settings_of(kind) else getattr(kind, "scenarios", ())
-    listed = declared if isinstance(declared, list | tuple | set) else ()
-    meant = [name for name in get_args(Scenario) if name in listed]
-    if meant and scenario not in meant:
-        raise UserError(
-            f"{where} says that it works only in the scenario {' or '.join(meant)}, but this "
-            f"setting's is {scenario}."
-        )
-    for method, arguments in SIGNATURES.items():
-        try:
-            inspect.signature(getattr(kind, method)).bind("self", *arguments)
-        except TypeError:
-            wanted = ", ".join(["self", *arguments])
-            raise UserError(f"{where}.{method} should take ({wanted}).") from None
-    return kind
+        detach_derived(learner.model)
+        return copy_of(learner)

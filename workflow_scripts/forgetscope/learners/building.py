@@ -5,8 +5,11 @@ from typing import Any, cast
 from forgetscope.config.methods import OwnLearner
 from forgetscope.config.networks import OwnNetwork
 from forgetscope.config.study import Recipe
-from forgetscope.learners.adapter import OneModel, learner_in
+from forgetscope.learners.adapter import OneModel
+from forgetscope.learners.gradient import GradientLearner
 from forgetscope.learners.interface import Learner
+from forgetscope.learners.method import Method
+from forgetscope.learners.own_code import class_in
 from forgetscope.learners.protocol import StackLearner
 from forgetscope.networks.architecture import Architecture, Shape
 from forgetscope.networks.modules import ModuleNetwork, Trunk
@@ -17,16 +20,19 @@ from forgetscope.runtime.streams import Stream
 
 def build_learner(recipe: Recipe, image_shape: Shape, stream: Stream) -> StackLearner[Any]:
     """`stream` carries the seed, the device and the precision."""
-    entry, network = recipe.learner, recipe.network
+    entry, network, scenario = recipe.learner, recipe.network, recipe.scenario
+    kind: Any
     if isinstance(entry, OwnLearner):
-        kind, trunk = learner_in(entry.plugin, recipe.scenario), Trunk(network, image_shape)
-        return OneModel(kind, entry.settings, trunk, stream, recipe.scenario, entry.plugin)
-    method = built_in(recipe.method.code)
-    if issubclass(method, Learner):
+        kind, settings, plugin = class_in(entry.plugin, scenario), entry.settings, entry.plugin
+    else:
+        kind, plugin = built_in(recipe.method.code), None
         settings = entry.model_dump(exclude={"method"})
-        return OneModel(method, settings, Trunk(network, image_shape), stream, recipe.scenario)
+    if issubclass(kind, Learner):
+        return OneModel(kind, settings, Trunk(network, image_shape), stream, scenario, plugin)
     if isinstance(network, OwnNetwork):
         stacked: Network = ModuleNetwork(Trunk(network, image_shape), stream)
     else:
         stacked = (CNN if network.kind == "cnn" else MLP)(Architecture.of(network, image_shape))
-    return cast(StackLearner[Any], method(entry, stacked, stream))
+    if issubclass(kind, Method):
+        return GradientLearner(kind, settings, stacked, stream, scenario, plugin)
+    return cast(StackLearner[Any], kind(entry, stacked, stream))

@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils import skip_init
 
 from forgetscope.core.errors import UserError
 from forgetscope.learners.interface import Model
@@ -47,9 +48,19 @@ class GrowingHead(nn.ModuleList):
         return whole
 
 
+def new_units(features: int, units: int, stream: Stream) -> nn.Module:
+    """At zero, as under every other method."""
+    layer: nn.Module = skip_init(
+        nn.Linear, features, units, device=stream.device, dtype=stream.dtype
+    )
+    for weight in layer.parameters():
+        nn.init.zeros_(weight)
+    return layer
+
+
 def make_ready(model: Model, task: UnitTask, features: int, stream: Stream) -> None:
     def layer(units: int) -> nn.Module:
-        return nn.Linear(features, units).to(stream.device, stream.dtype)
+        return new_units(features, units, stream)
 
     missing = task.outputs - width_for(model, task)
     if task.name not in model.heads:

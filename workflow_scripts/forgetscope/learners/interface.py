@@ -3,7 +3,8 @@
 import copy
 import itertools
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -12,19 +13,20 @@ from torch import Tensor, nn
 from forgetscope.config.schema import Scenario
 from forgetscope.config.section import Count, NonNegative, Positive, Whole
 from forgetscope.learners.protocol import TaskData
+from forgetscope.runtime.streams import Stream
 
 
 class Task:
     """A task's training data. A learner may keep it: it is fetched again rather than copied."""
 
-    def __init__(self, data: TaskData, earlier_units: int = 0) -> None:
+    def __init__(self, data: TaskData, stream: Stream, earlier_units: int = 0) -> None:
         self.name: str = data.name
         self.classes: int = data.classes
         self.class_numbers: list[int] = list(data.task.classes)
         self.units: list[int] = [output.unit for output in data.task.targets]
         self.new_units: list[int] = [unit for unit in self.units if unit >= earlier_units]
-        self._fetch: Callable[[], TaskData] = data.fetch
-        self._held: tuple[Tensor, Tensor] | None = data.images.clone(), data.labels.clone()
+        self._source, self._stream, self._passes = replace(data), stream, 0
+        self._held: tuple[Tensor, Tensor] | None = None
 
     @property
     def images(self) -> Tensor:
@@ -40,22 +42,20 @@ class Task:
         return len(self.labels)
 
     def batches(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
-        """One shuffled pass over the images and their labels."""
-        for rows in self._shuffled().split(size):
-            yield self.images[rows], self.labels[rows]
+        """One shuffled pass over the images and their labels, as every method's epoch has it."""
+        order = self._stream.at("batches", self._source.task.key, self._passes)
+        self._passes += 1
+        parts = order.permutation(len(self)).split(size)
+        return ((self.images[rows], self.labels[rows]) for rows in parts)
 
     def sample(self, size: int) -> tuple[Tensor, Tensor]:
         """Copies of so many random images, or of all there are, and their labels."""
-        rows = self._shuffled()[:size]
+        rows = torch.randperm(len(self), device=self.labels.device)[:size]
         return self.images[rows], self.labels[rows]
-
-    def _shuffled(self) -> Tensor:
-        return torch.randperm(len(self), device=self.labels.device)
 
     def _data(self) -> tuple[Tensor, Tensor]:
         if self._held is None:
-            fetched = self._fetch()
-            self._held = fetched.images, fetched.labels
+            self._held = replace(self._source).images, self._source.labels.clone()
         return self._held
 
     def __getstate__(self) -> dict[str, Any]:
@@ -110,11 +110,11 @@ class Learner:
         return logits
 
 
-def settings_of(kind: type[Learner]) -> dict[str, tuple[Any, Any]]:
+def settings_of(kind: type) -> dict[str, tuple[Any, Any]]:
     plain = [name for name in dir(kind) if isinstance(getattr(kind, name), int | float | str)]
     hints = dict.fromkeys(plain, Any) | typing.get_type_hints(kind, include_extras=True)
     return {
-        name: (_unlimited(hint), getattr(kind, name, ...))
+        name: (_unlimited(hint) if issubclass(kind, Learner) else hint, getattr(kind, name, ...))
         for name, hint in hints.items()
         if not name.startswith("_") and name != "model"
         if typing.get_origin(hint) is not typing.ClassVar

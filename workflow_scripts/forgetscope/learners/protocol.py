@@ -1,12 +1,14 @@
 """All that the engine knows of a learner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 from torch import Tensor
 
-from forgetscope.tasks.task import UnitTask
+from forgetscope.networks.table import Table
+from forgetscope.tasks.task import Output, UnitTask
 
 State = TypeVar("State")
 
@@ -16,9 +18,17 @@ class TaskData:
     """A task's training examples, on a device."""
 
     task: UnitTask
-    images: Tensor  # image, channel, row, column, from 0 to 1; or a row a vector
+    table: Table
+    rows: Tensor
     labels: Tensor  # output units
-    fetch: Callable[[], "TaskData"]  # the same again
+
+    @cached_property
+    def images(self) -> Tensor:
+        """By image, channel, row and column, from 0 to 1; or a row a vector."""
+        return self.table.images_of(self.task, self.rows)
+
+    def by_class(self) -> dict[Output, Tensor]:
+        return {own: self.images[self.labels == own.unit] for own in self.task.targets}
 
     @property
     def name(self) -> str:
@@ -39,11 +49,16 @@ class StackLearner(Protocol[State]):
 
     stack_limit: int
     """The most states that one call should be given."""
+    mixes_tasks: bool
+    """Whether the states of one call may each learn another task, and tasks be tested together."""
 
     def start(self) -> State: ...
 
-    def learn(self, states: Sequence[State], task: TaskData) -> list[State]:
-        """The task names its `head`, which may exist already, and how many `outputs` that needs."""
+    def learn(self, states: Sequence[State], *tasks: TaskData) -> list[State]:
+        """One task for all the states, or one for each.
+
+        A task names its `head`, which may exist already, and how many `outputs` that needs.
+        """
         ...
 
     def predict(self, states: Sequence[State], task: UnitTask, images: Tensor) -> Tensor:

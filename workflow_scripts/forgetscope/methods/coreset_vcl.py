@@ -6,14 +6,14 @@ copy learns the coresets of all of them.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from forgetscope.config.methods import CoresetVCLSettings
 from forgetscope.learners.protocol import TaskData
-from forgetscope.methods.vcl import VCL, VCLState
+from forgetscope.methods.vcl import VCL, Sample, VCLState
 from forgetscope.networks.gaussians import Gaussians
 from forgetscope.networks.stacked import MLP
 from forgetscope.runtime.streams import Stream
@@ -23,11 +23,13 @@ from forgetscope.tasks.task import SHARED_HEAD, UnitTask
 @dataclass(frozen=True)
 class CoresetState:
     model: VCLState
-    coresets: dict[str, TaskData]
+    coresets: dict[str, Sample]
     tuned: Gaussians | None = None  # with a shared head, the one copy that serves every test
 
 
 class CoresetVCL:
+    mixes_tasks = False
+
     def __init__(self, settings: CoresetVCLSettings, network: MLP, stream: Stream) -> None:
         self.settings, self.stream = settings, stream
         self.vcl = VCL(settings, network, stream)
@@ -37,10 +39,11 @@ class CoresetVCL:
     def start(self) -> CoresetState:
         return CoresetState(self.vcl.start(), {})
 
-    def learn(self, states: Sequence[CoresetState], task: TaskData) -> list[CoresetState]:
+    def learn(self, states: Sequence[CoresetState], *tasks: TaskData) -> list[CoresetState]:
+        [task] = tasks
         order, size = self._coreset_first(task), self.settings.coreset_size
         coreset, rest = (
-            replace(task, images=task.images[rows], labels=task.labels[rows])
+            Sample(task.task, task.images[rows], task.labels[rows])
             for rows in (order[:size], order[size:].sort().values)
         )
         models = self.vcl.learn_from([state.model for state in states], task, part=rest)
@@ -54,21 +57,16 @@ class CoresetVCL:
             return self.vcl.predict_with(shared, task, images)
         posteriors = [state.model.posterior(task.name) for state in states]
         # A coreset depends on the seed and the task alone, so all the states hold the same one.
-        coreset = replace(states[0].coresets[task.name], task=task)
+        coreset = states[0].coresets[task.name]._replace(task=task)
         tuned = self.vcl.fit(posteriors, posteriors, coreset, "coreset noise")
         return self.vcl.predict_with(tuned, task, images)
 
-    def _state(
-        self, model: VCLState, coresets: dict[str, TaskData], task: TaskData
-    ) -> CoresetState:
+    def _state(self, model: VCLState, coresets: dict[str, Sample], task: TaskData) -> CoresetState:
         if task.task.head != SHARED_HEAD:
             return CoresetState(model, coresets)
         images = torch.cat([coreset.images for coreset in coresets.values()])
         labels = torch.cat([coreset.labels for coreset in coresets.values()])
-        posterior, together = (
-            [model.posterior(SHARED_HEAD)],
-            replace(task, images=images, labels=labels),
-        )
+        posterior, together = ([model.posterior(SHARED_HEAD)], Sample(task.task, images, labels))
         return CoresetState(
             model, coresets, *self.vcl.fit(posterior, posterior, together, "coreset noise")
         )

@@ -17,7 +17,7 @@ Means = dict[Output, Tensor]
 
 
 class NearestMean:
-    stack_limit = 1
+    stack_limit, mixes_tasks = 1, False
 
     def __init__(self, *_: object) -> None:
         pass
@@ -25,14 +25,21 @@ class NearestMean:
     def start(self) -> Means:
         return {}
 
-    def learn(self, states: Sequence[Means], task: TaskData) -> list[Means]:
-        vectors = task.images.flatten(1).double()
-        new = {own: vectors[task.labels == own.unit].mean(dim=0) for own in task.task.targets}
+    def learn(self, states: Sequence[Means], *tasks: TaskData) -> list[Means]:
+        [task] = tasks
+        new = {own: x.flatten(1).double().mean(dim=0) for own, x in task.by_class().items()}
         return [means | new for means in states]
 
     def predict(self, states: Sequence[Means], task: UnitTask, images: Tensor) -> Tensor:
         [means] = states
         own = [output for output in means if output.head == task.head]
         nearness = -torch.cdist(torch.stack([means[o] for o in own]), images.flatten(1).double())
-        units = torch.tensor([output.unit for output in own], device=images.device)
-        return torch.stack([nearness[units == unit].amax(dim=0) for unit in units.unique()])[None]
+        return best_of_each_unit(own, nearness)
+
+
+def best_of_each_unit(classes: Sequence[Output], scores: Tensor) -> Tensor:
+    """From scores by class and image, as a stack of one. Under `domain`, classes share units."""
+    units = [output.unit for output in classes]
+    best = scores.new_full((max(units) + 1, scores.shape[1]), -torch.inf)
+    places = torch.tensor(units, device=scores.device)[:, None].expand_as(scores)
+    return best.scatter_reduce_(0, places, scores, "amax")[None]

@@ -32,7 +32,7 @@ NOTHING = Sums(None, 0, {})
 
 
 class Ridge:
-    stack_limit = 1
+    stack_limit, mixes_tasks = 1, False
 
     def __init__(self, settings: RidgeSettings, *_: object) -> None:
         self.penalty = settings.penalty
@@ -40,26 +40,33 @@ class Ridge:
     def start(self) -> RidgeState:
         return RidgeState(NOTHING, {})
 
-    def learn(self, states: Sequence[RidgeState], task: TaskData) -> list[RidgeState]:
-        [(sums, weights)], head = states, task.task.head
+    def learn(self, states: Sequence[RidgeState], *tasks: TaskData) -> list[RidgeState]:
+        [(sums, weights)], [task] = states, tasks
+        head = task.task.head
         _, gram, totals = sums if sums.head == head else NOTHING
-        for output in task.task.targets:
+        for output, images in task.by_class().items():
             if output not in totals:  # a class that comes back counts once
-                examples = _with_ones(task.images[task.labels == output.unit])
+                examples = _with_ones(self.features(images))
                 gram, totals = gram + examples.T @ examples, totals | {output: examples.sum(dim=0)}
         assert isinstance(gram, Tensor)
         targets = gram.new_zeros(task.task.outputs, len(gram))
         for output, total in totals.items():
             targets[output.unit] += total
         penalised = gram.clone()
-        penalised.diagonal()[:-1] += self.penalty
+        penalised.diagonal()[:-1] += self.strength(gram)
         solved = torch.linalg.solve(penalised, targets.T).T
         return [RidgeState(Sums(head, gram, totals), weights | {head: solved})]
 
     def predict(self, states: Sequence[RidgeState], task: UnitTask, images: Tensor) -> Tensor:
         [state] = states
-        return (state.weights[task.head] @ _with_ones(images).T)[None]
+        return (state.weights[task.head] @ _with_ones(self.features(images)).T)[None]
+
+    def features(self, images: Tensor) -> Tensor:
+        return images.flatten(1)
+
+    def strength(self, gram: Tensor) -> Tensor | float:
+        return self.penalty
 
 
-def _with_ones(images: Tensor) -> Tensor:
-    return F.pad(images.flatten(1).double(), (0, 1), value=1)
+def _with_ones(vectors: Tensor) -> Tensor:
+    return F.pad(vectors.double(), (0, 1), value=1)

@@ -8,7 +8,7 @@ is the whole task, so an epoch is one step. Other heads sit at their priors, and
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -16,8 +16,8 @@ from torch import Tensor
 
 from forgetscope.config.methods import VCLSettings
 from forgetscope.learners.protocol import TaskData
-from forgetscope.networks.adam import Adam
 from forgetscope.networks.architecture import Shape
+from forgetscope.networks.descent import Descent, Pull
 from forgetscope.networks.gaussians import (
     Gaussians,
     kl_divergence,
@@ -47,6 +47,14 @@ def chunk_sizes(device: torch.device) -> tuple[int, int]:
     return (16_384, 256) if device.type == "cuda" else (1024, 64)
 
 
+class Sample(NamedTuple):
+    """Some examples, and the task that names their random numbers."""
+
+    task: UnitTask
+    images: Tensor
+    labels: Tensor
+
+
 @dataclass(frozen=True)
 class VCLState:
     trunk: Gaussians | None  # none before the first task
@@ -58,6 +66,8 @@ class VCLState:
 
 
 class VCL:
+    mixes_tasks = False
+
     def __init__(self, settings: VCLSettings, network: MLP, stream: Stream) -> None:
         self.settings, self.network, self.stream = settings, network, stream
         samples = 1 if settings.sampling == "local" else settings.weight_samples
@@ -69,14 +79,15 @@ class VCL:
     def start(self) -> VCLState:
         return VCLState(None, {})
 
-    def learn(self, states: Sequence[VCLState], task: TaskData) -> list[VCLState]:
-        return self.learn_from(states, task, part=task)
+    def learn(self, states: Sequence[VCLState], *tasks: TaskData) -> list[VCLState]:
+        [task] = tasks
+        return self.learn_from(states, task, Sample(task.task, task.images, task.labels))
 
     def predict(self, states: Sequence[VCLState], task: UnitTask, images: Tensor) -> Tensor:
         return self.predict_with([state.posterior(task.head) for state in states], task, images)
 
     def learn_from(
-        self, states: Sequence[VCLState], task: TaskData, part: TaskData
+        self, states: Sequence[VCLState], task: TaskData, part: Sample
     ) -> list[VCLState]:
         """Learn a `part` of the task. The first task's plain fit still sees all of it."""
         starts, priors = zip(*(self._start_and_prior(state, task) for state in states), strict=True)
@@ -87,11 +98,11 @@ class VCL:
         ]
 
     def fit(
-        self, starts: Sequence[Gaussians], priors: Sequence[Gaussians], task: TaskData, purpose: str
+        self, starts: Sequence[Gaussians], priors: Sequence[Gaussians], task: Sample, purpose: str
     ) -> list[Gaussians]:
         layout = Layout([start.mean for start in starts])
         posterior, prior = _pack(layout, starts).requires_grad_(), _pack(layout, priors)
-        adam = Adam(posterior, self.settings.learning_rate)
+        descent = self._descent(posterior.detach(), means=posterior.shape[1])
         chunks = _chunks(task, reused=self.settings.sampling == "local")
         for step in range(self.settings.epochs):
             mean, log_variance = posterior
@@ -103,8 +114,10 @@ class VCL:
             divergence = kl_divergence(mean, log_variance, *prior)
             roots = [*tensors, self.settings.strength * divergence / len(task.labels)]
             slopes = [*_gradients(tensors, logits, chunks), torch.ones_like(divergence)]
-            adam.step(*torch.autograd.grad(roots, posterior, slopes))
-        return list(map(Gaussians, *map(layout.unpack, adam.result())))
+            [gradient] = torch.autograd.grad(roots, posterior, slopes)
+            descent.gradient.copy_(gradient.flatten())
+            descent.step()
+        return list(map(Gaussians, *map(layout.unpack, descent.result().view_as(posterior))))
 
     def predict_with(
         self, posteriors: Sequence[Gaussians], task: UnitTask, images: Tensor
@@ -126,7 +139,7 @@ class VCL:
             return sample_activations(both[:half], both[half:], images, 1, stream.at(chunk))
 
         def of_sampled(weights: Weights, images: SharedInputs, _: int) -> Tensor:
-            logits = self.network.logits(weights, images.pixels)
+            logits = self.network.logits(weights, images.pixels[None])
             return logits.view(-1, samples, *logits.shape[1:]).transpose(1, 2)
 
         if self.settings.sampling == "local":
@@ -146,18 +159,28 @@ class VCL:
 
     def _plain_fit(self, start: Weights, task: TaskData) -> Weights:
         layout = Layout([start])
-        adam = Adam(layout.pack([start]), self.settings.learning_rate)
-        weights, chunks = layout.views(adam.weights), _chunks(task, reused=False)
+        packed = layout.pack([start])
+        descent = self._descent(packed, means=len(packed))
+        weights, chunks = layout.views(packed), _chunks(task, reused=False)
 
         def logits(given: Weights, images: SharedInputs, _: int) -> Tensor:
-            return self.network.logits(given, images.pixels).unsqueeze(2)
+            return self.network.logits(given, images.pixels[None]).unsqueeze(2)
 
         for _ in range(self.settings.epochs):
-            adam.step(layout.pack([_gradients(weights, logits, chunks)]))
-        return layout.unpack(adam.result())[0]
+            descent.gradient.copy_(layout.pack([_gradients(weights, logits, chunks)]))
+            descent.step()
+        return layout.unpack(descent.result()[0])[0]
+
+    def _descent(self, values: Tensor, means: int) -> Descent:
+        """The values begin with so many means, which alone feel any weight decay."""
+        row, pull = values.view(1, -1), None
+        if self.settings.weight_decay:
+            pull = Pull(torch.zeros_like(row), torch.zeros_like(row))
+            pull.stiffness[:, :means] = self.settings.weight_decay
+        return Descent(row, self.settings, pull)
 
 
-def _chunks(task: TaskData, reused: bool) -> list[Chunk]:
+def _chunks(task: TaskData | Sample, reused: bool) -> list[Chunk]:
     size, _ = chunk_sizes(task.images.device)
     parts = zip(task.images.split(size), task.labels.split(size), strict=True)
     return [(SharedInputs(images, reused), labels) for images, labels in parts]

@@ -2,7 +2,7 @@
 
 import inspect
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.core.errors import UserError
 from forgetscope.networks.architecture import Architecture, Layer, Shape
+from forgetscope.networks.guards import detach_derived, guarded
 from forgetscope.networks.stack import Weights
-from forgetscope.networks.stacked import Network, affine
+from forgetscope.networks.stacked import Network, glorot
 from forgetscope.runtime.plugins import blaming, subclass_in, typed_settings
 from forgetscope.runtime.streams import Stream
 
@@ -40,7 +41,14 @@ class Trunk:
             module = self._module().eval()
             with torch.no_grad():
                 module(torch.zeros(2, *self.image_shape))  # gives lazy layers their weights
-        return module.to(stream.device, stream.dtype).train()
+        module = module.to(stream.device, stream.dtype).train()
+        if self.plugin:
+            detach_derived(module)
+            return guarded(module)
+        weights = [weight.detach() for weight in module.parameters()]
+        for weight, first in zip(weights, glorot([w.shape for w in weights], stream), strict=True):
+            weight.copy_(first)
+        return module
 
     def _module(self) -> nn.Module:
         if isinstance(self.settings, OwnNetwork):
@@ -87,18 +95,21 @@ class ModuleNetwork(Network):
         tensors = itertools.chain(self.module.named_parameters(), self.module.named_buffers())
         self.tensors = {name: tensor for name, tensor in tensors if tensor.is_floating_point()}
         self.trunk_shapes = [tuple(tensor.shape) for tensor in self.tensors.values()]
+        if not all(tensor.requires_grad for tensor in self.tensors.values()):
+            marks = (torch.full_like(t, t.requires_grad) for t in self.tensors.values())
+            self.trained = torch.cat([own.flatten() for own in marks])
 
     def first_weights(self, stream: Stream) -> Weights:
         return [tensor.detach().clone() for tensor in self.tensors.values()]
 
-    def logits(self, weights: Weights, images: Tensor, dropout: Stream | None = None) -> Tensor:
-        (dropout or Stream((), images.device)).seed_globals()
-        self.module.train(dropout is not None)
+    def encode(self, trunk: Weights, images: Tensor, dropout: Sequence[Stream] = ()) -> Tensor:
+        (dropout[0] if dropout else Stream((), images.device)).seed_globals()
+        self.module.train(bool(dropout))
         own = {
             name: t.clone() for name, t in self.module.named_buffers() if name not in self.tensors
         }
-        for (name, original), stack in zip(self.tensors.items(), weights, strict=False):
+        for (name, original), stack in zip(self.tensors.items(), trunk, strict=True):
             own[name] = stack[0] if original.requires_grad else stack[0].data
         with blaming(self.trunk.plugin):
-            features = torch.func.functional_call(self.module, own, images)
-        return affine(weights[-2], weights[-1], features.T)
+            features: Tensor = torch.func.functional_call(self.module, own, images[0])
+        return features.T[None]

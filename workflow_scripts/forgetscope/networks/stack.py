@@ -30,28 +30,23 @@ class Layout:
 
     The first layers of all models then form one matrix, and an optimiser's step is a few
     operations on one tensor however many models and layers there are.
-    With `by_pixel`, each first layer lies transposed, as sparse images need it.
     """
 
-    def __init__(self, models: Sequence[Weights], by_pixel: bool = False) -> None:
-        self.by_pixel = by_pixel
-        self.shapes = [(len(models), *tensor.shape) for tensor in self._turned(models[0])]
+    def __init__(self, models: Sequence[Weights]) -> None:
+        self.shapes = [(len(models), *tensor.shape) for tensor in models[0]]
         self.sizes = [math.prod(shape) for shape in self.shapes]
 
     def pack(self, models: Sequence[Weights]) -> Tensor:
-        by_tensor = zip(*map(self._turned, models), strict=True)
+        by_tensor = zip(*models, strict=True)
         return torch.cat([tensor.flatten() for alike in by_tensor for tensor in alike])
 
     def views(self, flat: Tensor) -> Weights:
         """The stacked weights, each with a leading axis of models."""
-        return self._turned(list(map(Tensor.view, flat.split(self.sizes), self.shapes)))
+        return list(map(Tensor.view, flat.split(self.sizes), self.shapes))
 
     def unpack(self, flat: Tensor) -> list[Weights]:
         # Copies, so that one waiting model does not keep its whole stack in memory.
         return [[t.clone() for t in own] for own in zip(*self.views(flat.detach()), strict=True)]
-
-    def _turned(self, weights: Weights) -> Weights:
-        return [weights[0].mT, *weights[1:]] if self.by_pixel else weights
 
 
 def stacked(models: Sequence[Weights]) -> Weights:

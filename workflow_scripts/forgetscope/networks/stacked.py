@@ -1,25 +1,23 @@
-"""Networks as functions of stacked weights. Activations are laid out as (model, unit, image)."""
+"""Networks as functions of stacked weights. Activations are laid out as (model, unit, image).
+
+Images have a first axis of models too. If its length is 1, all the models see the same ones.
+"""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from forgetscope.networks.architecture import Architecture, Shape
-from forgetscope.networks.first_layer import DenseFirstLayer, SparseFirstLayer
-from forgetscope.networks.sparse import is_sparse
-from forgetscope.networks.stack import Layout, Weights, stack_limit
+from forgetscope.networks.stack import Weights, stack_limit
 from forgetscope.runtime.streams import Stream
 
 USUAL_HEAD = 100  # units: for the size of a network that is nothing but a head
 
 Affine = tuple[Tensor, Tensor]  # a layer's weight and bias
-# Given a minibatch's rows, its one-hot targets and a stream for dropout, overwrites the gradients
-# that it was made with: those of each model's mean cross-entropy at the current weights.
-Differentiator = Callable[[Tensor, Tensor, Stream], None]
 
 
 def layers_of(weights: Weights) -> list[Affine]:
@@ -27,25 +25,56 @@ def layers_of(weights: Weights) -> list[Affine]:
 
 
 def affine(weight: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
-    """A dense layer of every model. Inputs with no model axis are shared: one wide product."""
-    if inputs.dim() == 3:
+    """A dense layer of every model. Inputs that they share take one wide product."""
+    if len(inputs) > 1:
         return torch.baddbmm(bias.unsqueeze(2), weight, inputs)
-    return torch.addmm(bias.view(-1, 1), weight.flatten(0, 1), inputs).view(*bias.shape, -1)
+    return torch.addmm(bias.reshape(-1, 1), weight.flatten(0, 1), inputs[0]).view(*bias.shape, -1)
 
 
 class Network(ABC):
-    """A model's weights are those of the trunk, and then of one head."""
+    """A model's weights are those of the trunk, and then of a head.
+
+    As one vector, they end with a row for each of the head's units: its weights, then its bias.
+    """
 
     trunk_shapes: list[Shape]
     features: int
     units: int | None  # for one image; none if models cannot be stacked
+    is_random = True  # in training, as dropout is
+    trained: Tensor | None = None  # 1 for each weight of the trunk that learns, if not all do
 
     def __init__(self, architecture: Architecture) -> None:
         self.architecture, self.trunk_shapes = architecture, architecture.shapes
         self.features, self.units = architecture.features, architecture.units
 
+    @property
+    def trunk_size(self) -> int:
+        return sum(map(math.prod, self.trunk_shapes))
+
+    def units_in(self, size: int) -> int:
+        """The head's, in a vector of this size."""
+        return (size - self.trunk_size) // (self.features + 1)
+
+    def place_of(self, unit: int) -> int:
+        """Where its row starts in the vector."""
+        return self.trunk_size + unit * (self.features + 1)
+
+    def views(self, vectors: Tensor) -> Weights:
+        """Of a vector for each model."""
+        sizes = list(map(math.prod, self.trunk_shapes))
+        *trunk, head = vectors.split([*sizes, vectors.shape[1] - sum(sizes)], dim=1)
+        head = head.unflatten(1, (-1, self.features + 1))
+        return [*map(self._shaped, trunk, self.trunk_shapes), head[..., :-1], head[..., -1]]
+
     def first_weights(self, stream: Stream) -> Weights:
-        return [_glorot(shape, stream.at("trunk", i)) for i, shape in enumerate(self.trunk_shapes)]
+        """The trunk's. Heads start at zero."""
+        return glorot(self.trunk_shapes, stream)
+
+    def first_vector(self, stream: Stream) -> Tensor:
+        vector = torch.empty(1, self.trunk_size, device=stream.device, dtype=stream.dtype)
+        for view, tensor in zip(self.views(vector), self.first_weights(stream), strict=False):
+            view.copy_(tensor)
+        return vector[0]
 
     def head_shapes(self, classes: int) -> list[Shape]:
         return [(classes, self.features), (classes,)]
@@ -57,96 +86,72 @@ class Network(ABC):
         shapes = self.trunk_shapes or self.head_shapes(USUAL_HEAD)
         return stack_limit(shapes, (self.units or USUAL_HEAD) * values_a_unit, stream)
 
+    def logits(self, weights: Weights, images: Tensor, dropout: Sequence[Stream] = ()) -> Tensor:
+        """In training, `dropout` has a stream for each model."""
+        return affine(weights[-2], weights[-1], self.encode(weights[:-2], images, dropout))
+
     @abstractmethod
-    def logits(self, weights: Weights, images: Tensor, dropout: Stream | None = None) -> Tensor: ...
+    def encode(self, trunk: Weights, images: Tensor, dropout: Sequence[Stream] = ()) -> Tensor:
+        """The features."""
 
-    def layout(self, models: Sequence[Weights], images: Tensor) -> Layout:
-        """The one that `differentiator` needs for these images."""
-        return Layout(models)
-
-    def differentiator(
-        self, images: Tensor, weights: Weights, gradients: Weights
-    ) -> Differentiator:
-        leaves = [tensor.detach().requires_grad_() for tensor in weights]
-
-        def differentiate(rows: Tensor, targets: Tensor, dropout: Stream) -> None:
-            logits = self.logits(leaves, images.index_select(0, rows), dropout)
-            loss = -(logits.log_softmax(dim=1) * targets).sum() / len(rows)
-            slopes = torch.autograd.grad(loss, leaves, materialize_grads=True)
-            for gradient, slope in zip(gradients, slopes, strict=True):
-                gradient.copy_(slope)
-
-        return differentiate
+    def _shaped(self, part: Tensor, shape: Shape) -> Tensor:
+        return part.view(len(part), *shape)
 
 
 class MLP(Network):
-    def logits(self, weights: Weights, images: Tensor, dropout: Stream | None = None) -> Tensor:
-        first, *rest = layers_of(weights)
-        return _activations(affine(*first, images.flatten(1).T), rest)[-1]
+    is_random = False
 
-    def layout(self, models: Sequence[Weights], images: Tensor) -> Layout:
-        return Layout(models, by_pixel=is_sparse(images))
+    def encode(self, trunk: Weights, images: Tensor, dropout: Sequence[Stream] = ()) -> Tensor:
+        units = images.flatten(2).mT
+        for layer in layers_of(trunk):
+            units = affine(*layer, units).relu_()
+        return units
 
-    def differentiator(
-        self, images: Tensor, weights: Weights, gradients: Weights
-    ) -> Differentiator:
-        """By hand, since autograd's bookkeeping would cost more than these small products."""
-        kind = SparseFirstLayer if is_sparse(images) else DenseFirstLayer
-        first, first_bias = kind(images, weights[0], gradients[0]), weights[1].unsqueeze(2)
-        layers, slopes = layers_of(weights[2:]), layers_of(gradients[2:])
-
-        def differentiate(rows: Tensor, targets: Tensor, _: Stream) -> None:
-            *inputs, logits = _activations(first.multiply(rows).add_(first_bias), layers)
-            delta = logits.softmax(dim=1).sub_(targets).div_(len(rows))
-            for depth in reversed(range(len(layers))):
-                torch.bmm(delta, inputs[depth].mT, out=slopes[depth][0])
-                torch.sum(delta, dim=2, out=slopes[depth][1])
-                delta = torch.bmm(layers[depth][0].mT, delta).mul_(inputs[depth].sign_())
-            first.differentiate(delta)
-            torch.sum(delta, dim=2, out=gradients[1])
-
-        return differentiate
+    def _shaped(self, part: Tensor, shape: Shape) -> Tensor:
+        """In the vector a layer lies input by input, as sparse images need it."""
+        return part.view(len(part), *shape[::-1]).mT if len(shape) == 2 else part
 
 
 class CNN(Network):
-    def logits(self, weights: Weights, images: Tensor, dropout: Stream | None = None) -> Tensor:
-        models, layers = len(weights[0]), layers_of(weights)
+    def encode(self, trunk: Weights, images: Tensor, dropout: Sequence[Stream] = ()) -> Tensor:
+        models, layers = len(trunk[0]), layers_of(trunk)
         convolutions, dense, _ = self.architecture
-        maps = images.contiguous(memory_format=torch.channels_last)
-        for depth, layer in enumerate(convolutions):  # each model is a group of channels
+        maps = _side_by_side(images)
+        for depth, layer in enumerate(convolutions):
             weight, bias = layers[depth]
             kernel = weight.flatten(0, 1).to(memory_format=torch.channels_last)
-            groups = models if depth else 1
+            groups = models if depth else len(images)
             maps = F.conv2d(maps, kernel, bias.flatten(), padding=layer.padding, groups=groups)
             # Pooling before the ReLU gives the same values, and leaves it a quarter of the work.
             maps = F.max_pool2d(maps, 2).relu() if layer.pooled else maps.relu_()
             if dropout and layer.dropout:
-                shape = len(images), layer.shape[0], *maps.shape[2:]
-                mask = _dropout_mask(shape, layer.dropout, dropout.at(depth))
-                maps = maps * mask.repeat(1, models, 1, 1).to(memory_format=torch.channels_last)
-        units = maps.reshape(len(images), models, -1).permute(1, 2, 0)
+                shape = len(maps), layer.shape[0], *maps.shape[2:]
+                maps = maps * _side_by_side(_masks(shape, layer.dropout, dropout, depth))
+        units = maps.reshape(len(maps), models, -1).permute(1, 2, 0)
         for depth, layer in enumerate(dense, start=len(convolutions)):
             units = affine(*layers[depth], units).relu_()
             if dropout:
-                units = units * _dropout_mask(units.shape[1:], layer.dropout, dropout.at(depth))
-        return affine(*layers[-1], units)
+                units = units * _masks(units.shape[1:], layer.dropout, dropout, depth)
+        return units
 
 
-def _activations(first: Tensor, layers: Sequence[Affine]) -> list[Tensor]:
-    """From the output of an MLP's first layer: what each later layer is given, and the logits."""
-    values = [first]
-    for layer in layers:
-        values.append(affine(*layer, values[-1].relu_()))
-    return values
+def _side_by_side(maps: Tensor) -> Tensor:
+    """Each model's as a group of channels."""
+    return maps.transpose(0, 1).flatten(1, 2).contiguous(memory_format=torch.channels_last)
 
 
-def _dropout_mask(shape: Shape, rate: float, stream: Stream) -> Tensor:
-    """At one model's shape, for the whole stack."""
-    return stream.uniform(shape).ge_(rate).div_(1 - rate)
+def _masks(shape: Shape, rate: float, streams: Sequence[Stream], depth: int) -> Tensor:
+    draws = torch.stack([stream.at(depth).uniform(shape) for stream in streams])
+    return draws.ge_(rate).div_(1 - rate)
 
 
-def _glorot(shape: Shape, stream: Stream) -> Tensor:
-    if len(shape) == 1:
-        return torch.zeros(shape, device=stream.device, dtype=stream.dtype)
-    bound = math.sqrt(6 / ((shape[0] + shape[1]) * math.prod(shape[2:])))
-    return stream.uniform(shape, -bound, bound)
+def glorot(shapes: Sequence[Shape], stream: Stream) -> Weights:
+    """A built-in trunk's first weights (Glorot and Bengio 2010)."""
+
+    def drawn(index: int, shape: Shape) -> Tensor:
+        if len(shape) == 1:
+            return torch.zeros(shape, device=stream.device, dtype=stream.dtype)
+        bound = math.sqrt(6 / ((shape[0] + shape[1]) * math.prod(shape[2:])))
+        return stream.at("trunk", index).uniform(shape, -bound, bound)
+
+    return [drawn(index, shape) for index, shape in enumerate(shapes)]

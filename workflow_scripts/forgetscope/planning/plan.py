@@ -188,8 +188,7 @@ class Plan(BaseModel):
         }
 
     def training_revision(self, **block: str) -> int:
-        method = self.cell_of(**block).recipe.learner.method
-        return self.revisions.get(f"training {method}", self.revisions["training"])
+        return self.revisions[f"training {self.cell_of(**block).recipe.learner.method}"]
 
 
 def _dataset_key(study: Study, dataset: str) -> str:

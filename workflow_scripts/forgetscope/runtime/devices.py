@@ -2,6 +2,7 @@
 
 import ctypes
 import fcntl
+import gc
 import itertools
 import os
 import platform
@@ -55,6 +56,7 @@ def _visible_gpus() -> list[str]:
 
 
 def _tune_for_cpu() -> None:
+    gc.freeze()  # or every full collection walks all of PyTorch's modules
     # Adam's averages decay through the denormal range, where arithmetic can be very slow.
     torch.set_flush_denormal(True)
     if platform.libc_ver()[0] == "glibc":

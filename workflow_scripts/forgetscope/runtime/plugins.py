@@ -70,7 +70,7 @@ def member_of(plugin: UserFile, name: str) -> Any:
     return members[name]
 
 
-def subclass_in(plugin: UserFile, base: type[T], spelled: str) -> type[T]:
+def subclass_in(plugin: UserFile, base: type[T] | tuple[type[T], ...], spelled: str) -> type[T]:
     """The one that is named, or else the only one that no other in the file extends."""
     module = module_of(plugin)
     given = [member_of(plugin, plugin.name)] if plugin.name else list(vars(module).values())

@@ -1,29 +1,33 @@
 """Trains many sequences by walking the tree of their prefixes.
 
-Sequences that begin alike are the same computation, so each prefix is trained once. All prefixes
-that are ready and end in the same task, whatever their lengths, are trained as one stack.
+Sequences that begin alike are the same computation, so each prefix is trained once. Prefixes that
+are ready are trained as a stack: those of one length if the learner can mix tasks, and otherwise
+those that end in the same task.
 """
 
+import functools
 import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Generic, TypeVar
 
 import torch
-from torch import Tensor
 
 from forgetscope.core.progress import Progress
 from forgetscope.learners.protocol import StackLearner, State
 from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.tasks.task import Order, UnitTask, written
+from forgetscope.training.exams import Exam, exams, marker
 from forgetscope.training.feed import Feed
 
 ErrorMatrix = list[list[float]]  # row i: the test errors on the tasks up to i, after task i
 
+Kin = UnitTask | int  # what the prefixes of a stack have in common
+
 STACKS_AWAITING_TESTS = 8
+UNTESTED = -1.0
 
 T = TypeVar("T")
 
@@ -42,23 +46,20 @@ def train_sequences(
 ) -> list[ErrorMatrix]:
     """The sequences' tasks are `placed` in their scenario."""
     errors = _Walk(learner, sequences, feed, label, checkpoint).run()
-    return [
-        [[errors[prefix, task.as_tested] for task in prefix] for prefix in _prefixes(sequence)]
-        for sequence in sequences
-    ]
+    return [[errors[prefix] for prefix in _prefixes(sequence)] for sequence in sequences]
 
 
 @dataclass
 class _Front(Generic[State]):
     """How far a walk has got. It decides all later stacks, so a resumed walk rounds alike."""
 
-    fits_left: Counter[UnitTask]
+    fits_left: Counter[Kin]
     stack_limit: int
-    # By last task: the prefixes whose parents are trained, each with its parent's state.
-    ready: dict[UnitTask, dict[Order, State]] = field(default_factory=dict)
-    learning: dict[Order, State] = field(default_factory=dict)  # those of the task at hand
+    # The prefixes whose parents are trained, each with its parent's state.
+    ready: dict[Kin, dict[Order, State]] = field(default_factory=dict)
+    learning: dict[Order, State] = field(default_factory=dict)  # those at hand
     untested: dict[Order, State] = field(default_factory=dict)
-    errors: dict[tuple[Order, UnitTask], float] = field(default_factory=dict)
+    errors: dict[Order, list[float]] = field(default_factory=dict)
 
 
 class _Walk(Generic[State]):
@@ -79,77 +80,89 @@ class _Walk(Generic[State]):
         self.backlog = min(len(sequences), STACKS_AWAITING_TESTS * learner.stack_limit)
         self.longest = max(map(len, nodes), default=0)
 
-        self.front: _Front[State] = _Front(Counter(node[-1] for node in nodes), learner.stack_limit)
+        self.front: _Front[State] = _Front(Counter(map(self._kin, nodes)), learner.stack_limit)
         self._release((), learner.start())
         self.front = checkpoint.restore(self.front)
         fits_done = len(nodes) - self.front.fits_left.total()
         self.progress = Progress(label, len(nodes), "fits", fits_done)
 
-    def run(self) -> dict[tuple[Order, UnitTask], float]:
+    def run(self) -> dict[Order, list[float]]:
         front = self.front
         while front.learning or front.ready or front.untested:
             if front.learning:
                 self._learn()
             elif front.ready and len(front.untested) < self.backlog:
-                front.learning = front.ready.pop(max(front.ready, key=self._urgency))
+                self._choose()
             else:
                 self._test()
         self.checkpoint.save(front)
         return front.errors
 
-    def _urgency(self, task: UnitTask) -> float:
+    def _kin(self, node: Order) -> Kin:
+        return len(node) if self.learner.mixes_tasks else node[-1]
+
+    def _choose(self) -> None:
+        front = self.front
+        kin = max(front.ready, key=self._urgency)
+        front.learning = front.ready.pop(kin)
+        if self.learner.mixes_tasks:  # one stack goes to the end first, so that few models wait
+            nodes = list(front.learning)
+            if later := nodes[self._stack_size(len(nodes)) :]:
+                front.ready[kin] = {node: front.learning.pop(node) for node in later}
+
+    def _urgency(self, kin: Kin) -> float:
         """High if little would be gained by waiting for a larger stack, and much waits on it."""
-        if self.learner.stack_limit == 1:  # nothing is gained, so keep few models waiting
-            return max(map(len, self.front.ready[task]))
-        waiting = sum(self.longest + 1 - len(node) for node in self.front.ready[task])
-        return waiting / self.front.fits_left[task]
+        if self.learner.mixes_tasks or self.learner.stack_limit == 1:  # then nothing is gained
+            return max(map(len, self.front.ready[kin]))
+        waiting = sum(self.longest + 1 - len(node) for node in self.front.ready[kin])
+        return waiting / self.front.fits_left[kin]
 
     def _release(self, parent: Order, state: State) -> None:
         for child in self.children[parent]:
-            self.front.ready.setdefault(child[-1], {})[child] = state
+            self.front.ready.setdefault(self._kin(child), {})[child] = state
 
     def _learn(self) -> None:
-        task = next(iter(self.front.learning))[-1]
-        learn = partial(self.learner.learn, task=self.feed.train(task))
+        data, mixes = functools.cache(self.feed.train), self.learner.mixes_tasks
+
+        def learn(states: Sequence[State]) -> list[State]:
+            nodes = itertools.islice(self.front.learning, len(states) if mixes else 1)
+            return self.learner.learn(states, *(data(node[-1]) for node in nodes))
+
         for node, state in self._in_stacks(learn, self.front.learning):
             self.front.untested[node] = state
             self._release(node, state)
-            self.front.fits_left[task] -= 1
+            self.front.fits_left[self._kin(node)] -= 1
             self.progress.advance()
 
     def _test(self) -> None:
         untested, errors = self.front.untested, self.front.errors
-        # Models are tested together where their heads have one width.
-        due: dict[tuple[UnitTask, int], dict[Order, State]] = defaultdict(dict)
+        # Models take an exam together where their heads have one width.
+        due: dict[Exam, dict[int, dict[Order, State]]] = defaultdict(lambda: defaultdict(dict))
         for node, state in untested.items():
-            for task in node:
-                if (node, task.as_tested) not in errors:
-                    due[task.as_tested, node[-1].width][node] = state
-        for task, keys in itertools.groupby(sorted(due), key=lambda key: key[0]):
-            test = partial(self._error_rates, task, *self.feed.test(task))
-            for key in keys:
-                for node, error in self._in_stacks(test, due[key]):
-                    errors[node, task] = error
+            own = errors.setdefault(node, [UNTESTED] * len(node))
+            tasks = [task for task, error in zip(node, own, strict=True) if error == UNTESTED]
+            for exam in exams(tasks, self.learner.mixes_tasks, self.feed):
+                due[exam][node[-1].width][node] = state
+        for exam in sorted(due, key=written):
+            mark = marker(self.learner, exam, self.feed)
+            for _, states in sorted(due[exam].items()):
+                for node, rates in self._in_stacks(mark, states):
+                    errors[node] = list(map(rates.get, (t.name for t in node), errors[node]))
         for node in sorted(untested, key=len):
-            if any(math.isnan(errors[node, task.as_tested]) for task in node):
+            if any(map(math.isnan, errors[node])):
                 raise DivergedError(node)
         untested.clear()
 
-    def _error_rates(
-        self, task: UnitTask, images: Tensor, labels: Tensor, states: Sequence[State]
-    ) -> list[float]:
-        scores = self.learner.predict(states, task, images)
-        mistakes = (scores.argmax(dim=1) != labels).sum(dim=1).double()
-        sound = scores.isfinite().flatten(1).all(dim=1)
-        return [count / len(labels) for count in mistakes.where(sound, math.nan).tolist()]
+    def _stack_size(self, models: int) -> int:
+        """Of the fewest stacks of even size that fit."""
+        return math.ceil(models / math.ceil(models / self.front.stack_limit))
 
     def _in_stacks(
-        self, work: Callable[[list[State]], list[T]], states: dict[Order, State]
+        self, work: Callable[[Sequence[State]], list[T]], states: dict[Order, State]
     ) -> Iterator[tuple[Order, T]]:
-        """Empties `states` through `work`, in the fewest stacks of even size that fit."""
+        """Empties `states` through `work`, from the front."""
         while states:
-            size = math.ceil(len(states) / math.ceil(len(states) / self.front.stack_limit))
-            nodes = list(itertools.islice(states, size))
+            nodes = list(itertools.islice(states, size := self._stack_size(len(states))))
             try:
                 results = work([states[node] for node in nodes])
             except torch.OutOfMemoryError:  # the limit is an estimate, and GPUs get shared

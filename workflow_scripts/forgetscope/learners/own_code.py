@@ -1,0 +1,115 @@
+"""Finding a user's `Method` or `Learner`, and saying what is wrong with it."""
+
+import copy
+import difflib
+import inspect
+import typing
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_args
+
+import torch
+from torch import Tensor
+
+from forgetscope.config.plugins import UserFile
+from forgetscope.config.schema import Scenario
+from forgetscope.core.errors import UserError
+from forgetscope.learners.interface import Learner, settings_of
+from forgetscope.learners.method import Method
+from forgetscope.runtime.plugins import subclass_in, typed_settings
+
+SIGNATURES: dict[type, dict[str, list[str]]] = {
+    Learner: {"setup": [], "learn": ["task"], "predict": ["task", "images"]},
+    Method: {
+        "setup": [],
+        "before_task": ["task"],
+        "after_task": ["task"],
+        "predict": ["images"],
+        "loss": ["new"],
+        "penalty": ["weights"],
+        "direction": ["weights", "gradient"],
+    },
+}
+
+T = TypeVar("T")
+
+
+def class_in(plugin: UserFile, scenario: Scenario) -> type[Learner] | type[Method]:
+    kind: Any = subclass_in(plugin, (Learner, Method), "forgetscope.Method or forgetscope.Learner")
+    base: Any = Learner if issubclass(kind, Learner) else Method
+    where = f"{plugin.file}: {kind.__name__}"
+    if base is Learner and kind.learn is Learner.learn:
+        raise UserError(f"{where} needs a method learn(self, task).")
+    if base is Method and hasattr(kind, "learn"):
+        raise UserError(
+            f"{where}.learn would never be called. For a loop of your own, extend Learner."
+        )
+    for name in (
+        set(vars(kind)) - set(SIGNATURES[base]) if base is Method else ()
+    ):  # a misspelled hook would go unnoticed
+        near = difflib.get_close_matches(name, SIGNATURES[base], cutoff=0.9)
+        if (
+            near
+            and name[0] != "_"
+            and inspect.isfunction(getattr(kind, name))
+            and near[0] not in vars(kind)
+        ):
+            raise UserError(f"{where}.{name} would never be called. Did you mean '{near[0]}'?")
+    if kind.__init__ is not base.__init__:
+        raise UserError(
+            f"{where} should have no __init__. Declare settings as in `epochs: int = 5`, and "
+            "create state in setup(self)."
+        )
+    declared = () if "scenarios" in settings_of(kind) else getattr(kind, "scenarios", ())
+    listed = declared if isinstance(declared, list | tuple | set) else ()
+    meant = [name for name in get_args(Scenario) if name in listed]
+    if meant and scenario not in meant:
+        raise UserError(
+            f"{where} says that it works only in the scenario {' or '.join(meant)}, but this "
+            f"setting's is {scenario}."
+        )
+    for method, arguments in SIGNATURES[base].items():
+        try:
+            inspect.signature(getattr(kind, method)).bind("self", *arguments)
+        except TypeError:
+            wanted = ", ".join(["self", *arguments])
+            more = " Give any further arguments a default." * (method in ("loss", "direction"))
+            raise UserError(f"{where}.{method} should take ({wanted}).{more}") from None
+    return typing.cast(type[Learner] | type[Method], kind)
+
+
+def all_settings(kind: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are given, and the defaults of the rest."""
+    fields = settings_of(kind)
+    return {name: default for name, (_, default) in fields.items()} | typed_settings(fields, given)
+
+
+def copy_of(state: T) -> T:
+    try:
+        return copy.deepcopy(state)
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:
+        raise UserError(
+            f"{culprit(state, copy.deepcopy)} cannot be copied ({str(error).split('.')[0]}). "
+            "Keep no files or generators in the state, and detach() the tensors."
+        ) from error
+
+
+def culprit(state: object, operation: Any) -> str:
+    """The part of a learner's state on which an operation fails."""
+    for name, value in vars(state).items():
+        try:
+            operation(value)
+        except Exception:
+            return f"{type(state).__name__}'s self.{name}"
+    return f"{type(state).__name__}'s state"
+
+
+def checked_scores(state: object, scores: Any, shape: tuple[int, int]) -> Tensor:
+    found = tuple(scores.shape) if torch.is_tensor(scores) else type(scores)
+    if found != shape:
+        raise UserError(
+            f"{type(state).__name__}.predict should return a tensor with a row an image and a "
+            f"column a class: {shape} here, not {found}."
+        )
+    return typing.cast(Tensor, scores)

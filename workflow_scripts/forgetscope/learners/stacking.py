@@ -1,0 +1,126 @@
+"""Runs a `Method`'s hooks for a step on many models at once, with `torch.vmap`.
+
+A hook is given a stand-in for `self`, whose tensors have a hidden axis of models. If the hook does
+what a stand-in cannot, `NotStackableError` says so, and the models are trained one at a time.
+"""
+
+import copy
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map
+
+from forgetscope.learners.method import Method
+
+PLAIN = int, float, str, slice, range, type(None), np.generic
+
+
+class NotStackableError(Exception):
+    pass
+
+
+class StepHooks:
+    def __init__(self, methods: Sequence[Method]) -> None:
+        self.methods = methods
+        if len(methods) > 1:
+            self._own = _StandIn(methods, "self")
+            self._model = _StandIn([method.model for method in methods], "self.model")
+            self._own.allow("model")
+            self._generators = _generators()
+
+    def call(self, hook: str, models: slice, *given: Any) -> Any:
+        """What is given, and what comes back, has a first axis of these models."""
+        if len(self.methods) == 1:
+            result = getattr(self.methods[0], hook)(*tree_map(lambda own: own[0], given))
+            return tree_map(lambda own: own[None] if torch.is_tensor(own) else own, result)
+
+        def for_one(own: Any, of_model: Any, *arguments: Any) -> Any:
+            method = self._own.holding(own | {"model": self._model.holding(of_model)})
+            before = _marks(method)
+            result = getattr(method, hook)(*arguments)
+            if changed := [name for name, _ in _marks(method).items() ^ before.items()]:
+                raise NotStackableError(f"changes self.{changed[0]}")
+            return result
+
+        tensors = self._own.tensors, self._model.tensors
+        try:
+            result = torch.vmap(for_one)(*tree_map(lambda own: own[models], tensors), *given)
+        except torch.OutOfMemoryError:
+            raise
+        except NotStackableError as error:
+            raise NotStackableError(f"its {hook} {error}") from None
+        except Exception as error:  # if the fault is the hook's own, it will come again
+            cause = str(error).removeprefix("vmap: ").split(". ")[0].rstrip(".")
+            raise NotStackableError(f"torch.vmap cannot run its {hook} ({cause})") from None
+        if written := self._own.written() or self._model.written():
+            raise NotStackableError(f"its {hook} changes {written}")
+        if self._generators != _generators():
+            raise NotStackableError(f"its {hook} draws random numbers")
+        return result
+
+
+class _StandIn:
+    """For several objects of one class: what they share, and their tensors in stacks."""
+
+    def __init__(self, objects: Sequence[Any], title: str) -> None:
+        self.title, self.shared = title, {}
+        self.tensors: dict[str, Any] = {}
+        self.kind: Any = type(type(objects[0]).__name__, (type(objects[0]),), {})
+        for name in set().union(*map(vars, objects)):
+            values = [vars(own).get(name, self) for own in objects]
+            leaves, forms = zip(*map(tree_flatten, values), strict=True)
+            looks = [list(map(_look, own)) for own in leaves]
+            alike = all(pair == (forms[0], looks[0]) for pair in zip(forms, looks, strict=True))
+            tensors = list(map(torch.is_tensor, leaves[0]))
+            if alike and not any(tensors):
+                plain = all(isinstance(leaf, PLAIN) for leaf in leaves[0])
+                self.shared[name] = copy.deepcopy(values[0]) if plain else values[0]
+            elif alike and all(tensors):
+                self.tensors[name] = tree_map(lambda *own: torch.stack(own), *values)
+            else:
+                setattr(self.kind, name, _refused(f"{title}.{name}"))
+
+    def allow(self, name: str) -> None:
+        delattr(self.kind, name)
+
+    def holding(self, tensors: dict[str, Any]) -> Any:
+        one = object.__new__(self.kind)
+        vars(one).update(self.shared | tensors)
+        return one
+
+    def written(self) -> str | None:
+        names = (n for n, own in self.tensors.items() if any(t._version for t in tree_leaves(own)))
+        return next((f"{self.title}.{name}" for name in names), None)
+
+
+def _look(leaf: Any) -> object:
+    if isinstance(leaf, Tensor):
+        return leaf.shape, leaf.dtype, leaf.device
+    return [leaf] if isinstance(leaf, PLAIN) else id(leaf)
+
+
+def _marks(method: Method) -> dict[str, object]:
+    """They differ once an attribute is set, or a list or dict in it is changed."""
+    return {
+        name: tuple(map(id, tree_leaves(value))) if isinstance(value, list | dict) else id(value)
+        for name, value in vars(method).items()
+    }
+
+
+def _refused(name: str) -> property:
+    def refuse(*_: object) -> None:
+        raise NotStackableError(
+            f"uses {name}, which is neither the same for all models nor a tensor of one shape"
+        )
+
+    return property(refuse, refuse)
+
+
+def _generators() -> object:
+    """`torch.vmap` itself refuses PyTorch's."""
+    _, words, place, *_ = np.random.get_state()
+    return random.getstate(), words.tobytes(), place  # type: ignore[attr-defined]

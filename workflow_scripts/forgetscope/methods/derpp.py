@@ -1,0 +1,29 @@
+"""Dark experience replay, DER++ (Buzzega, Boschini, Porrello, Abati and Calderara 2020).
+
+    loss   mean cross-entropy + α·mean of (outputs − z)² on one batch from the reservoir
+           + β·mean cross-entropy on another
+
+z are the outputs that an example had when it was stored, those of the classes to come included.
+"""
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from forgetscope import Batch, Method, Reservoir
+from forgetscope.config.methods import DERSettings
+
+
+class DERpp(Method, DERSettings):
+    future_units = True
+
+    def setup(self) -> None:
+        draws = [self.replay_batch_size or self.batch_size] * 2
+        self.memory = Reservoir(self.memory_size, draws, keeps_outputs=True)
+
+    def loss(self, new: Batch, *recalled: Batch) -> Tensor:
+        loss = F.cross_entropy(new.logits, new.labels)
+        if recalled:
+            first, second = recalled
+            loss = loss + self.alpha * F.mse_loss(first.outputs, first.targets)
+            loss = loss + self.beta * F.cross_entropy(second.logits, second.labels)
+        return loss

@@ -1,0 +1,74 @@
+"""iCaRL (Rebuffi, Kolesnikov, Sperl and Lampert 2017).
+
+    loss         mean binary cross-entropy of σ(outputs), in epochs over the task and the memory.
+                 Earlier units aim at what they gave before the task, and the rest at the labels
+    memory       of each class, the examples whose features' running mean stays nearest its mean
+    prediction   the class whose remembered examples' mean feature is nearest
+
+Features and their means are scaled to length 1.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from forgetscope import Batch, Examples, Lesson, Memory, Method
+from forgetscope.config.methods import ICaRLSettings
+
+FARTHEST = -2  # below any cosine: the score of a class of which nothing is remembered
+
+
+class ICaRL(Method, ICaRLSettings):
+    future_units = True
+
+    def setup(self) -> None:
+        self.memory = Memory(self.memory_size)
+        self.classes: dict[str, int] = {}
+
+    def before_task(self, task: Lesson) -> Examples:
+        examples = task + self.memory.examples
+        targets = self.model.outputs(examples).sigmoid()
+        targets[:, max(head.stop for head in self.model.heads) :] = 0
+        for unit in task.units:
+            targets[:, unit] = examples.labels == unit
+        return examples.with_targets(targets)
+
+    def loss(self, new: Batch, *_: Batch) -> Tensor:
+        return (F.softplus(new.outputs) - new.targets * new.outputs).mean()
+
+    def after_task(self, task: Lesson) -> None:
+        self.classes[task.name] = len(task.units)
+        count = -(-self.memory_size // sum(self.classes.values()))
+        self.memory.keep(task, self._herded(task.by_class(), count))
+        kept, (units, width) = self.memory.examples, self.model.layers(self.model.weights)[-2].shape
+        # Under `domain`, a unit stands for one class of each task.
+        groups = len(self.model.heads) if self.model.scenario == "domain" else 1
+        self.means = self.model.weights.new_zeros(groups, units, width)
+        if len(kept):
+            self.means.index_put_((kept.tasks % groups, kept.labels), self._features(kept), True)
+        self.means = F.normalize(self.means, dim=2)
+
+    def predict(self, images: Tensor) -> Tensor:
+        cosines = self.means @ self._features(images).T
+        return cosines.where(self.means.any(dim=2, keepdim=True), FARTHEST).amax(dim=0).T
+
+    def _features(self, examples: Examples | Tensor) -> Tensor:
+        return F.normalize(self.model.features(examples))
+
+    def _herded(self, classes: list[Examples], count: int) -> Examples:
+        """The best of each class, then the second best of each, and so on."""
+        each = list(map(self._features, classes))
+        features, means = pad_sequence(each, True), torch.stack([own.mean(dim=0) for own in each])
+        costs = pad_sequence([own.square().sum(dim=1) / 2 for own in each], True, torch.inf)
+        lacking, rows = torch.zeros_like(means), []
+        for _ in range(min(count, features.shape[1])):
+            lacking += means
+            rows.append((costs - (features @ lacking[..., None])[..., 0]).argmin(1, keepdim=True))
+            costs.scatter_(1, rows[-1], torch.inf)
+            lacking -= features.take_along_dim(rows[-1][..., None], dim=1)[:, 0]
+        best = [
+            own[picks[: len(own)]] for own, picks in zip(classes, torch.cat(rows, 1), strict=True)
+        ]
+        ranks = torch.cat([torch.arange(len(own), device=means.device) for own in best])
+        return sum(best, Examples())[ranks.argsort(stable=True)]

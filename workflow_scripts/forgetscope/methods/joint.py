@@ -1,0 +1,17 @@
+"""Joint training, the upper bound.
+
+    loss   mean cross-entropy, in epochs over all the examples of all the tasks so far
+
+It goes on from the last weights, so that it is tested after each task as the others are.
+"""
+
+from forgetscope import Examples, Lesson, Method
+
+
+class JointTraining(Method):
+    def setup(self) -> None:
+        self.tasks: dict[str, Examples] = {}
+
+    def before_task(self, task: Lesson) -> Examples:
+        self.tasks[task.name] = task
+        return sum(self.tasks.values(), Examples())
