@@ -137,7 +137,7 @@ def test_rankings_and_findings_follow_the_numbers(tmp_path):
     split = split_table(hardness)
     share = (split["lost_later"] / split["final_error"]).clip(lower=0).max()
     assert f"{share:.0%} was added by later tasks" in said
-    assert "stands the relabelling test in 2 of 3 cells" in said
+    assert "relabelling test, that holds in 2 of 3 cells" in said
     assert "On random sequences, total complexity says most" in said
     assert "only their order varied, no property is significant" in said
 

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from forgetscope import Reservoir
-from forgetscope.commands.check import check_all, path_of, try_learner
+from forgetscope.commands.check import check_all
+from forgetscope.commands.trials import path_of, try_cell, try_learner
 from forgetscope.core.errors import UserError
 from forgetscope.learners import gradient
 from forgetscope.learners.fit import Fit
@@ -158,6 +159,7 @@ def test_whatever_a_loss_does_a_models_result_is_its_own(body, reason, own, digi
         ("    def before_task(self, t): t.with_targets(torch.ones(3))", {}, "cannot have targets"),
         ("    def setup(self): self.memory = []", {}, "should be a Memory"),
         ("    def setup(self): self.memory = Memory(5, [0])", {}, "line 9: .* draw"),
+        ("    def setup(self): self.memory = Reservoir(5, 3)", {}, r"a list .* such as \[3\]"),
         ("    def predict(self, images): return images", {}, r"predict should return .*\(16, 6\)"),
         ("    def setup(self): self.f = lambda: 0", {}, "self.f cannot be saved"),
         ("    pass", {"batch_size": 0}, "batch_size: should be greater"),
@@ -184,6 +186,32 @@ def test_check_names_what_is_wrong(body, entry, message, few_digits, tmp_path, m
 )
 def test_check_says_how_a_built_in_method_trains(chosen, path, few_digits):
     assert path in path_of(chosen, few_digits, CPU)
+
+
+@pytest.mark.parametrize(
+    ("body", "is_idle"),
+    [
+        ("    def setup(self): self.buffer = Reservoir(40, [16])", True),
+        ("    def setup(self): self.memory = Memory(40, [16])", True),
+        ("    def penalty(self, weights): return self.model.weights.square().sum()", True),
+        ("    def penalty(self, weights): return 0", True),
+        ("    def penalty(self, weights): return weights.square().sum()", False),
+        ("    def setup(self): self.memory = Reservoir(40, [16])", False),
+    ],
+)
+def test_check_notes_a_method_that_is_only_fine_tuning(body, is_idle, own, digits):
+    said = try_cell(own(HEAD + body), digits, CPU)
+    assert ("in stacks" in said, "what fine-tuning gives" in said) == (True, is_idle)
+
+
+def test_a_method_can_write_to_the_layers_after_a_task(own, digits):
+    body = """
+    def after_task(self, task):
+        *_, weights, biases = self.model.layers(self.model.weights)
+        weights[task.units], biases[task.units] = 0, len(self.model.heads)
+"""
+    _, (_, scores) = after(own(HEAD + body, "task"), digits, order("0v1 3v5"))
+    assert scores.unique().tolist() == [2]
 
 
 def test_large_tasks_are_learned_a_few_at_a_time_with_the_same_results(digits, monkeypatch):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from forgetscope.commands.check import try_learner
+from forgetscope.commands.trials import try_learner
 from forgetscope.config.methods import METHODS
 from forgetscope.tasks.scenarios import placed
 from forgetscope.training.engine import train_sequences

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from forgetscope.commands.check import try_learner
+from forgetscope.commands.trials import try_learner
 from forgetscope.core.errors import UserError
 from forgetscope.networks.modules import Trunk
 from forgetscope.runtime.streams import Stream

@@ -10,7 +10,8 @@ from safetensors.torch import save_file
 from torch import nn
 from torchvision.models import resnet18
 
-from forgetscope.commands.check import check_all, try_learner
+from forgetscope.commands.check import check_all
+from forgetscope.commands.trials import try_learner
 from forgetscope.config.methods import METHODS
 from forgetscope.core.errors import UserError
 from forgetscope.core.storage import canonical

@@ -18,8 +18,8 @@ from forgetscope.task2vec.distance import Floats
 PENALTIES = np.logspace(-1, 4, 21)
 VALUES_AT_ONCE = 2**22
 NOTHING_TO_PREDICT = (
-    f"the predictor needs a cell with {FEWEST_SEQUENCES} or more `random` sequences. It learns a "
-    "term for each task, so it cannot take class orders, whose tasks are nearly all different."
+    "the predictor does not take class orders, whose tasks are nearly all different. It needs a "
+    f"cell of other tasks, with {FEWEST_SEQUENCES} or more `random` sequences."
 )
 
 

@@ -33,6 +33,7 @@ def report(plan: Plan, cores: int) -> Iterator[str]:
         yield f"\nTotal: {duration(total)} on one core, or about {wall} with --cores {cores}."
     else:
         yield f"\nTotal: {duration(total)} on this GPU, one job at a time."
+    yield "The light jobs, such as tables and figures, add a few seconds each."
 
 
 def duration(count: float) -> str:

@@ -17,6 +17,8 @@ class Memory:
     keeps_outputs = False
 
     def __init__(self, size: int, draws: Sequence[int] = ()) -> None:
+        if not isinstance(draws, Sequence):
+            raise TypeError(f"draws is a list with the size of each batch, such as [{draws}]")
         if min([size + 1, *draws]) < 1:
             raise ValueError(f"a memory cannot hold {size} examples and draw {list(draws)}")
         self.size, self.draws = size, list(draws)

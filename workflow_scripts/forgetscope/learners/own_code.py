@@ -30,6 +30,8 @@ SIGNATURES: dict[type, dict[str, list[str]]] = {
     },
 }
 
+MORE = {"loss": "recalled", "direction": "others"}
+
 T = TypeVar("T")
 
 
@@ -72,7 +74,11 @@ def class_in(plugin: UserFile, scenario: Scenario) -> type[Learner] | type[Metho
             inspect.signature(getattr(kind, method)).bind("self", *arguments)
         except TypeError:
             wanted = ", ".join(["self", *arguments])
-            more = " Give any further arguments a default." * (method in ("loss", "direction"))
+            more = (
+                f" It must work with an empty memory too, so add *{MORE[method]}."
+                if method in MORE
+                else ""
+            )
             raise UserError(f"{where}.{method} should take ({wanted}).{more}") from None
     return typing.cast(type[Learner] | type[Method], kind)
 

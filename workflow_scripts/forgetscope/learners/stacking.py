@@ -6,6 +6,7 @@ what a stand-in cannot, `NotStackableError` says so, and the models are trained 
 
 import copy
 import random
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,9 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_map
 from forgetscope.learners.method import Method
 
 PLAIN = int, float, str, slice, range, type(None), np.generic
+
+# Such an operation, F.kl_div for one, runs model by model within the stack, and is still right.
+warnings.filterwarnings("ignore", "There is a performance drop because .* batching rule")
 
 
 class NotStackableError(Exception):
@@ -35,13 +39,13 @@ class StepHooks:
     def call(self, hook: str, models: slice, *given: Any) -> Any:
         """What is given, and what comes back, has a first axis of these models."""
         if len(self.methods) == 1:
-            result = getattr(self.methods[0], hook)(*tree_map(lambda own: own[0], given))
+            result = _result(self.methods[0], hook, tree_map(lambda own: own[0], given))
             return tree_map(lambda own: own[None] if torch.is_tensor(own) else own, result)
 
         def for_one(own: Any, of_model: Any, *arguments: Any) -> Any:
             method = self._own.holding(own | {"model": self._model.holding(of_model)})
             before = _marks(method)
-            result = getattr(method, hook)(*arguments)
+            result = _result(method, hook, arguments)
             if changed := [name for name, _ in _marks(method).items() ^ before.items()]:
                 raise NotStackableError(f"changes self.{changed[0]}")
             return result
@@ -95,6 +99,12 @@ class _StandIn:
     def written(self) -> str | None:
         names = (n for n, own in self.tensors.items() if any(t._version for t in tree_leaves(own)))
         return next((f"{self.title}.{name}" for name in names), None)
+
+
+def _result(method: Method, hook: str, arguments: Any) -> Any:
+    result = getattr(method, hook)(*arguments)
+    is_constant = hook == "penalty" and isinstance(result, int | float)  # as on a first task
+    return arguments[0].new_full((), result) if is_constant else result
 
 
 def _look(leaf: Any) -> object:

@@ -91,8 +91,8 @@ def _complexity(rows: pd.DataFrame) -> Iterator[str]:
         holds = int(((rows["r"] > 0) & (rows["p_relabel"] < SIGNIFICANCE)).sum())
         verdict = f"in {_of(holds, len(rows))}" if holds else "in no cell"
         yield (
-            f"Total complexity has r = {_span(rows['r'])} with the final error. The rise that the "
-            f"paper reports stands the relabelling test {verdict}."
+            f"Total complexity has r = {_span(rows['r'])} with the final error. The paper finds "
+            f"that it goes with a higher error. By the relabelling test, that holds {verdict}."
         )
 
 

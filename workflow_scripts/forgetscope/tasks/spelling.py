@@ -92,8 +92,9 @@ class Speller:
         if len(order[-1].classes) < wanted:
             left_out = [name for n, name in self.pool.classes.items() if n not in numbers]
             raise UserError(
-                f"this class order ends within a task of {wanted} classes. List them all, in one "
-                f"list of their own. It lacks {len(left_out)}: {', '.join(left_out[:5]) or 'none'}."
+                f"this class order ends within a task of {wanted} classes. It lacks "
+                f"{len(left_out)}: {', '.join(left_out[:5]) or 'none'}{', …' * (len(left_out) > 5)}. "
+                "List them all, in one list of their own, as in custom: [[cat, dog, fox, owl]]."
             )
         return order
 
