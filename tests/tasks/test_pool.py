@@ -47,17 +47,20 @@ def test_a_sequence_is_written_read_and_printed():
 
 
 def test_training_embeddings_and_properties_all_see_a_tasks_transform(few_digits):
-    task, data = UnitTask("negatives", (3, 5), np.invert), few_digits.train.capped(3)
-    inverted = Split(255 - data.images, data.labels)
+    task, data = (
+        UnitTask("mirrored", (3, 5), lambda x: x[..., ::-1].copy()),
+        few_digits.train.capped(3),
+    )
+    mirrored = Split(data.images[..., ::-1].copy(), data.labels)
     feed, plain = Feed(few_digits, CPU), unit("3v5")
-    np.testing.assert_allclose(feed.train(task).images, 1 - feed.train(plain).images, atol=1e-6)
-    np.testing.assert_allclose(feed.test(task)[0], 1 - feed.test(plain)[0], atol=1e-6)
+    np.testing.assert_array_equal(feed.train(task).images, feed.train(plain).images.flip(-1))
+    np.testing.assert_array_equal(feed.test(task)[0], feed.test(plain)[0].flip(-1))
 
     [seen] = made_up_space(Pool(few_digits.classes, [task]), few_digits).tasks
     np.testing.assert_array_equal(seen.images, feed.train(task).images)
 
     probe = Probe(32).eval().requires_grad_(False)
     both = exact.embed(probe, data, [plain, task], ExactFit(), 1e-7, "").tasks
-    [expected] = exact.embed(probe, inverted, [plain], ExactFit(), 1e-7, "").tasks
+    [expected] = exact.embed(probe, mirrored, [plain], ExactFit(), 1e-7, "").tasks
     np.testing.assert_allclose(both[1], expected)
     assert not np.allclose(both[0], expected)

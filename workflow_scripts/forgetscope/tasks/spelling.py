@@ -91,9 +91,10 @@ class Speller:
         wanted = self.pool.cut[len(order) - 1] if self.pool.cut else 2
         if len(order[-1].classes) < wanted:
             left_out = [name for n, name in self.pool.classes.items() if n not in numbers]
+            some = ", ".join(left_out[:5]) + ", …" * (len(left_out) > 5) or "none"
             raise UserError(
                 f"this class order ends within a task of {wanted} classes. It lacks "
-                f"{len(left_out)}: {', '.join(left_out[:5]) or 'none'}{', …' * (len(left_out) > 5)}. "
+                f"{len(left_out)}: {some}. "
                 "List them all, in one list of their own, as in custom: [[cat, dog, fox, owl]]."
             )
         return order

@@ -15,7 +15,8 @@ SHARED_HEAD = ""
 class UnitTask(NamedTuple):
     name: str  # with no space in it
     classes: tuple[int, ...]  # their numbers, in the order of the task's labels
-    transform: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray  # of a batch of images
+    # Of a batch of images. It may only move values or blank them, so that training can gather them.
+    transform: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray
     # The rest depends on its place in a sequence, and is filled in by scenarios.py.
     visit: int = 0  # how often it came before
     units: tuple[int, ...] = ()  # of its classes, in a head that all tasks share
