@@ -27,7 +27,7 @@ from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block
 from support import oracles, plain_loops, timed_stages
 from support.helpers import printed, write_study
-from support.timed_stages import anywhere, snakemake, timed
+from support.timed_stages import CACHE, anywhere, snakemake, timed
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,6 @@ SETTINGS = {
         "algorithms": {"derpp": DERPP},
     },
 }
-CACHE = Path("data/benchmark")
 
 
 def planned():
@@ -97,7 +96,6 @@ def planned():
 
 
 def vectors_of(name, source, classes, device):
-    """A backbone takes minutes, so the workflow keeps what it made."""
     entry = VECTORS[name] | {"source": anywhere(source), "tasks": {"classes": classes}}
     study = {"datasets": {name: entry}, "settings": {name: SETTINGS[name]}}
     write_study(CACHE / name, study, device=device.type)
@@ -159,7 +157,7 @@ def baselines(name, recipe, device):
         if importlib.util.find_spec("avalanche"):
             from support.avalanche_baseline import LOOPS
 
-            loops["Avalanche"] = LOOPS[method], recipe
+            loops |= {title: (loop, recipe) for title, loop in LOOPS[method].items()}
         else:
             print('(Avalanche is left out: pip install ".[benchmark]")')
     return loops

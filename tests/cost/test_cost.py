@@ -11,9 +11,11 @@ from forgetscope.commands.estimate import duration
 from forgetscope.config.loading import load
 from forgetscope.config.schema import Config
 from forgetscope.cost import demands, timing
-from forgetscope.cost.cells import Rehearsal, blocks_of, rehearse
+from forgetscope.cost.cells import Rehearsal, blocks_of, rehearse, training_seconds
 from forgetscope.data.dataset import Outline
+from forgetscope.networks.descent import Descent
 from forgetscope.planning.plan import Plan
+from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.scenarios import placed
 from forgetscope.training.engine import train_sequences
 from support.helpers import CPU, noise_dataset, order, recipe, set_up
@@ -41,6 +43,28 @@ def test_a_rehearsal_counts_the_fits_and_tests_of_the_real_jobs(few_digits):
         assert [len(stacks.learned[place]) for place in range(5)] == [5, 20, 60, 120, 120]
         assert max(stacks.learned[4]) == 10
         assert [len(stacks.tested[place]) / 2 for place in range(5)] == [5, 40, 180, 480, 600]
+
+
+@pytest.mark.parametrize("method", ["er", "vcl"])
+def test_the_estimate_counts_every_epoch(method, few_digits, monkeypatch):
+    """The clock ticks once for each model's epoch."""
+    clock, permutation, step = [0.0], Stream.permutation, Descent.step
+
+    def ticking(work):
+        return lambda *given: clock.append(clock.pop() + 1) or work(*given)
+
+    monkeypatch.setattr(
+        timing.time, "perf_counter", lambda: clock.append(clock.pop() + 1e-9) or clock[0]
+    )
+    monkeypatch.setattr(timing, "ENOUGH_SECONDS", 0)
+    monkeypatch.setattr(
+        *(Stream, "permutation", ticking(permutation))
+        if method == "er"
+        else (Descent, "step", ticking(step))
+    )
+    blocks = [[order("0v1 2v3 4v5")]]
+    counted = training_seconds(recipe(method, epochs=50), blocks, few_digits.capped(4), CPU)
+    assert counted == pytest.approx(150 if method == "er" else 200, abs=0.01)
 
 
 def test_the_benchmarks_limit_counts_shared_prefixes_once():

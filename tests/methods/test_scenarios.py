@@ -12,6 +12,7 @@ from forgetscope.data.dataset import Dataset, Split
 from forgetscope.networks.sparse import is_sparse
 from forgetscope.tasks.pool import Pool, task_named
 from forgetscope.tasks.scenarios import placed
+from forgetscope.training import exams
 from forgetscope.training.block import train_block
 from forgetscope.training.engine import train_sequences
 from forgetscope.training.records import Block
@@ -75,6 +76,13 @@ def test_a_linear_head_on_vectors_whose_tasks_share_classes(method, scenario, ve
     assert_matches_plain_loop(chosen, vectors, [order("2v5v8 5v7v8 0v7v12 0v2v5")])
 
 
+@pytest.mark.parametrize("hidden", [[], [7]])
+def test_a_large_exam_is_taken_in_parts(hidden, vectors, monkeypatch):
+    monkeypatch.setattr(exams, "MOST_VALUES", 70)
+    orders = [order("2v5v8 0v7 1v3"), order("0v1v12 3v5 2v7")]
+    assert_matches_plain_loop(under("class", QUICK["er"], hidden), vectors, orders)
+
+
 @every_method
 def test_with_no_trunk_and_a_head_each_nothing_is_forgotten(method, vectors):
     chosen = under("task", QUICK[method], hidden=[])
@@ -102,7 +110,7 @@ def test_a_linear_head_on_permuted_digits(method, scenario, digits):
 @pytest.mark.parametrize("name", ["si, cnn", "si, deep", "vcl, weight samples", *STACKED])
 def test_a_stack_whose_heads_had_different_widths(name, device, digits):
     """Before 0v1v2, these have one, two and three units."""
-    endings = ["0 0v1v2", "0v1 0v1v2", "0v1v2 0v1v2"]
+    endings = ["0 0v1v2", "0v1 0v1v2", "0v1 1v2 0v1v2" if "vcl" in name else "0v1v2 0v1v2"]
     chosen = under("class", (ALL_RECIPES | QUICK)[name])
     stacks = assert_matches_plain_loop(
         chosen, digits, list(map(order, endings)), torch.device(device)

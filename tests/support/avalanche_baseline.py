@@ -1,10 +1,12 @@
 """Avalanche's SI and Replay with everything that is optional turned off. For the benchmark only."""
 
 import warnings
+from functools import partial
 
 import torch
 from avalanche.benchmarks import benchmark_from_datasets
 from avalanche.benchmarks.utils import AvalancheDataset, DataAttribute
+from avalanche.evaluation.metrics import accuracy_metrics
 from avalanche.training import Replay, SynapticIntelligence
 from avalanche.training.plugins import EvaluationPlugin
 
@@ -60,20 +62,22 @@ def si_errors(recipe, sequence, feed, _stream):
     return matrix
 
 
-def replay_errors(recipe, sequence, feed, _stream):
-    """A linear head. The tests are a plain loop's, which is quicker than Avalanche's `eval`."""
+def replay_errors(recipe, sequence, feed, _stream, own_eval=False):
+    """A linear head. The tests are a plain loop's, or with `own_eval` Avalanche's slower ones."""
     settings, tasks = recipe.learner, [feed.train(task) for task in sequence]
     model = torch.nn.Linear(feed.dataset.image_shape[0], len(feed.dataset.classes))
 
-    def dataset(task):
-        labels = task.labels.tolist()
-        attributes = {"targets": labels, "targets_task_labels": [0] * len(labels)}
+    def dataset(images, labels):
+        attributes = {"targets": labels.tolist(), "targets_task_labels": [0] * len(labels)}
         given = [DataAttribute(values, name) for name, values in attributes.items()]
-        return AvalancheDataset([Examples(task.images, task.labels)], data_attributes=given)
+        return AvalancheDataset([Examples(images, labels)], data_attributes=given)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        stream = benchmark_from_datasets(train=list(map(dataset, tasks))).train_stream
+    tests, matrix = list(map(feed.test, sequence)), []
+    with warnings.catch_warnings(record=True):
+        streams = benchmark_from_datasets(
+            train=[dataset(task.images, task.labels) for task in tasks],
+            test=[dataset(*own) for own in tests[: None if own_eval else 1]],
+        )
         strategy = Replay(
             model=model,
             optimizer=torch.optim.Adam(model.parameters(), settings.learning_rate, fused=True),
@@ -81,17 +85,26 @@ def replay_errors(recipe, sequence, feed, _stream):
             mem_size=settings.memory_size,
             train_mb_size=settings.batch_size,
             train_epochs=settings.epochs,
-            evaluator=EvaluationPlugin(loggers=[]),
+            eval_mb_size=1024,
+            evaluator=EvaluationPlugin(accuracy_metrics(experience=own_eval), loggers=[]),
             eval_every=-1,
         )
-        tests, matrix = [], []
-        for task, experience in zip(sequence, stream, strict=True):
+        for count, experience in enumerate(streams.train_stream, start=1):
             strategy.train(experience, num_workers=0, pin_memory=False)
-            tests.append(feed.test(task))
+            if own_eval:
+                matrix.append(strategy.eval(streams.test_stream[:count], pin_memory=False))
+                continue
             with torch.no_grad():
-                wrong = (model(x)[:, : task.outputs].argmax(dim=1) != y for x, y in tests)
+                width = sequence[count - 1].outputs
+                wrong = (model(x)[:, :width].argmax(dim=1) != y for x, y in tests[:count])
                 matrix.append([float(own.float().mean()) for own in wrong])
     return matrix
 
 
-LOOPS = {"si": si_errors, "replay": replay_errors}
+LOOPS = {
+    "si": {"Avalanche": si_errors},
+    "replay": {
+        "Avalanche": replay_errors,
+        "Avalanche with its eval": partial(replay_errors, own_eval=True),
+    },
+}

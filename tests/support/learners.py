@@ -99,6 +99,7 @@ class Watched:
     def __init__(self, learner):
         self.learner, self.stacks, self.states = learner, [], {}
         self.stack_limit, self.mixes_tasks = learner.stack_limit, learner.mixes_tasks
+        self.is_linear = getattr(learner, "is_linear", False)
 
     def start(self):
         return "", self.learner.start()

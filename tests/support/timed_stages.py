@@ -27,6 +27,8 @@ from forgetscope.tasks.pool import every_pair
 from support import task2vec_oracles
 from support.helpers import ROOT, merge, unit, write_study
 
+CACHE = Path("data/benchmark")  # a backbone takes minutes, so its vectors are kept
+
 
 def timed(work, *arguments):
     started = time.perf_counter()
@@ -87,14 +89,13 @@ def time_class_orders(source, device):
         "datasets": {"cifar100": {"source": anywhere(source)}},
         "sequences": {"permuted": 0, "extremes": False, "references": None},
     }
-    with tempfile.TemporaryDirectory() as folder:
-        write_study(Path(folder), study, device=device.type)
-        snakemake(folder, 1, "results/mine/cifar100/orders/random-120.csv")
-        usage = snakemake(folder, 1, "results/mine/cifar100/sequences.csv")
-        seconds, gigabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
-        print(f"class-orders: {seconds:.3g} CPU s and at most {gigabytes:.2f} GB")
-        for what, r in composed_against_direct(StudyFolder(Path(folder) / "results/mine")).items():
-            print(f"    r = {r:.2f} between the {what} of composed and directly embedded tasks")
+    write_study(folder := CACHE.resolve() / "cifar100", study, device=device.type)
+    snakemake(folder, 1, "results/mine/cifar100/orders/random-120.csv")
+    usage = snakemake(folder, 1, "results/mine/cifar100/sequences.csv", "--forcerun", "embed_tasks")
+    seconds, gigabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+    print(f"class-orders: {seconds:.3g} CPU s and at most {gigabytes:.2f} GB")
+    for what, r in composed_against_direct(StudyFolder(folder / "results/mine")).items():
+        print(f"    r = {r:.2f} between the {what} of composed and directly embedded tasks")
 
 
 def composed_against_direct(folder):

@@ -1,5 +1,6 @@
 """The cost of a cell: rehearse its jobs to learn their stacks, then time a few typical ones."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from forgetscope.config.study import Cell, Recipe
 from forgetscope.cost.timing import extrapolated, seconds
 from forgetscope.data.dataset import Dataset
 from forgetscope.learners.building import build_learner
+from forgetscope.learners.method import Method
 from forgetscope.learners.protocol import StackLearner, TaskData
 from forgetscope.planning.plan import Plan
 from forgetscope.runtime.streams import Stream
@@ -22,7 +24,7 @@ from forgetscope.tasks.sets import draw
 from forgetscope.tasks.task import Order, UnitTask
 from forgetscope.training.block import part_of
 from forgetscope.training.engine import train_sequences
-from forgetscope.training.exams import exams, marker
+from forgetscope.training.exams import exams, sit
 from forgetscope.training.feed import Feed
 
 # Larger tasks are timed on this many images, and scaled.
@@ -32,8 +34,8 @@ TIMED_IMAGES = {"mlp": 4096, "cnn": 256, "own": 256}
 class Rehearsal:
     """A learner whose state is its number of tasks. It only notes what it is asked to do."""
 
-    def __init__(self, stack_limit: int, mixes_tasks: bool) -> None:
-        self.stack_limit, self.mixes_tasks = stack_limit, mixes_tasks
+    def __init__(self, stack_limit: int, mixes_tasks: bool, is_linear: bool = False) -> None:
+        self.stack_limit, self.mixes_tasks, self.is_linear = stack_limit, mixes_tasks, is_linear
         # By the place in the sequence: the size of the stack of each fit, and of each class's test.
         self.learned: dict[int, list[int]] = defaultdict(list)
         self.tested: dict[int, list[int]] = defaultdict(list)
@@ -96,20 +98,29 @@ def training_seconds(
         return build_learner(shortened, dataset.image_shape, Stream((0,), device))
 
     learner = learner_with(1)
-    stacks = rehearse(blocks, dataset, Rehearsal(learner.stack_limit, learner.mixes_tasks))
+    stacks = rehearse(
+        blocks,
+        dataset,
+        Rehearsal(learner.stack_limit, learner.mixes_tasks, getattr(learner, "is_linear", False)),
+    )
     states = [learner.start()]
     for task in order:
         states += learner.learn(states[-1:], feed.train(task))
 
     def fit(place: int, size: int) -> float:
-        stack, task = [states[place]] * size, order[place]
-        return extrapolated(lambda some: learner_with(some).learn(stack, feed.train(task)), epochs)
+        def learn(some: int) -> None:
+            state = copy.copy(states[place])
+            if isinstance(state, Method) and epochs > 1:  # it carries its settings
+                state.epochs = some
+            learner_with(some).learn([state] * size, feed.train(order[place]))
+
+        return extrapolated(learn, epochs)
 
     def test(place: int, size: int) -> float:
         """For each class, on its usual number of test images."""
-        exam = next(exams(order[: place + 1], learner.mixes_tasks, feed))
-        spent = seconds(lambda: marker(learner, exam, feed)([states[place + 1]] * size))
-        images = sum(sum(feed.testing.sizes(task)) for task in exam)
+        exam, stack = exams(order[: place + 1], learner, feed)[-1], [states[place + 1]] * size
+        spent = seconds(lambda: sit(exam, learner, feed, order[place].width, stack))
+        images = sum(feed.testing.sizes(exam))
         return spent / images * len(dataset.test.labels) / len(dataset.classes)
 
     scale = len(dataset.train.labels) / len(few.train.labels)

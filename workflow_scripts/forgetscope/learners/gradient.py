@@ -44,6 +44,9 @@ class GradientLearner:
     ) -> None:
         self.kind, self.network, self.stream, self.plugin = kind, network, stream, plugin
         self.scenario = scenario
+        self.is_linear = (
+            isinstance(network, MLP) and not network.trunk_size and kind.predict is Method.predict
+        )
         self.unstacked: str | None = None  # why some models had to learn one at a time
         with blaming(plugin):
             self.settings = all_settings(kind, settings)
@@ -86,7 +89,8 @@ class GradientLearner:
             weights = [tensor.contiguous() for tensor in weights]
         parts = images.split(8 * CHUNK if isinstance(network, MLP) else CHUNK)
         with torch.no_grad():
-            return torch.cat([network.logits(weights, part[None]) for part in parts], dim=2)
+            scores = [network.logits(weights, part[None]) for part in parts]
+        return torch.cat(scores, dim=2) if scores[1:] else scores[0]
 
     def _learn(self, states: Sequence[Method], tasks: Sequence[TaskData]) -> list[Method]:
         learned: list[Method] = []

@@ -19,7 +19,7 @@ from forgetscope.core.progress import Progress
 from forgetscope.learners.protocol import StackLearner, State
 from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.tasks.task import Order, UnitTask, written
-from forgetscope.training.exams import Exam, exams, marker
+from forgetscope.training.exams import exams, sit
 from forgetscope.training.feed import Feed
 
 ErrorMatrix = list[list[float]]  # row i: the test errors on the tasks up to i, after task i
@@ -137,17 +137,21 @@ class _Walk(Generic[State]):
     def _test(self) -> None:
         untested, errors = self.front.untested, self.front.errors
         # Models take an exam together where their heads have one width.
-        due: dict[Exam, dict[int, dict[Order, State]]] = defaultdict(lambda: defaultdict(dict))
+        due: dict[tuple[UnitTask, int], dict[Order, State]] = defaultdict(dict)
+        covering = {node: exams(node, self.learner, self.feed) for node in untested}
         for node, state in untested.items():
             own = errors.setdefault(node, [UNTESTED] * len(node))
-            tasks = [task for task, error in zip(node, own, strict=True) if error == UNTESTED]
-            for exam in exams(tasks, self.learner.mixes_tasks, self.feed):
-                due[exam][node[-1].width][node] = state
-        for exam in sorted(due, key=written):
-            mark = marker(self.learner, exam, self.feed)
-            for _, states in sorted(due[exam].items()):
-                for node, rates in self._in_stacks(mark, states):
-                    errors[node] = list(map(rates.get, (t.name for t in node), errors[node]))
+            for exam in {
+                e for e, error in zip(covering[node], own, strict=True) if error == UNTESTED
+            }:
+                due[exam, node[-1].width][node] = state
+        for exam, width in sorted(due, key=repr):
+            test = functools.partial(sit, exam, self.learner, self.feed, width)
+            for node, marks in self._in_stacks(test, due[exam, width]):
+                errors[node] = [
+                    marks.error(task) if own == exam else error
+                    for task, own, error in zip(node, covering[node], errors[node], strict=True)
+                ]
         for node in sorted(untested, key=len):
             if any(map(math.isnan, errors[node])):
                 raise DivergedError(node)

@@ -1,44 +1,68 @@
-"""Testing a stack of models. An exam is one or more tasks whose images are scored in one pass."""
+"""Testing a stack of models.
 
-import itertools
+An exam is a task, or a made-up one that has the classes of several, so that one pass tests them all.
+"""
+
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
 
 from forgetscope.learners.protocol import StackLearner, State
-from forgetscope.tasks.task import UnitTask
+from forgetscope.tasks.task import SHARED_HEAD, Order, UnitTask
 from forgetscope.training.feed import Feed
 
-Exam = tuple[UnitTask, ...]
-
-MOST_VALUES = 2**21  # in the images of an exam of several tasks
+MOST_VALUES = 2**22  # in the images or the scores of a made-up task, at once
 
 
-def exams(tasks: Sequence[UnitTask], together: bool, feed: Feed) -> Iterator[Exam]:
-    """Tasks can go `together` where they share a head and a transform."""
-    distinct = {task.name: task.as_tested for task in tasks}
-    ordered = [distinct[name] for name in sorted(distinct)]
-    for _, group in itertools.groupby(ordered, key=lambda task: (task.head, task.transform)):
-        alike = tuple(group)
-        values = sum(feed.testing.sizes(alike[0])) * feed.testing.width
-        size = max(1, MOST_VALUES // values) if together else 1
-        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+def exams(order: Order, learner: StackLearner[Any], feed: Feed) -> list[UnitTask]:
+    """For each of the tasks that a model has learned, the exam that covers it."""
+    if not learner.mixes_tasks or order[0].head != SHARED_HEAD:
+        return [task.as_tested for task in order]
+
+    def merged(transform: Any) -> UnitTask:
+        seen = {number for task in order if task.transform == transform for number in task.classes}
+        # A linear head costs less than gathering its images, so all models take the same ones.
+        classes = feed.dataset.classes if getattr(learner, "is_linear", False) else seen
+        return UnitTask("", tuple(sorted(classes)), transform, units=tuple(range(len(classes))))
+
+    made = {transform: merged(transform) for transform in {task.transform for task in order}}
+    return [made[task.transform] for task in order]
 
 
-def marker(
-    learner: StackLearner[State], exam: Exam, feed: Feed
-) -> Callable[[Sequence[State]], list[dict[str, float]]]:
-    """It gives each model's error rates by task, which are NaN if the model diverged."""
-    images, labels = feed.test(*exam)
-    sizes = np.array([sum(feed.testing.sizes(task)) for task in exam])
+class Marks(NamedTuple):
+    """Of one model in one exam."""
 
-    def mark(states: Sequence[State]) -> list[dict[str, float]]:
-        scores = learner.predict(states, exam[0], images)
-        wrong = (scores.max(dim=1).indices != labels).cpu().numpy()
-        rates = np.add.reduceat(wrong, sizes.cumsum() - sizes, axis=1, dtype=np.int64) / sizes
-        extremes = scores.amin(dim=(1, 2)).isfinite() & scores.amax(dim=(1, 2)).isfinite()
-        rates[~extremes.cpu().numpy()] = math.nan
-        return [dict(zip((task.name for task in exam), own, strict=True)) for own in rates.tolist()]
+    exam: UnitTask
+    answers: NDArray[np.int64] | None  # counts by class and unit; none if the model diverged
 
-    return mark
+    def error(self, task: UnitTask) -> float:
+        if self.answers is None:
+            return math.nan
+        own = self.answers[list(map(self.exam.classes.index, task.classes))]
+        total, units = int(own.sum()), task.units or range(len(own))
+        return (total - sum(own.item(place) for place in enumerate(units))) / total
+
+
+def sit(
+    exam: UnitTask, learner: StackLearner[State], feed: Feed, width: int, states: Sequence[State]
+) -> list[Marks]:
+    """The models' heads have this width."""
+    table, width = feed.testing, width or len(exam.classes)
+    rows, ranks = table.rows_of(exam._replace(units=()))
+    size = len(rows) if exam.name else max(1, MOST_VALUES // max(table.width, width * len(states)))
+    answers, sound = [], []
+    for part in rows.split(size):
+        scores = learner.predict(states, exam, table.images_of(exam, part))
+        most, units = scores.max(dim=1)
+        answers.append(units)
+        sound.append(most.isfinite().all(dim=1) & scores.amin(dim=(1, 2)).isfinite())
+    cells = (torch.cat(answers, dim=1) + ranks * width).cpu().numpy()
+    counts = (np.bincount(own, minlength=len(exam.classes) * width) for own in cells)
+    return [
+        Marks(exam, own.reshape(-1, width) if is_sound else None)
+        for own, is_sound in zip(counts, torch.stack(sound).all(dim=0).tolist(), strict=True)
+    ]

@@ -21,7 +21,6 @@ class Feed:
     def train(self, task: UnitTask) -> TaskData:
         return TaskData(task, self.training, *self.training.rows_of(task))
 
-    def test(self, *tasks: UnitTask) -> tuple[Tensor, Tensor]:
-        """The images and labels of tasks that have one transform, one task after another."""
-        rows, labels = map(torch.cat, zip(*map(self.testing.rows_of, tasks), strict=True))
-        return self.testing.images_of(tasks[0], rows), labels
+    def test(self, task: UnitTask) -> tuple[Tensor, Tensor]:
+        rows, labels = self.testing.rows_of(task)
+        return self.testing.images_of(task, rows), labels
