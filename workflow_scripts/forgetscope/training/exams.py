@@ -1,6 +1,6 @@
 """Testing a stack of models.
 
-An exam is a task, or a made-up one that has the classes of several, so that one pass tests them all.
+An exam is a task, or a made-up one with the classes of several, so that one pass tests them all.
 """
 
 import math
