@@ -46,9 +46,8 @@ def _is_idle(recipe: Recipe, dataset: Dataset, device: torch.device) -> bool:
     settings = {name: own.settings[name] for name in settings_of(Method)}
     plain = GradientLearner(Method, settings, own.network, own.stream, own.scenario)
     order = placed(some_tasks(Pool.of(dataset)), recipe.scenario)
-    return torch.allclose(
-        *(_scores(one, order, Feed(dataset, device)) for one in (own, plain)), atol=1e-5
-    )
+    theirs, ours = (_scores(one, order, Feed(dataset, device)) for one in (own, plain))
+    return torch.allclose(theirs, ours, atol=1e-5)
 
 
 def path_of(recipe: Recipe, dataset: Dataset, device: torch.device) -> str:
