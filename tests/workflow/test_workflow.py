@@ -205,7 +205,7 @@ def test_the_tutorial_as_it_is_written(installed, tmp_path):
     assert re.search("small/dark: .* in stacks.*ready to run", said["check"], re.S)
     assert re.search(r"^likeness +Fine-tuning +-?0\.\d\d.*\n +dark +0\.\d\d", said["run"], re.M)
     assert re.search(
-        r"dark +disc/hexagon square/triangle hexagon/pentagon +\d+\.\d+%", said["predict"]
+        r"dark +disc/hexagon, square/triangle, hexagon/pentagon +\d+\.\d+%", said["predict"]
     )
     results = tmp_path / "results/shapes"
     for table in ("shapes/sequences", "correlations", "figures/figure1-small", "figures/summary"):
