@@ -15,5 +15,6 @@ dependencies:
   - safetensors >=0.4
   - scikit-learn >=1.6
   - scipy >=1.13
+  - threadpoolctl >=3.1
   - torchvision >=0.20
   - tqdm >=4.66

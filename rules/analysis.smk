@@ -4,7 +4,7 @@ CELLS = {"label": "{setting}/{algorithm}", "each": [cell.names for cell in PLAN.
 
 
 COLLECT = Job(
-    "collect_errors", "analysis", PLAN.collection, gathers=lambda: runs_of(PLAN.study.cells)
+    "collect_errors", "measures", PLAN.collection, gathers=lambda: runs_of(PLAN.study.cells)
 )
 
 

@@ -32,7 +32,7 @@ PLOT = Job(
 use rule job as draw_figure with:
     input:
         unpack(PLOT.inputs),
-        tables=lambda w: list(map(str, GALLERY.tables_for(w.stem, FOLDER))),
+        tables=lambda w: list(map(str, GALLERY.tables_for(w.stem, FOLDER, CONFIG.figures_only))),
     output:
         **formats("{stem}"),
     pathvars:

@@ -22,7 +22,7 @@ def main(
     variants: list[str],
     properties: list[tuple[str, OwnProperty | None]],
     train_per_class: int | None,
-    repeats: bool,
+    repeats: bool = False,
 ) -> None:
     spaces = {v.replace("-", "_"): space_in(folder, dataset, train_per_class, v) for v in variants}
     drawn = all_orders(dict(zip(dict(sets), map(read_table, orders), strict=True)))

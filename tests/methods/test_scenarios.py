@@ -9,14 +9,16 @@ from sklearn.neighbors import NearestCentroid
 
 from forgetscope.config.methods import METHODS
 from forgetscope.data.dataset import Dataset, Split
+from forgetscope.methods.ncm import best_of_each_unit
 from forgetscope.networks.sparse import is_sparse
 from forgetscope.tasks.pool import Pool, task_named
 from forgetscope.tasks.scenarios import placed
+from forgetscope.tasks.task import Output
 from forgetscope.training import exams
 from forgetscope.training.block import train_block
 from forgetscope.training.engine import train_sequences
 from forgetscope.training.records import Block
-from support.helpers import CPU, coarse, needs_cuda, order, recipe, set_up
+from support.helpers import CPU, coarse, needs_cuda, order, recipe, set_up, unit
 from support.learners import (
     ALL_RECIPES,
     CONTROL_RECIPES,
@@ -74,6 +76,12 @@ def test_a_linear_head_on_vectors_whose_tasks_share_classes(method, scenario, ve
     """5 changes its rank and 8 keeps it. The last task brings no new class."""
     chosen = under(scenario, QUICK[method], hidden=[])
     assert_matches_plain_loop(chosen, vectors, [order("2v5v8 5v7v8 0v7v12 0v2v5")])
+
+
+def test_rounding_does_not_choose_between_two_labels_of_one_class():
+    classes = [Output("", label, unit("3v5")._replace(classes=(5,))) for label in (0, 1)]
+    scores = best_of_each_unit(classes, torch.tensor([[1, 1 + 1e-7], [1 + 1e-7, 1]]))
+    assert scores.argmax(dim=1).tolist() == [[0, 0]]
 
 
 @pytest.mark.parametrize("hidden", [[], [7]])

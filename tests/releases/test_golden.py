@@ -119,9 +119,10 @@ def trend(values):
     return np.average(values, weights=np.arange(1, len(values) + 1))
 
 
-STAGES = {stage.__name__: stage for stage in (data, orders, probe, embedding, analysis)}
+STAGES = {stage.__name__: stage for stage in (data, orders, probe, embedding)}
 # By the name and the revision under which its numbers are recorded.
 NUMBERS = {f"{name} {REVISIONS[name]}": stage for name, stage in STAGES.items()}
+NUMBERS[f"measures {REVISIONS['measures']}, analysis {REVISIONS['analysis']}"] = analysis
 NUMBERS |= {
     f"{name}{suffix} {REVISIONS['training ' + name]}": partial(training, name, scenario)
     for scenario, suffix in (("task", ""), ("class", " under class"))

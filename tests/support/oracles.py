@@ -317,7 +317,7 @@ def plain_control(recipe, lessons, stream):
             inverse = np.linalg.inv(
                 (1 - shrinkage) * covariance + shrinkage * np.eye(len(covariance))
             )
-            nearness = tests @ inverse @ means.T - np.diag(means @ inverse @ means.T) / 2
+            nearness = np.stack([(tests - mean / 2) @ inverse @ mean for mean in means], axis=1)
         return np.stack([nearness[:, labels == n].max(axis=1) for n in sorted(set(labels))], 1)
 
     for count in range(1, len(lessons) + 1):

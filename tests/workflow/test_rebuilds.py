@@ -14,6 +14,7 @@ from support.workflows import (
     assert_one_message,
     changed,
     copy_of_the_workflow,
+    differing,
     planned,
     snakemake,
 )
@@ -63,15 +64,22 @@ def test_one_figure_deleted_or_asked_for(folder):
 
 
 def test_one_figure_from_the_tables_alone(finished, tmp_path):
-    for table in ("hardness", "curves", "correlations", "digits/sequences"):
-        copy = tmp_path / f"results/mine/{table}.csv"
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(finished[0] / copy.relative_to(tmp_path), copy)
-    snakemake(tmp_path, "figure2", "--config", "study=mine", "figures_only=true")
-    redrawn = sorted((tmp_path / "results/mine/figures").iterdir())
-    assert [path.stem for path in redrawn] == ["figure2-tiny"] * 3
-    for path in redrawn:
-        assert path.read_bytes() == (finished[0] / path.relative_to(tmp_path)).read_bytes()
+    def redrawn_with(*tables):
+        for table in tables:
+            copy = tmp_path / f"results/mine/{table}.csv"
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(finished[0] / copy.relative_to(tmp_path), copy)
+        snakemake(tmp_path, "figure2", "--config", "study=mine", "figures_only=true")
+        redrawn = sorted((tmp_path / "results/mine/figures").iterdir())
+        assert [path.stem for path in redrawn] == ["figure2-tiny"] * 3
+        return {path.suffix for path in differing(tmp_path, finished[0], at_least=7)}
+
+    # Without their names, the legend gives the classes' numbers.
+    assert redrawn_with("hardness", "curves", "correlations", "digits/sequences") == {
+        ".pdf",
+        ".png",
+    }
+    assert redrawn_with("digits/tasks") == set()
     missing = snakemake(tmp_path, "--config", "figures_only=true", succeeds=False)
     assert_one_message(missing, "results/quick/hardness.csv")
 

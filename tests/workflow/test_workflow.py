@@ -17,6 +17,7 @@ from forgetscope import Results, UserError
 from forgetscope.config.custom import read_custom
 from forgetscope.core.tables import read_table
 from forgetscope.data.dataset import Dataset
+from forgetscope.training.records import read_record
 from support.helpers import FULL_DATA, ROOT, needs_full_data, write_study
 from support.workflows import (
     STUDY,
@@ -185,7 +186,10 @@ def test_the_wheel_has_every_script_and_gives_the_same_with_no_compiler(installe
     )
     assert str(installed / "forgetscope/_workflow/Snakefile") in output
     assert output.count("no C compiler") == 1
-    assert differing(folder, finished[0], at_least=4) == []
+    assert list(map(str, differing(folder, finished[0], at_least=4))) == [target]
+    without, compiled = (read_record(own / target) for own in (folder, finished[0]))
+    del compiled.versions["scipy"]  # only the kernels use it
+    assert without == compiled
 
 
 def test_the_tutorial_as_it_is_written(installed, tmp_path):

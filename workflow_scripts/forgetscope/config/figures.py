@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple
 class FigureKind(NamedTuple):
     code: str  # the function in this package that draws it, from a study's folder and a subject
     caption: str  # for the report, with the subject in its braces
-    tables: tuple[str, ...] = ("hardness", "correlations", "curves", "sequences", "tasks")
+    tables: tuple[str, ...] = ("hardness", "correlations", "curves", "sequences")
     each: Literal["setting", "dataset", "property"] | None = None  # the subject, if it has one
     sets: tuple[str, ...] = ()  # it is drawn only where one of these was trained
     when: Literal["always", "requested", "published"] = "always"
+    optional: tuple[str, ...] = ()  # tables that `figures_only` can do without
     target: str = ""  # where that is not the figure's own name
 
 
@@ -26,12 +27,14 @@ FIGURES = {
         "Figure 2, {}. Each task's error as two orders of one task set are learned.",
         each="setting",
         sets=("permuted",),
+        optional=("tasks",),
     ),
     "figure3": FigureKind(
         "report.figures.curves:extremes",
         "Figure 3, {}. Average error at high and low complexity, and on the standard split.",
         each="setting",
         sets=("extremes",),
+        optional=("tasks",),
     ),
     "figure4": FigureKind(
         "report.figures.scatter:complexity",

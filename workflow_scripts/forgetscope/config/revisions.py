@@ -13,7 +13,8 @@ REVISIONS = {
     "embedding": 2,
     "orders": 1,
     "training": 2,
-    "analysis": 3,
+    "measures": 3,
+    "analysis": 2,  # raising it trains the designed sequences again, too
     "figures": 4,
 }
 # A method trains again when the engine's revision rises, or its own.

@@ -60,11 +60,14 @@ class Gallery:
         requested = [name for name in ON_REQUEST if folder.path(name).exists()]
         return cls(trained, properties, requested, published)
 
-    def tables_for(self, stem: str, folder: StudyFolder) -> list[Path]:
+    def tables_for(self, stem: str, folder: StudyFolder, figures_only: bool = False) -> list[Path]:
         kind, subject = figure_of(stem)
         datasets = [subject] if kind.each == "dataset" else self.datasets
-        paths = (folder.path(table, dataset=name) for table in kind.tables for name in datasets)
-        return list(dict.fromkeys(paths))
+        needed, optional = (
+            [folder.path(table, dataset=name) for table in tables for name in datasets]
+            for tables in (kind.tables, kind.optional)
+        )
+        return list(dict.fromkeys(needed + [p for p in optional if p.exists() or not figures_only]))
 
 
 def _columns(path: Path, *names: str) -> list[list[str]]:

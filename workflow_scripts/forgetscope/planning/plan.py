@@ -123,16 +123,18 @@ class Plan(BaseModel):
             "variants": self.variants,
             "properties": list(self.study.properties[dataset].items()),
             "train_per_class": self.study.datasets[dataset].train_per_class,
-            "repeats": self.study.datasets[dataset].sequences.repeats,
-        }
+        } | self._repeats(dataset)
 
     def collection(self) -> Slice:
         references = ((cell, self.study.joint_reference(cell)) for cell in self.study.cells)
         return {"joint": [(c.setting, c.algorithm, j.algorithm) for c, j in references if j]}
 
     def cell_scoring(self, cell: Cell) -> Slice:
-        repeats = self.study.datasets[cell.dataset].sequences.repeats
-        return {"properties": cell.properties, "repeats": repeats}
+        return {"properties": cell.properties} | self._repeats(cell.dataset)
+
+    def _repeats(self, dataset: str) -> Slice:
+        """Left out at its default, so that stored studies keep their digests."""
+        return {"repeats": True} if self.study.datasets[dataset].sequences.repeats else {}
 
     @property
     def predictor(self) -> PredictorSettings:

@@ -27,7 +27,7 @@ def task_title(pool: Pool, task: UnitTask, room: int = 30) -> str:
     for part, whole in pool.parts.items():
         if whole.name == task.name:
             return shortened(part, room)
-    names = [pool.classes[number] for number in task.classes]
+    names = [pool.classes.get(number, str(number)) for number in task.classes]
     if len(names) == 2:
         titles = [
             "/".join(shortened(name, longest) for name in names)

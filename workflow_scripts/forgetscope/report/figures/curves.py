@@ -122,7 +122,8 @@ def _of_set(
     dataset = matching(folder.table("hardness"), setting=setting)["dataset"].iloc[0]
     curves = matching(folder.table("curves"), setting=setting, set=set_name)
     sequences = matching(folder.table("sequences", dataset=dataset), set=set_name)
-    return curves, sequences, Pool.read(folder, dataset)
+    has_names = folder.path("tasks", dataset=dataset).exists()
+    return curves, sequences, Pool.read(folder, dataset) if has_names else Pool({}, [])
 
 
 def _bar_key(data: pd.DataFrame) -> list[Line2D]:
