@@ -1,4 +1,4 @@
-"""How much faster is a sweep than the other ways to run it? docs/performance.md has the method.
+"""How much faster is a cell than the other ways to run it? docs/performance.md has the method.
 
 python tests/benchmark.py [CASE ...] [--device cuda] [--mnist SOURCE] [--banking77 FOLDER] ...
 """
@@ -234,7 +234,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(cases)}")
     for name in ("mnist", "cifar10", "cifar100"):
-        parser.add_argument(f"--{name}", default=name, help="a source, as in a config")
+        parser.add_argument(f"--{name}", default=name, help="a source; by default it is downloaded")
     parser.add_argument("--banking77", help="its folder; without it that case is left out")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     options = parser.parse_args()
