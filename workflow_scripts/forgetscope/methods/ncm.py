@@ -41,7 +41,7 @@ def best_of_each_unit(classes: Sequence[Output], scores: Tensor) -> Tensor:
     """From scores by class and image, as a stack of one. Under `domain`, classes share units."""
     # A class that has had two units ties with itself. The lower one wins, however products round.
     rows = {output.part: row for row, output in enumerate(classes)}
-    scores = torch.stack([scores[rows[output.part]] for output in classes])
+    scores = scores[[rows[output.part] for output in classes]]
     units = [output.unit for output in classes]
     best = scores.new_full((max(units) + 1, scores.shape[1]), -torch.inf)
     places = torch.tensor(units, device=scores.device)[:, None].expand_as(scores)
