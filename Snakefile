@@ -18,6 +18,7 @@ rule all:
     default_target: True
     input:
         rules.figures.input,
+        rules.tables.input if PLAN else [],
         rules.html.input if PLAN else [],
 
 
@@ -28,6 +29,7 @@ if PLAN:
     include: "rules/task2vec.smk"
     include: "rules/sequences.smk"
     include: "rules/training.smk"
+    include: "rules/tuning.smk"
     include: "rules/analysis.smk"
     include: "rules/design.smk"
 

@@ -9,7 +9,9 @@ dependencies:
   - numpy >=1.26
   - pandas >=2.2
   - pillow >=10.3
+  - plotly >=6
   - pydantic >=2.12,<3
+  - pylatexenc >=2.10
   - pytorch >=2.5
   - pyyaml >=6
   - safetensors >=0.4

@@ -23,6 +23,29 @@ use rule job as collect_errors with:
         "Averaging the errors over seeds"
 
 
+RANK = Job(
+    "compare_methods",
+    "standings",
+    PLAN.ranking,
+    gathers=lambda: {"runs": [path("errors", **block) for block in PLAN.sampled_blocks]},
+)
+
+
+use rule job as compare_methods with:
+    input:
+        unpack(RANK.inputs),
+        each_dataset("tasks"),
+    output:
+        **files("leaderboard", "differences", "variance", "spread"),
+    pathvars:
+        job=RANK.label,
+    localrule: True
+    params:
+        **RANK.params,
+    message:
+        "Comparing the methods"
+
+
 SCORE = Job(
     "score_cell",
     "analysis",
@@ -51,6 +74,7 @@ use rule job as score_cell with:
 CORRELATE = Job(
     "correlate",
     "analysis",
+    PLAN.titles,
     context=lambda: {"study": PLAN.study.model_dump_json()},
     gathers=lambda: scores_of(PLAN.study.cells),
 )

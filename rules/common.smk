@@ -8,14 +8,13 @@ sys.path.insert(0, str(HOME / "workflow_scripts"))
 
 from forgetscope.config.loading import load
 from forgetscope.core.errors import PREFIX, plain_errors
-from forgetscope.core.paths import PUBLISHED, StudyFolder
+from forgetscope.core.paths import CACHE, PUBLISHED, StudyFolder
 from forgetscope.planning.gallery import Gallery
 from forgetscope.planning.plan import Plan
 from forgetscope.runtime.checkpoints import remove_finished
 from forgetscope.runtime.provenance import Provenance
 
 STARTED = time.time()
-CACHE = Path(".snakemake", "forgetscope")
 FROZEN_PLAN = f"FORGETSCOPE_PLAN_{RULES_BEFORE}"
 
 with plain_errors():
@@ -51,5 +50,7 @@ def after_the_last_job(succeeded):
 
     if succeeded:
         remove_finished(ON_DISK.root)
-    said = summary(ON_DISK, STARTED, GALLERY.stems) if succeeded else failure(ON_DISK, STARTED)
+        said = summary(ON_DISK, STARTED, PLAN and PLAN.study, GALLERY.sources(ON_DISK))
+    else:
+        said = failure(ON_DISK, STARTED)
     print(said, file=sys.stderr)

@@ -1,6 +1,8 @@
-# Table 1 and the figures, which read the tables and nothing else, and the report.
+# The tables for a paper and the figures, which read only the CSV tables, and the report.
 
 import re
+
+from forgetscope.config.figures import figure_of
 
 TABULATE = Job("write_table1", "figures")
 
@@ -8,7 +10,8 @@ TABULATE = Job("write_table1", "figures")
 use rule job as write_table1 with:
     input:
         unpack(TABULATE.inputs),
-        **files("correlations"),
+        GALLERY.optional(["record"], FOLDER, CONFIG.figures_only),
+        path("correlations"),
     output:
         **TABLE1,
     pathvars:
@@ -18,6 +21,24 @@ use rule job as write_table1 with:
         **TABULATE.params,
     message:
         "Writing Table 1"
+
+
+TYPESET = Job("write_leaderboard", "figures")
+
+
+use rule job as write_leaderboard with:
+    input:
+        unpack(TYPESET.inputs),
+        **files("leaderboard", "differences"),
+    output:
+        **LEADERBOARDS,
+    pathvars:
+        job=TYPESET.label,
+    localrule: True
+    params:
+        **TYPESET.params,
+    message:
+        "Writing the leaderboard for a paper"
 
 
 PLOT = Job(
@@ -47,8 +68,8 @@ use rule job as draw_figure with:
 
 
 SHOWN = {
-    "tables": ["hardness", "correlations", "comparisons", *GALLERY.requested],
-    "stems": list(dict.fromkeys(["summary", *GALLERY.stems])),
+    "tables": ["hardness", "curves", "correlations", "comparisons", *GALLERY.requested],
+    "stems": [stem for stem in GALLERY.stems if figure_of(stem)[0].caption],
     "datasets": DATASET_NAMES,
 }
 REPORT = Job(
@@ -65,6 +86,8 @@ REPORT = Job(
 use rule job as write_report with:
     input:
         unpack(REPORT.inputs),
+        GALLERY.optional(["leaderboard", "tuning"], FOLDER, CONFIG.figures_only),
+        each_dataset("sequences"),
         path("record"),
     output:
         **files("html"),

@@ -64,11 +64,17 @@ def orders_of_dataset(wildcards):
 
 def sets_of(cell):
     """All that some target may train."""
-    return [*cell.sizes, *(name for name in SETS if name not in CONFIGURED)]
+    others = (name for name in SETS if name not in CONFIGURED and (cell.tune or name != "tuning"))
+    return [*cell.sizes, *others]
 
 
 def runs_of(cells, sets=()):
     return {"runs": [path("errors", **block) for block in PLAN.blocks(cells, sets)]}
+
+
+def trials_of(cells):
+    blocks = PLAN.blocks((cell for cell in cells if cell.tune), ["tuning"])
+    return {"trials": [path("trials", **block) for block in blocks]} if blocks else {}
 
 
 def scores_of(cells):

@@ -2,6 +2,7 @@
 
 from forgetscope.analysis.predictor import NOTHING_TO_PREDICT
 from forgetscope.config.revisions import REVISIONS
+from forgetscope.core.paths import job_name
 from forgetscope.core.storage import canonical, digest
 from forgetscope.planning.stamps import set_stamp
 from forgetscope.runtime.checkpoints import SUFFIX
@@ -43,7 +44,7 @@ class Job:
         label="",
         each=({},),
         context=nothing,
-        gathers=None,
+        gathers=nothing,
         revision=None,
         name=None,
     ):
@@ -57,24 +58,21 @@ class Job:
 
     def inputs(self, wildcards):
         stamp = self.stamp(wildcards)  # which a job outside the study does not have
-        gathered = self.gathers(**wildcards) if self.gathers else {}
-        return gathered | ({"stamp": stamp} if on_disk(stamp).exists() else {})
+        return self.gathers(**wildcards) | ({"stamp": stamp} if on_disk(stamp).exists() else {})
 
     def stamp(self, wildcards):
-        return f"{CACHE}/stamps/{CONFIG.study}/{self._name(wildcards)}.stamp"
+        return f"{CACHE}/stamps/{CONFIG.study}/{job_name(self.name, wildcards)}.stamp"
 
     def provenance(self, wildcards):
-        return ON_DISK.path("provenance", job=self._name(wildcards))
+        return ON_DISK.provenance(self.name, wildcards)
 
     def asked(self, wildcards):
+        gathered = self.gathers(**wildcards)
         return {
             "revision": self.revision(**wildcards),
             "settings": self.settings(**wildcards),
-            "gathered": digest(self.gathers(**wildcards)) if self.gathers else None,
+            "gathered": digest(gathered) if gathered else None,
         }
-
-    def _name(self, wildcards):
-        return Path(self.name, *(f"{key}={value}" for key, value in wildcards.items() if value))
 
     def _command(self, wildcards, output):
         script = HOME / "workflow_scripts" / f"{self.script}.py"

@@ -27,4 +27,4 @@ def embedding_demand(dataset, variant):
 def training_demand(set, **names):
     cell = PLAN.cell_of(**names)
     data, length = outline(cell.dataset), PLAN.study.datasets[cell.dataset].sequences.length
-    return demands.of_set(data, cell.recipe, set, PLAN.block_size(cell, set), length)
+    return demands.of_cell(data, cell, set, PLAN.block_size(cell, set), length)

@@ -1,6 +1,13 @@
 # What can be asked for by name.
 
+from forgetscope.planning.gallery import LEADERBOARD_STEMS
+
 TABLE1 = formats("table1", ("md", "tex", "csv"))
+LEADERBOARDS = {
+    f"{stem.removeprefix('leaderboard_')}_{extension}": file
+    for stem in LEADERBOARD_STEMS
+    for extension, file in formats(stem, ("md", "tex", "csv")).items()
+}
 BESIDE_THE_PAPER = formats("reproduction", ["md"]) if IS_PUBLISHED else {}
 CONTACT_SHEETS = each_dataset("contact_sheet", DATASET_NAMES)
 
@@ -8,6 +15,7 @@ CONTACT_SHEETS = each_dataset("contact_sheet", DATASET_NAMES)
 rule figures:
     input:
         TABLE1.values(),
+        LEADERBOARDS.values() if GALLERY.targets["leaderboard"] else [],
         BESIDE_THE_PAPER.values(),
         figure_files(GALLERY.stems),
 
@@ -15,6 +23,14 @@ rule figures:
 rule tables:
     input:
         path("correlations"),
+        files("leaderboard", "tuning").values() if PLAN else [],
+
+
+rule compare:
+    input:
+        files("leaderboard", "tuning").values(),
+        LEADERBOARDS.values(),
+        figure_files(GALLERY.targets["leaderboard"] + GALLERY.targets["tuning"]),
 
 
 rule html:
@@ -46,3 +62,4 @@ for figure, stems in GALLERY.targets.items():
         input:
             figure_files(stems),
             BESIDE_THE_PAPER.values() if figure == "reproduction" else [],
+            LEADERBOARDS.values() if figure == "leaderboard" else [],

@@ -2,15 +2,25 @@
 
 BLOCKS = [block for cell in PLAN.study.cells for block in PLAN.blocks([cell], sets_of(cell))]
 TRAIN = Job(
-    "train_block", "training", PLAN.training, BLOCK, BLOCKS, revision=PLAN.training_revision
+    "train_block",
+    "training",
+    PLAN.training,
+    BLOCK,
+    [block for block in BLOCKS if block["set"] != "tuning"],
+    gathers=of_cell(lambda cell: trials_of([cell])),
+    revision=PLAN.training_revision,
 )
+
+
+def data_of_block(wildcards):
+    cell = PLAN.cell_of(**wildcards)
+    return files("images", dataset=cell.dataset) | {"orders": orders_of(cell, wildcards.set)}
 
 
 use rule job as train_block with:
     input:
         unpack(TRAIN.inputs),
-        images=lambda w: path("images", dataset=PLAN.cell_of(**w).dataset),
-        orders=lambda w: orders_of(PLAN.cell_of(**w), w.set),
+        unpack(data_of_block),
     output:
         **files("errors"),
     pathvars:

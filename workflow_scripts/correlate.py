@@ -16,7 +16,12 @@ from forgetscope.runtime.script import run
 
 @run
 def main(
-    folder: StudyFolder, correlations: Path, comparisons: Path, record: Path, study: str
+    folder: StudyFolder,
+    correlations: Path,
+    comparisons: Path,
+    record: Path,
+    study: str,
+    titles: object = None,  # they are in `study` too, but a change here runs the job again
 ) -> None:
     runs = folder.table("measures")
     books = Books.read(folder, Study.model_validate_json(study).cells)

@@ -1,21 +1,25 @@
 """Train one cell with one seed on one block of sequences."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
+from forgetscope.analysis.tuning import chosen, validation_errors
+from forgetscope.config.algorithms import Grid
 from forgetscope.config.study import Recipe
-from forgetscope.core.tables import read_table
+from forgetscope.core.paths import StudyFolder
 from forgetscope.data.dataset import Dataset
 from forgetscope.runtime.checkpoints import Checkpoint
 from forgetscope.runtime.script import run
-from forgetscope.tasks.pool import Pool
-from forgetscope.training.block import part_of, train_block
-from forgetscope.training.records import Block
+from forgetscope.training.block import sequences_in, train_block
+from forgetscope.training.kept import Kept
+from forgetscope.training.records import Block, Record
 
 
 @run
 def main(
+    folder: StudyFolder,
     images: Path,
     orders: Path,
     errors: Path,
@@ -24,8 +28,19 @@ def main(
     block_size: int | None,
     device: torch.device,
     checkpoint: Checkpoint,
+    grid: Grid | None = None,
+    trials: Sequence[Path] = (),
 ) -> None:
     dataset = Dataset.load(images)
-    drawn = list(map(Pool.of(dataset).order, read_table(orders)["sequence"].unique()))
-    sequences = part_of(drawn, block_size, block.part)
-    train_block(block, recipe, dataset, sequences, device, checkpoint).write(errors)
+    sequences = sequences_in(orders, dataset, block_size, block.part)
+
+    def trained(recipe: Recipe) -> Record:
+        return train_block(block, recipe, dataset, sequences, device, checkpoint)
+
+    if grid:
+        [(cell, by_candidate)] = validation_errors(trials).items()
+        best = recipe.varied(grid)[chosen(by_candidate, *cell)]
+        kept = Kept(folder, block, images, sequences, device)
+        (kept.find(best) or kept.add(best, trained(best))).write(errors)
+    else:
+        trained(recipe).write(errors)

@@ -8,14 +8,15 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from forgetscope.analysis.results import Results
     from forgetscope.core.errors import UserError
     from forgetscope.learners.examples import Examples, Lesson
     from forgetscope.learners.interface import Learner, Model, Task
     from forgetscope.learners.memory import Memory, Reservoir
     from forgetscope.learners.method import Batch, Method
+    from forgetscope.notebook.results import Results
+    from forgetscope.notebook.running import run
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Batch",
     "Examples",
@@ -29,14 +30,16 @@ __all__ = [
     "Task",
     "UserError",
     "__version__",
+    "run",
 ]
 _HOMES = {
-    "analysis.results": ["Results"],
     "core.errors": ["UserError"],
     "learners.examples": ["Examples", "Lesson"],
     "learners.interface": ["Learner", "Model", "Task"],
     "learners.memory": ["Memory", "Reservoir"],
     "learners.method": ["Batch", "Method"],
+    "notebook.results": ["Results"],
+    "notebook.running": ["run"],
 }
 
 

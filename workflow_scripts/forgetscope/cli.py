@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from forgetscope import __version__
-from forgetscope.config.loading import WORKFLOW, load, overlay, read_yaml
+from forgetscope.config.loading import SNAKEMAKE, WORKFLOW, load, overlay, read_yaml
 from forgetscope.config.schema import Config
 from forgetscope.core.errors import UserError, plain_errors
 from forgetscope.core.paths import StudyFolder
@@ -19,8 +20,7 @@ from forgetscope.core.paths import StudyFolder
 
 def main() -> None:
     if sys.argv[1:2] == ["run"]:
-        snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
-        os.execv(sys.executable, [*snakemake, *_with_bundled_profile(sys.argv[2:])])
+        os.execv(sys.executable, [*SNAKEMAKE, *_with_bundled_profile(sys.argv[2:])])
     if isinstance(sys.stdout, io.TextIOWrapper):  # class names may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args()
@@ -133,12 +133,18 @@ def _estimate(options: argparse.Namespace) -> Iterator[str]:
 
 
 def _predict(options: argparse.Namespace) -> Iterator[str]:
-    from forgetscope.analysis.results import Results
+    from forgetscope.notebook.results import Results
 
-    results = Results(StudyFolder.named(_config(options).study).root)
+    config = _config(options)
+    results = Results(StudyFolder.named(config.study).root)
+    results._config = config
     tasks = options.tasks if len(options.tasks) > 1 else options.tasks[0]
-    table = results.predict([tasks], options.setting, options.algorithm)
-    formats = {"predicted": "{:.2%}".format, "percentile": "{:.0f}".format}
-    table["sequence"] = table.pop("name")
-    yield table.to_string(index=False, formatters=formats)
+    with warnings.catch_warnings(record=True) as caught:
+        table = results.predict([tasks], options.setting, options.algorithm)
+    table["sequence"], notes = table.pop("name"), table.pop("note")
+    formats = dict.fromkeys(["predicted", "measured"], "{:.2%}".format)
+    formats["percentile"] = "{:.0f}".format
+    yield table.dropna(axis=1, how="all").to_string(index=False, formatters=formats, na_rep="–")
     yield "\nPredicted final error, and the percentage of random sequences predicted to be easier."
+    yield from (f"Note: the prediction is {note}." for note in notes.unique() if note)
+    yield from (f"Warning: {own.message}" for own in caught if own.category is UserWarning)

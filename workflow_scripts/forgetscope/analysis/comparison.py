@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from forgetscope.analysis import statistics
-from forgetscope.analysis.hardness import by_seed
-from forgetscope.config.sets import FEWEST_SEQUENCES
+from forgetscope.analysis.anova import Anova
+from forgetscope.analysis.hardness import ROUNDING, by_seed, groups_of, paired
+from forgetscope.config.sets import FEWEST_SEQUENCES, SAMPLED
 from forgetscope.properties.books import Books
 from forgetscope.properties.relabelling import null_of
 from forgetscope.properties.scores import Scorebook
@@ -17,40 +18,48 @@ BANDS = ("all", "easy", "hard")
 COLUMNS = [
     *("setting", "first", "second", "n"),
     *(f"{kind}_{band}" for band in BANDS for kind in ("difference", "margin")),
-    *("r", "p_relabel", "ranking"),
+    *("r", "p_relabel", "ranking", "set"),
 ]
 
 
 def comparison_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
-    """On the `random` sequences and the seeds that both have."""
+    """Each pair on the first set of which both have enough sequences."""
     rows = []
-    runs = measures[measures["set"] == "random"]
-    for setting, own in runs.groupby("setting", sort=False):
+    for setting, own in measures.groupby("setting", sort=False):
         book = books.datasets[own["dataset"].iloc[0]]
-        cells = own.groupby("algorithm", sort=False)
-        errors = {name: by_seed(cell, "final_error") for name, cell in cells}
-        for first, second in itertools.combinations(errors, 2):
-            gaps = (errors[first] - errors[second]).dropna(how="all").dropna(axis=1)
-            if len(gaps) >= FEWEST_SEQUENCES:
-                pair = {"setting": setting, "first": first, "second": second}
-                rows.append(pair | _compare(gaps, book))
+        runs = own.groupby(["algorithm", "set"])
+        errors = {key: by_seed(cell, "final_error") for key, cell in runs}
+        for first, second in itertools.combinations(own["algorithm"].unique(), 2):
+            for name in (s for s in SAMPLED if {(first, s), (second, s)} <= set(errors)):
+                gaps = paired(errors[first, name], errors[second, name])
+                if len(gaps) >= FEWEST_SEQUENCES:
+                    pair = {"setting": setting, "first": first, "second": second, "set": name}
+                    rows.append(pair | _compare(gaps, groups_of(name, gaps.index), book))
+                    break
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _compare(gaps: pd.DataFrame, book: Scorebook) -> dict[str, Any]:
+def _compare(gaps: pd.DataFrame, groups: list[str], book: Scorebook) -> dict[str, Any]:
     # Easy and hard by a property: by the errors themselves, noise would make rankings reverse.
     scores, values = book["total_complexity"], gaps.to_numpy()
     complexity = scores.values(gaps.index)
     order, third = np.argsort(complexity, kind="stable"), len(gaps) // 3
+    bands = {"all": order}
+    if statistics.standardised(complexity).any():
+        bands |= {"easy": order[:third], "hard": order[-third:]}
     row: dict[str, Any] = {"n": len(gaps)}
     signs = {}
-    for band, chosen in zip(BANDS, (order, order[:third], order[-third:]), strict=True):
-        mean, margin = statistics.mean_and_margin(values[chosen])
-        row |= {f"difference_{band}": mean, f"margin_{band}": margin}
-        signs[band] = np.sign(mean) * (abs(mean) > margin)
-    row["ranking"] = {1: "holds", -1: "reverses", 0: "unclear"}[signs["easy"] * signs["hard"]]
-    if "r" in (trend := statistics.correlate(complexity, values.mean(axis=1))):
-        null = statistics.standardised(null_of(scores, gaps.index)[1])
+    for band, chosen in bands.items():
+        own = Anova.of(values[chosen], [groups[place] for place in chosen])
+        row |= {f"difference_{band}": own.mean, f"margin_{band}": own.margin}
+        signs[band] = np.sign(own.mean) * (abs(own.mean) > own.margin)
+    if np.ptp(values) < ROUNDING:  # then a third of one sequence is as sure as the whole
+        signs = {"all": signs["all"]}
+    easy, hard = (signs.get(band, signs["all"]) for band in ("easy", "hard"))
+    row["ranking"] = {1: "holds", -1: "reverses", 0: "unclear"}[easy * hard]
+    x, y = (statistics.centred(own, groups) for own in (complexity, values.mean(axis=1)))
+    if "r" in (trend := statistics.correlate(x, y, len(set(groups)))):
+        null = statistics.centred(null_of(scores, gaps.index)[1], groups)
         row["r"] = r = float(trend["r"])
-        row["p_relabel"] = statistics.p_relabel(r, null, values.mean(axis=1))
+        row["p_relabel"] = statistics.p_relabel(r, statistics.standardised(null), y)
     return row

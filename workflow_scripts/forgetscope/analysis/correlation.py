@@ -1,12 +1,12 @@
 """Every property against every measure, in every cell."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
 import scipy
 
-from forgetscope.analysis.hardness import CELL, by_seed
+from forgetscope.analysis.hardness import CELL, by_seed, groups_of
 from forgetscope.analysis.statistics import (
     ceiling,
     centred,
@@ -16,13 +16,13 @@ from forgetscope.analysis.statistics import (
     standardised,
 )
 from forgetscope.config.properties import MEASURES
-from forgetscope.config.sets import FEWEST_SEQUENCES, SETS
+from forgetscope.config.sets import FEWEST_SEQUENCES, SAMPLED
 from forgetscope.core.paths import StudyFolder
 from forgetscope.properties.books import Books
 from forgetscope.properties.relabelling import null_of
 from forgetscope.properties.scores import Scorebook, Scores
 from forgetscope.task2vec.distance import Floats
-from forgetscope.tasks.task import lengths, task_set_of
+from forgetscope.tasks.task import lengths
 
 COLUMNS = [
     *(*CELL, "set", "property", "measure", "n", "r", "p", "ci_low", "ci_high"),
@@ -44,13 +44,8 @@ def points_in(folder: StudyFolder) -> pd.DataFrame:
     return hardness.merge(described, on=["dataset", "set", "sequence"], validate="many_to_one")
 
 
-def groups_of(set_name: str, sequences: Iterable[str]) -> list[str]:
-    """Orders are compared within their task set, or r would reward telling the sets apart."""
-    return [task_set_of(text) if set_name == "permuted" else "" for text in sequences]
-
-
 def correlation_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
-    runs = measures[measures["set"].isin([name for name in SETS if SETS[name].correlated])]
+    runs = measures[measures["set"].isin(SAMPLED)]
     # Only sequences of one length are compared, or r would measure length.
     runs = runs.assign(length=lengths(runs["sequence"]))
     rows = []

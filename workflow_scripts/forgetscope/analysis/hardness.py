@@ -11,12 +11,17 @@ import pandas as pd
 from forgetscope.config.properties import MEASURES
 from forgetscope.core.tables import matching
 from forgetscope.tasks.pool import Pool
-from forgetscope.tasks.task import lengths
+from forgetscope.tasks.task import lengths, task_set_of
 from forgetscope.training.records import Record, read_record
 
 CELL = ["setting", "algorithm"]
 SEQUENCE = [*CELL, "set", "sequence"]
 ROUNDING = 1e-12
+
+
+def groups_of(set_name: str, sequences: Iterable[str]) -> list[str]:
+    """Orders are compared within their task set, or telling the sets apart would count too."""
+    return [task_set_of(text) if set_name == "permuted" else "" for text in sequences]
 
 
 def read_errors(runs: Iterable[Path]) -> pd.DataFrame:
@@ -67,6 +72,7 @@ def measure_table(
 
     is_final, is_new = step == length, step == position
     is_old = is_final & ~is_new
+    overall = _overall_errors(table, pools or {})
     terms = table[run].assign(
         final_error=error.where(is_final),
         average_error=table["average_error"].where(is_new),
@@ -75,12 +81,11 @@ def measure_table(
         backward_transfer=(over_its_tests(error.where(is_new), "max") - error).where(is_old),
         intransigence=(error - table["reference"]).where(is_new),
         unmatched=is_new & table["reference"].isna(),
-        mistakes=error * (tests := _test_sizes(table[is_final], pools or {})),
-        tests=tests,
+        overall_error=overall.where(is_final & is_new),
+        incremental_error=overall.where(is_new),
     )
     means = terms.groupby(run, sort=False).mean()
     means["intransigence"] = means["intransigence"].where(means.pop("unmatched") == 0)
-    means["overall_error"] = means.pop("mistakes") / means.pop("tests")
     # Differences that cancel leave rounding, which would pass for a measure that varies.
     return means.mask(means.abs() < ROUNDING, 0).reset_index()
 
@@ -98,16 +103,21 @@ def _references(errors: pd.DataFrame, joint: Iterable[tuple[str, str, str]]) -> 
     return references
 
 
-def _test_sizes(final: pd.DataFrame, pools: Mapping[str, Pool]) -> pd.Series:
-    """Of each task that was tested at the end, counting one that recurs once."""
-    tested = final.drop_duplicates([*SEQUENCE, "seed", "task"])[["dataset", "task"]]
+def _overall_errors(errors: pd.DataFrame, pools: Mapping[str, Pool]) -> pd.Series:
+    """At each row's step, the share of all test examples so far that are wrong."""
 
     @functools.cache
     def size(dataset: str, task: str) -> float:
         pool = pools.get(dataset)
         return sum(pool.test_sizes[n] for n in pool.task(task).classes) if pool else math.nan
 
-    return pd.Series(map(size, tested["dataset"], tested["task"]), tested.index, dtype=float)
+    step = errors.groupby([*SEQUENCE, "seed", "step"], sort=False).ngroup()
+    tests = pd.Series(map(size, errors["dataset"], errors["task"]), errors.index, dtype=float)
+    tests = tests.mask(errors[["task"]].assign(step=step).duplicated(), 0)  # a task that recurs
+    mistakes, total = (
+        own.groupby(step).transform("sum") for own in (errors["error"] * tests, tests)
+    )
+    return mistakes / total
 
 
 def hardness_table(measures: pd.DataFrame) -> pd.DataFrame:
@@ -143,3 +153,16 @@ def by_seed(measures: pd.DataFrame, name: str) -> pd.DataFrame:
     """Of one cell and set: a row a sequence, in their order, and a column a seed."""
     table = measures.pivot(index="sequence", columns="seed", values=name)
     return table.reindex(measures["sequence"].unique())
+
+
+def paired(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """The difference of two tables `by_seed`, on the sequences and the seeds that both have.
+
+    A cell of one seed, as a null control may be, is set against every seed of the other.
+    """
+    if first.shape[1] == 1:
+        gaps = second.rsub(first.iloc[:, 0], axis=0)
+    else:
+        gaps = first.sub(second.iloc[:, 0], axis=0) if second.shape[1] == 1 else first - second
+    common = gaps.reindex(first.index).dropna(how="all").dropna(axis=1)
+    return common.mask(common.abs() < ROUNDING, 0)

@@ -79,19 +79,11 @@ def ceiling(errors: Floats) -> float:
     return math.sqrt(max(0, 1 - noise / (seeds * means.var(ddof=1))))
 
 
-def mean_and_margin(values: Floats) -> tuple[float, float]:
-    """Of values by sequence and seed, with a 95% margin for drawing both anew.
-
-    It counts their interaction twice, and so errs on the wide side.
-    """
-    means = [m for m in (values.mean(axis=1), values.mean(axis=0)) if len(m) > 1]
-    variances = np.array([m.var(ddof=1) / len(m) for m in means])
-    if not variances.any():
-        return float(values.mean()), math.nan
-    # Welch and Satterthwaite's degrees of freedom
-    freedom = variances.sum() ** 2 / (variances**2 / [len(m) - 1 for m in means]).sum()
-    margin = scipy.special.stdtrit(freedom, 1 - SIGNIFICANCE / 2) * math.sqrt(variances.sum())
-    return float(values.mean()), float(margin)
+def holm(p: Floats) -> Floats:
+    """Adjusted so that the chance of any false finding among them stays below the level."""
+    order = np.argsort(p)
+    raised = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.asarray(np.minimum(1, raised)[np.argsort(order)])
 
 
 def regression_band(x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:

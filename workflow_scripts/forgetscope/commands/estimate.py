@@ -9,7 +9,7 @@ import torch
 from forgetscope.config.sets import PREDICTOR_SETS
 from forgetscope.core.errors import at_key
 from forgetscope.cost.backbones import backbone_seconds
-from forgetscope.cost.cells import blocks_of, training_seconds
+from forgetscope.cost.cells import blocks_of, cell_seconds
 from forgetscope.cost.task2vec import embedding_seconds, probe_seconds
 from forgetscope.cost.timing import seconds
 from forgetscope.planning.checks import check
@@ -66,6 +66,8 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
             yield f"{name}: {estimator} embeddings", 1, start_up + cost
     for cell in study.cells:
         purposes: dict[str, Sequence[str]] = {"": list(cell.sizes)}
+        if cell.tune:
+            purposes[": tuning"] = ["tuning"]
         if cell.properties:
             purposes[": properties"] = [cell.validation_set]
         if study.predictor and cell in plan.predictable:
@@ -74,5 +76,5 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
             data = data_for(sets[0], cell.recipe, datasets[cell.dataset])
             blocks, seeds = blocks_of(plan, cell, data, sets), len(plan.seeds(cell, sets[0]))
             with at_key(plan.key_of(cell)):
-                cost = len(blocks) * start_up + training_seconds(cell.recipe, blocks, data, device)
+                cost = len(blocks) * start_up + cell_seconds(cell, sets[0], blocks, data, device)
             yield f"{cell.setting}/{cell.algorithm}{purpose}", seeds * len(blocks), seeds * cost

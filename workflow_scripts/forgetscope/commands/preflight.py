@@ -22,7 +22,8 @@ def preflight(plan: Plan, cache: Path) -> Iterator[str]:
     for cell in plan.study.cells:
         if cell.recipe.has_own_code:
             with at_key(plan.key_of(cell)):
-                _build(cell.recipe, outlines[cell.dataset])
+                for recipe in cell.candidates:
+                    _build(recipe, outlines[cell.dataset])
     if any(c.recipe.method.descends for c in plan.study.cells) and not shutil.which(
         c_compiler()[0]
     ):

@@ -3,7 +3,7 @@
 import copy
 import io
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -30,6 +30,22 @@ TASKS = 3
 IDLE = """.
         Note: it gives just what fine-tuning gives. If it should not, see that a memory is
         self.memory and gets filled, and that a penalty uses the weights that it is given."""
+
+
+class NotFiniteError(UserError):
+    pass
+
+
+def try_grid(candidates: Sequence[Recipe], dataset: Dataset, device: torch.device) -> str:
+    """One candidate that works is enough, since tuning passes over those that diverge."""
+    for recipe in candidates:
+        build_learner(recipe, dataset.image_shape, Stream((0,), device))
+    *others, last = candidates
+    count = f"{len(candidates)} candidates; " * bool(others)
+    for recipe in others:
+        with suppress(NotFiniteError):
+            return count + try_cell(recipe, dataset, device)
+    return count + try_cell(last, dataset, device)
 
 
 def try_cell(recipe: Recipe, dataset: Dataset, device: torch.device) -> str:
@@ -84,7 +100,7 @@ def try_learner(recipe: Recipe, dataset: Dataset, device: torch.device) -> str:
 
     first = run(tasks)
     if not first.isfinite().all():
-        raise UserError("its predictions are not finite. Is the learning rate too high?")
+        raise NotFiniteError("its predictions are not finite. Is the learning rate too high?")
     run(tasks[::-1])
     if not torch.equal(first, run(tasks)):
         raise UserError(

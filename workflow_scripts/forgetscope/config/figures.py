@@ -2,76 +2,90 @@
 
 from typing import Literal, NamedTuple
 
+from forgetscope.config.sets import SAMPLED
+
 
 class FigureKind(NamedTuple):
     code: str  # the function in this package that draws it, from a study's folder and a subject
-    caption: str  # for the report, with the subject in its braces
+    caption: str = ""  # with the subject in its braces. Without one, the report leaves it out
     tables: tuple[str, ...] = ("hardness", "correlations", "curves", "sequences")
     each: Literal["setting", "dataset", "property"] | None = None  # the subject, if it has one
     sets: tuple[str, ...] = ()  # it is drawn only where one of these was trained
     when: Literal["always", "requested", "published"] = "always"
-    optional: tuple[str, ...] = ()  # tables that `figures_only` can do without
+    optional: tuple[str, ...] = ("record",)  # files that `figures_only` can do without
     target: str = ""  # where that is not the figure's own name
 
 
 FIGURES = {
+    "leaderboard": FigureKind(
+        "report.figures.leaderboard:spread_over_sequences",
+        "Every method's spread over the sequences of {}. A dot is one sequence, averaged over the "
+        "seeds. The black mark is the method's mean, with its 95% interval.",
+        ("leaderboard", "spread"),
+        each="setting",
+        sets=tuple(SAMPLED),
+        optional=(),
+    ),
+    "tuning": FigureKind(
+        "report.figures.tuning:error_by_key",
+        "How the error on held-out training examples depends on each tuned key, in {}. A dot is "
+        "one candidate. The line joins the best at each value, and the star is the choice.",
+        ("tuning",),
+        each="setting",
+        sets=("tuning",),
+        optional=(),
+    ),
     "figure1": FigureKind(
         "report.figures.scatter:one_setting",
-        "Figure 1, {}. Final error against each property; a point is a sequence. Lines are "
-        "least-squares fits, with 95% bands that treat sequences as independent.",
         each="setting",
         sets=("random", "permuted"),
     ),
     "figure2": FigureKind(
         "report.figures.curves:two_orders",
-        "Figure 2, {}. Each task's error as two orders of one task set are learned.",
+        "Each task's error on {}, as the same tasks are learned in two orders.",
         each="setting",
         sets=("permuted",),
-        optional=("tasks",),
+        optional=("tasks", "record"),
     ),
     "figure3": FigureKind(
         "report.figures.curves:extremes",
-        "Figure 3, {}. Average error at high and low complexity, and on the standard split.",
+        "The average error so far on {}, for sequences of high and low total complexity. The "
+        "standard split takes the classes in their own order.",
         each="setting",
         sets=("extremes",),
-        optional=("tasks",),
+        optional=("tasks", "record"),
     ),
     "figure4": FigureKind(
         "report.figures.scatter:complexity",
-        "Figure 4. Final error against total complexity, in every cell.",
         sets=("random",),
     ),
     "figure5": FigureKind(
         "report.figures.scatter:heterogeneity",
-        "Figure 5. Final error against sequential heterogeneity.",
         sets=("random",),
     ),
     "figure6": FigureKind(
         "report.figures.scatter:normalized_heterogeneity",
-        "Figure 6. The same on the orders of one task set, where complexity is constant.",
         sets=("permuted",),
     ),
     "summary": FigureKind(
         "report.figures.summary:summary",
-        "Summary. What each cell's final error is made of, and every property's r with it.",
     ),
     "property": FigureKind(
         "report.figures.scatter:own_property",
-        "Final error against {}, in every cell.",
         each="property",
         target="properties",
     ),
     "distances": FigureKind(
         "report.figures.distances:distance_matrix",
-        "The Task2Vec distances between the tasks of {}, in order of complexity. Of class "
-        "orders, it shows the tasks of the standard one.",
+        "How much the tasks of {} differ by Task2Vec, and how demanding each is (its complexity). "
+        "Where classes are grouped at random, it shows the tasks of the standard split.",
         ("distances", "tasks"),
         each="dataset",
+        optional=(),
     ),
     "reproduction": FigureKind(
         "reproduction.figure:beside_the_paper",
-        "Our correlations beside those of the paper's Table 1.",
-        ("correlations",),
+        tables=("correlations",),
         when="published",
     ),
     "predictor": FigureKind(

@@ -4,7 +4,7 @@ Settings are plain classes, so that a `Method` or a `Learner` can inherit them a
 """
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, create_model
 
@@ -171,16 +171,26 @@ METHODS = {
 OWN = Listing("", "", object, revision=1, passes=lambda _: 3, copies=10)
 
 
+def default_title(algorithm: str) -> str:
+    return METHODS[algorithm].title if algorithm in METHODS else algorithm
+
+
 class MethodEntry(Section):
     """A method's name, and in each subclass its settings."""
 
     method: str
+
+    def changed(self, values: Mapping[str, Any]) -> Self:
+        return self.model_validate(dict(self) | dict(values))
 
 
 class OwnLearner(MethodEntry):
     method: Literal["own"] = "own"
     plugin: UserFile
     settings: OwnSettings
+
+    def changed(self, values: Mapping[str, Any]) -> Self:
+        return super().changed({"settings": self.settings | dict(values)})
 
 
 def _entry(name: str, method: Listing) -> type[MethodEntry]:

@@ -1,4 +1,4 @@
-"""Users' own files, as a config names them. Planning fingerprints them and never runs them."""
+"""Users' own files, as a config names them. They are known by their fingerprints."""
 
 import ast
 import re
@@ -36,12 +36,12 @@ class UserFile(Section):
         return self.path
 
 
-def _one_spelling(value: Any) -> Any:
+def one_spelling(value: Any) -> Any:
     """YAML reads 1e-3 as text, and --config reads everything so."""
     if isinstance(value, dict):
-        return {str(key): _one_spelling(item) for key, item in value.items() if item is not None}
+        return {str(key): one_spelling(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):
-        return list(map(_one_spelling, value))
+        return list(map(one_spelling, value))
     if isinstance(value, str) and NUMBER.fullmatch(value):
         value = int(value) if value.lstrip("+-").isdecimal() else float(value)
     if isinstance(value, str):
@@ -49,7 +49,7 @@ def _one_spelling(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-OwnSettings = Annotated[dict[str, Any], AfterValidator(_one_spelling)]
+OwnSettings = Annotated[dict[str, Any], AfterValidator(one_spelling)]
 
 
 def _digest(path: Path) -> str:

@@ -24,7 +24,7 @@ BUILT_IN = (*BY_DEFAULT, *OF_A_CELL)
 
 MEASURES = (
     *("final_error", "average_error", "learning_error"),
-    *("forgetting", "backward_transfer", "intransigence", "overall_error"),
+    *("forgetting", "backward_transfer", "intransigence", "overall_error", "incremental_error"),
 )
 TAKEN_COLUMNS = ("set", "sequence", "length", "seeds", *MEASURES, *TEXT_COLUMNS)
 

@@ -13,9 +13,10 @@ REVISIONS = {
     "embedding": 2,
     "orders": 1,
     "training": 2,
-    "measures": 3,
+    "measures": 4,
+    "standings": 1,
     "analysis": 2,  # raising it trains the designed sequences again, too
-    "figures": 4,
+    "figures": 5,
 }
 # A method trains again when the engine's revision rises, or its own.
 REVISIONS |= {

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from forgetscope.config.datasets import LARGEST_SIDE, DatasetEntry
 from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Spelled, Whole
-from forgetscope.config.sets import PredictorSettings, SequenceSettings, SetSizes
+from forgetscope.config.sets import PredictorSettings, SequenceSettings, SetSizes, TuningSettings
 from forgetscope.core.errors import suggest
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -78,6 +78,7 @@ class StudyEntry(Section):
     properties: dict[Name, Any] = Field(default_factory=dict)
     predictor: PredictorSettings | None = None
     design: DesignSettings | None = None
+    tuning: TuningSettings = TuningSettings()
     seeds: Count = 10
     validation_seeds: Whole = 2
     block_size: Count | None = None

@@ -1,7 +1,8 @@
 """What every part of the config shares: closed keys, coerced values and helpful errors."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -33,8 +34,20 @@ def split_tasks(given: Any) -> Any:
     if isinstance(given, int):
         raise ValueError(f"{given} is no sequence. For PyCIL's order, write {{pycil: {given}}}.")
     if not isinstance(given, str):
-        return given
+        return list(map(_as_text, given)) if _is_a_list(given) else given
     return [task.strip() for task in given.split("," if "," in given else None)]
+
+
+def _is_a_list(given: Any) -> bool:
+    return isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
+
+
+def _as_text(task: Any) -> str:
+    """A task may be a list of its classes: their numbers, or their names."""
+    if not _is_a_list(task):
+        return str(task)
+    classes = list(task)
+    return ("v" if all(isinstance(c, Integral) for c in classes) else "/").join(map(str, classes))
 
 
 def _usable_in_paths(name: str) -> str:
@@ -113,6 +126,10 @@ def _explain(fault: ErrorDetails, where: str) -> str:
             problem = f"should be a mapping, as in {{key: value}}, but is {value!r}."
         case "list_type":
             problem = f"should be a list, as in [{value}], but is {value!r}."
+        case "float_type" | "int_type" if isinstance(value, list) and ".algorithms." in where:
+            problem = (
+                f"takes one value. To try several, write tune: {{{fault['loc'][-1]}: {value}}}."
+            )
         case _:
             expected = fault["msg"].removeprefix("Input ").split(", unable to")[0]
             problem = f"{expected}, but is {value!r}."

@@ -19,7 +19,7 @@ from forgetscope.config.section import Count, Name, Section, Spelled, Whole, add
 
 EXTREMES = ("high", "low", "standard")
 FEWEST_SEQUENCES = 3  # for a correlation
-RESERVED_SEEDS, FRESH_SEEDS = 1_000_000, 2_000_000
+RESERVED_SEEDS, FRESH_SEEDS, TUNING_SEEDS = 1_000_000, 2_000_000, 3_000_000
 
 
 def _count_or_all(given: Any, as_count: ValidatorFunctionWrapHandler) -> Any:
@@ -60,6 +60,11 @@ class PredictorSettings(Section):
     sequences: Annotated[Count, Field(ge=3)] = 60
     task_sets: Count = 3
     seed: Whole = 0
+
+
+class TuningSettings(Section):
+    sequences: Count = 5
+    seeds: Count = 2
 
 
 class Asked(NamedTuple):
@@ -149,6 +154,9 @@ SETS = {
         first_seed=RESERVED_SEEDS,
         validation=True,
     ),
+    "tuning": SetKind(
+        "tasks.sets:tuning_set", Asked.random, first_seed=TUNING_SEEDS, validation=True
+    ),
     # These four try the predictor.
     "fresh_random": _FRESH._replace(
         code="tasks.sets:fresh_random_set",
@@ -171,6 +179,8 @@ SETS = {
     "designed": SetKind("", whole=True, first_seed=FRESH_SEEDS),  # by propose_design.py
 }
 CONFIGURED = {name: kind for name, kind in SETS.items() if kind.default is not None}
+# What methods are compared on, best first. Drawing them needs no probe.
+SAMPLED = [name for name, kind in CONFIGURED.items() if kind.correlated]
 PREDICTOR_SETS = [name for name, kind in SETS.items() if kind.trial]
 
 _TYPES = {name: bool if type(kind.default) is bool else Whole for name, kind in CONFIGURED.items()}

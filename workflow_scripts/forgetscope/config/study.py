@@ -1,28 +1,22 @@
 """A study with every default and override resolved: all that the rules need to plan it."""
 
+import itertools
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field, create_model
+from pydantic import Field
 
 from forgetscope.config import schema
+from forgetscope.config.algorithms import Algorithm, Grid, algorithms_of, combinations
 from forgetscope.config.datasets import DatasetEntry
-from forgetscope.config.methods import (
-    ENTRIES,
-    METHODS,
-    OWN,
-    AnyMethod,
-    Listing,
-    OwnLearner,
-    check_optimizer,
-)
+from forgetscope.config.methods import METHODS, OWN, AnyMethod, Listing, default_title
 from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.config.plugins import CODE, UserFile
 from forgetscope.config.properties import BY_DEFAULT, OF_A_CELL, Properties, resolve_properties
 from forgetscope.config.schema import Overrides, SettingEntry, StudyEntry
 from forgetscope.config.section import Section, added, parse
-from forgetscope.config.sets import CONFIGURED, PredictorSettings, SequenceSettings
+from forgetscope.config.sets import CONFIGURED, PredictorSettings, SequenceSettings, TuningSettings
 from forgetscope.core.errors import UserError, at_key, suggest
 from forgetscope.core.paths import RESERVED_FOLDERS
 
@@ -46,6 +40,24 @@ class Recipe(Section):
     def has_own_code(self) -> bool:
         return "own" in (self.network.kind, self.learner.method)
 
+    @property
+    def measure(self) -> str:
+        """What the field reports in this scenario, and so what is ranked and tuned."""
+        return "overall_error" if self.scenario == "class" else "final_error"
+
+    def varied(self, grid: Grid) -> list["Recipe"]:
+        learners = map(self.learner.changed, combinations(grid))
+        return [self.model_copy(update={"learner": learner}) for learner in learners]
+
+
+class Entrant(NamedTuple):
+    """A cell, as the leaderboard knows it."""
+
+    setting: str
+    algorithm: str
+    title: str
+    ranked_by: str
+
 
 class Cell(Section):
     setting: str
@@ -57,6 +69,17 @@ class Cell(Section):
     block_size: int | None = None
     properties: list[str]  # its own, which need training
     validation_seeds: int
+    title: str | None = added()
+    tune: Grid = added({})  # then `recipe` is its first candidate
+
+    @property
+    def candidates(self) -> list[Recipe]:
+        return self.recipe.varied(self.tune)
+
+    @property
+    def entrant(self) -> Entrant:
+        title = self.title or default_title(self.algorithm)
+        return Entrant(self.setting, self.algorithm, title, self.recipe.measure)
 
     @property
     def names(self) -> dict[str, str]:
@@ -75,6 +98,7 @@ class Study(Section):
     embedding: schema.EmbeddingSettings
     predictor: PredictorSettings | None = None
     design: schema.DesignSettings | None = None
+    tuning: TuningSettings = added(TuningSettings())
     cells: list[Cell]
 
     def set_sizes(self, dataset: str) -> dict[str, int]:
@@ -112,16 +136,22 @@ def resolve(name: str, entry: StudyEntry) -> Study:
         key: resolve_properties(own.properties, f"{where}.datasets.{key}.properties", shared)
         for key, own in datasets.items()
     }
-    cells = []
+    cells, places = [], {}
     for key, setting in entry.settings.items():
         at = f"{where}.settings.{key}"
         if setting.dataset not in datasets:
             fix = suggest(setting.dataset, datasets)
             raise UserError(f"{at}.dataset: the study has no dataset '{setting.dataset}'. {fix}")
-        _refuse_collisions(setting.algorithms, f"{at}.algorithms", reserved=False)
         trained = [name for name in OF_A_CELL if name in properties[setting.dataset]]
         dataset = datasets[setting.dataset]
-        cells += [_cell(entry, dataset, trained, key, name, at) for name in setting.algorithms]
+        own = []
+        for own_key, given in setting.algorithms.items():
+            for algorithm in algorithms_of(own_key, given, here := f"{at}.algorithms.{own_key}"):
+                own.append(cell := _cell(entry, dataset, trained, key, algorithm, at, here))
+                # A sweep's cells keep the order of its values.
+                places[key, cell.algorithm] = display_order(cell, own_key)
+        _refuse_twins(own, f"{at}.algorithms")
+        cells += own
     return Study(
         name=name,
         datasets=datasets,
@@ -129,14 +159,15 @@ def resolve(name: str, entry: StudyEntry) -> Study:
             key: {name: source for name, source in own.items() if name not in OF_A_CELL}
             for key, own in properties.items()
         },
-        cells=sorted(cells, key=display_order),
-        **entry.model_dump(include={"probe", "embedding", "predictor", "design"}),
+        cells=sorted(cells, key=lambda cell: places[cell.setting, cell.algorithm]),
+        **entry.model_dump(include={"probe", "embedding", "predictor", "design", "tuning"}),
     )
 
 
-def display_order(cell: Cell) -> tuple[Any, ...]:
+def display_order(cell: Cell, entry: str = "") -> tuple[Any, ...]:
     method = [*METHODS, "own"].index(cell.recipe.learner.method)
-    return natural_key(cell.dataset), natural_key(cell.setting), method, natural_key(cell.algorithm)
+    name = entry or cell.algorithm
+    return natural_key(cell.dataset), natural_key(cell.setting), method, natural_key(name)
 
 
 def _refuse_collisions(names: Iterable[str], where: str, reserved: bool = True) -> None:
@@ -148,6 +179,20 @@ def _refuse_collisions(names: Iterable[str], where: str, reserved: bool = True) 
         if (twin := seen.setdefault(folded, name)) != name:
             raise UserError(
                 f"{where}.{name}: on some disks this is the same folder as '{twin}'. Rename one."
+            )
+
+
+def _refuse_twins(cells: list[Cell], where: str) -> None:
+    _refuse_collisions((cell.algorithm for cell in cells), where, reserved=False)
+    for first, second in itertools.combinations(cells, 2):
+        if first.algorithm == second.algorithm:
+            raise UserError(
+                f"{where}: a sweep names a second cell '{first.algorithm}'. Rename one."
+            )
+        if (first.title or second.title) and first.entrant.title == second.entrant.title:
+            raise UserError(
+                f"{where}: {first.algorithm} and {second.algorithm} would both be shown as "
+                f"'{first.entrant.title}'. Give each its own title."
             )
 
 
@@ -163,10 +208,16 @@ def _first(*choices: Any) -> Any:
 
 
 def _cell(
-    study: StudyEntry, dataset: DatasetEntry, trained: list[str], key: str, algorithm: str, at: str
+    study: StudyEntry,
+    dataset: DatasetEntry,
+    trained: list[str],
+    key: str,
+    algorithm: Algorithm,
+    at: str,
+    where: str,
 ) -> Cell:
-    setting, where = study.settings[key], f"{at}.algorithms.{algorithm}"
-    own, learner = _algorithm(algorithm, setting.algorithms[algorithm], where)
+    """`at` is the setting's place in the config, and `where` the algorithm's."""
+    setting, own, learner = study.settings[key], algorithm.overrides, algorithm.learner
     network = _network(setting.network or {}, f"{at}.network")
     if own.network is not None:
         network = _network(own.network, f"{where}.network")
@@ -185,7 +236,7 @@ def _cell(
     validations = _first(own.validation_seeds, setting.validation_seeds, study.validation_seeds)
     return Cell(
         setting=key,
-        algorithm=algorithm,
+        algorithm=algorithm.name,
         dataset=setting.dataset,
         recipe=Recipe(
             network=network, learner=learner, train_per_class=cap, scenario=setting.scenario
@@ -195,29 +246,9 @@ def _cell(
         block_size=own.block_size or setting.block_size or study.block_size or default_block,
         properties=trained if validations else [],
         validation_seeds=validations,
+        title=algorithm.title,
+        tune=algorithm.tune,
     )
-
-
-def _algorithm(name: str, given: dict[str, Any], where: str) -> tuple[Overrides, Any]:
-    """What the entry overrides, and its learner's settings."""
-    method = str(given.get("method") or name)
-    if CODE.fullmatch(method):
-        overrides = {key: value for key, value in given.items() if key in Overrides.model_fields}
-        rest = {key: value for key, value in given.items() if key not in ("method", *overrides)}
-        with at_key(f"{where}.method"):
-            learner = OwnLearner(plugin=UserFile.named(method), settings=rest)
-        return parse(Overrides, overrides, where), learner.model_dump()
-    if method not in METHODS:
-        fix = f"{suggest(method, METHODS)} A method of your own is a .py file."
-        if "method" in given:
-            raise UserError(f"{where}.method: there is no method '{method}'. {fix}")
-        raise UserError(f"{where}: this is no method's name, and it has no `method` key. {fix}")
-    both = create_model(method, __base__=(Overrides, ENTRIES[method]))
-    own = parse(both, given | {"method": method}, where)
-    assert isinstance(own, Overrides)
-    with at_key(f"{where}.momentum"):
-        check_optimizer(dict(own))
-    return own, own.model_dump(exclude=set(Overrides.model_fields))
 
 
 def _network(given: dict[str, Any], where: str) -> NetworkSettings | OwnNetwork:

@@ -1,5 +1,6 @@
 """Where each of a study's files lies. docs/results.md describes them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,14 +11,17 @@ from forgetscope.core.errors import UserError
 from forgetscope.core.tables import read_table
 
 PUBLISHED = "published"  # no study, but the tables that come with the repository
+CACHE = Path(".snakemake", "forgetscope")
 TABLES = (
     *("hardness", "measures", "curves", "correlations", "comparisons"),
     *("predictor", "predictions", "design"),
+    *("leaderboard", "differences", "variance", "spread", "tuning"),
 )
 BLOCK = "{setting}/{algorithm}/{set}/seed-{seed}/part-{part}"
 FILES = {
     **{name: f"{name}.csv" for name in TABLES},
     "record": "study.json",
+    "config": "config.yaml",  # of a study that was run from a dictionary
     "html": "report.html",
     "probe": "probe.pt",
     "accuracy": "probe.csv",
@@ -35,6 +39,8 @@ FILES = {
     "distances": "{dataset}/distances.csv",
     "exact_distances": "{dataset}/distances-exact.csv",  # only among the published files
     "errors": f"runs/{BLOCK}/errors.json",
+    "trials": f"runs/{BLOCK}/candidates.csv",
+    "kept": "runs/{setting}/{algorithm}/kept/{digest}.json",
     "cell_scores": "runs/{setting}/{algorithm}/scores.csv",
     "relabelled_cell_scores": "runs/{setting}/{algorithm}/relabelled.npz",
     "designed": "design/{setting}/{algorithm}/orders.csv",
@@ -47,6 +53,10 @@ FILES = {
 }
 # A dataset's folder would stand beside these.
 RESERVED_FOLDERS = {PUBLISHED, *(Path(pattern).parts[0] for pattern in FILES.values())}
+
+
+def job_name(job: str, wildcards: Mapping[str, object]) -> Path:
+    return Path(job, *(f"{key}={value}" for key, value in wildcards.items() if value != ""))
 
 
 class _Wildcards(dict[str, object]):
@@ -65,6 +75,9 @@ class StudyFolder:
     def path(self, kind: str, **names: object) -> Path:
         """A name that is not given stays in its braces, as a wildcard for a rule."""
         return self.root / FILES[kind].format_map(_Wildcards(names))
+
+    def provenance(self, job: str, wildcards: Mapping[str, object]) -> Path:
+        return self.path("provenance", job=job_name(job, wildcards))
 
     def glob(self, kind: str, **patterns: str) -> list[Path]:
         return sorted(self.root.glob(FILES[kind].format_map(patterns)))

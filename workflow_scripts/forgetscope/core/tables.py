@@ -11,8 +11,12 @@ TEXT_COLUMNS = (
     *("dataset", "setting", "algorithm", "first", "second", "property", "name"),
     *("class_0", "class_1", "label", "task_set", "of", "relabelled", "note"),
 )
-# Only in that table: elsewhere a user's property may have such a name.
-TEXT_OF_TASKS = re.compile(r"classes|cut|class_\d+")
+# Only in a table that has the key's column: elsewhere a user's property may have such a name.
+TEXT_BESIDE = {
+    "test_0": re.compile(r"classes|cut|class_\d+"),
+    "algorithm": re.compile(r"title|edge|disparity_task|(overall_)?(best|worst)_sequence"),
+    "p_adjusted": re.compile(r"better"),
+}
 # A spreadsheet would run such a name as a formula, unless an apostrophe comes first.
 FORMULA = r"(?='*[=+@-])(?!-\d+$)"
 
@@ -39,13 +43,22 @@ def markdown_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> s
 
 
 def _text_columns(table: pd.DataFrame) -> list[str]:
-    own = filter(TEXT_OF_TASKS.fullmatch, table.columns if "test_0" in table else ())
-    return [name for name in (*TEXT_COLUMNS, "sequence", "task", *own) if name in table]
+    own = (
+        n
+        for key, text in TEXT_BESIDE.items()
+        if key in table
+        for n in table
+        if text.fullmatch(str(n))
+    )
+    return [str(name) for name in (*TEXT_COLUMNS, "sequence", "task", *own) if name in table]
 
 
 def _with_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
-    def replaced(column: str) -> pd.Series:
-        text = table[column].fillna("").astype(str)
-        return text.map({name: re.sub(pattern, replacement, name) for name in text.unique()})
+    def replaced(column: pd.Series) -> pd.Series:
+        texts = (value for value in column.unique() if isinstance(value, str))
+        changes = {t: new for t in texts if (new := re.sub(pattern, replacement, t)) != t}
+        return column.replace(changes) if changes else column
 
-    return table.assign(**{name: replaced(name) for name in _text_columns(table)})
+    table = table.assign(**{n: table[n].fillna("").astype(str) for n in _text_columns(table)})
+    others = table.select_dtypes(exclude=["number", "bool"])
+    return table.assign(**{str(name): replaced(column) for name, column in others.items()})

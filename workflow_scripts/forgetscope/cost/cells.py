@@ -14,6 +14,7 @@ from forgetscope.config.study import Cell, Recipe
 from forgetscope.cost.timing import extrapolated, seconds
 from forgetscope.data.dataset import Dataset
 from forgetscope.learners.building import build_learner
+from forgetscope.learners.gradient import GradientLearner
 from forgetscope.learners.method import Method
 from forgetscope.learners.protocol import StackLearner, TaskData
 from forgetscope.planning.plan import Plan
@@ -23,7 +24,7 @@ from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.sets import draw
 from forgetscope.tasks.task import Order, UnitTask
 from forgetscope.training.block import part_of
-from forgetscope.training.engine import train_sequences
+from forgetscope.training.engine import train_from_each
 from forgetscope.training.exams import exams, sit
 from forgetscope.training.feed import Feed
 
@@ -69,16 +70,33 @@ def blocks_of(plan: Plan, cell: Cell, dataset: Dataset, sets: Iterable[str]) -> 
 
 
 def rehearse(
-    blocks: Sequence[Sequence[Order]], dataset: Dataset, rehearsal: Rehearsal
+    blocks: Sequence[Sequence[Order]], dataset: Dataset, rehearsal: Rehearsal, starts: int = 1
 ) -> Rehearsal:
     token = replace(dataset, train=dataset.train.capped(1), test=dataset.test.capped(1))
     for sequences in blocks:
-        train_sequences(rehearsal, sequences, Feed(token, torch.device("cpu")))
+        train_from_each(rehearsal, [0] * starts, sequences, Feed(token, torch.device("cpu")))
     return rehearsal
 
 
+def cell_seconds(
+    cell: Cell,
+    set_name: str,
+    blocks: Sequence[Sequence[Order]],
+    dataset: Dataset,
+    device: torch.device,
+) -> float:
+    """Of a grid, the middle candidate stands for all."""
+    candidates = cell.candidates
+    count = len(candidates) if set_name == "tuning" else 1
+    return training_seconds(candidates[len(candidates) // 2], blocks, dataset, device, count)
+
+
 def training_seconds(
-    recipe: Recipe, blocks: Sequence[Sequence[Order]], dataset: Dataset, device: torch.device
+    recipe: Recipe,
+    blocks: Sequence[Sequence[Order]],
+    dataset: Dataset,
+    device: torch.device,
+    candidates: int = 1,
 ) -> float:
     """For one seed on one thread, without the jobs' start-up.
 
@@ -102,6 +120,7 @@ def training_seconds(
         blocks,
         dataset,
         Rehearsal(learner.stack_limit, learner.mixes_tasks, getattr(learner, "is_linear", False)),
+        together := candidates if isinstance(learner, GradientLearner) else 1,
     )
     states = [learner.start()]
     for task in order:
@@ -124,7 +143,8 @@ def training_seconds(
         return spent / images * len(dataset.test.labels) / len(dataset.classes)
 
     scale = len(dataset.train.labels) / len(few.train.labels)
-    return scale * _total(fit, stacks.learned) + _total(test, stacks.tested)
+    each = scale * _total(fit, stacks.learned) + _total(test, stacks.tested)
+    return each * candidates / together
 
 
 def _total(cost: Callable[[int, int], float], stacks: dict[int, list[int]]) -> float:

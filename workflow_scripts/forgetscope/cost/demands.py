@@ -7,14 +7,14 @@ A job that outgrows them is retried with more, and goes on from its checkpoint.
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
 from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.config.schema import Config, ProbeSettings
 from forgetscope.config.sets import SETS, Length
-from forgetscope.config.study import Recipe
+from forgetscope.config.study import Cell, Recipe
 from forgetscope.data.dataset import Outline
 from forgetscope.networks.architecture import Architecture
 from forgetscope.task2vec.features import uses_small_probe
@@ -27,6 +27,7 @@ STEP_SECONDS = 1e-3
 PROBE_MULTIPLICATIONS, PROBE_ACTIVATIONS = 36_000, 150
 SMALL_HEAD_MULTIPLICATIONS = 50_000  # for each example, in the small probe's fit of a task
 UNLISTED_TASKS = 2000  # a guess at a set of single tasks from class orders
+MOST_WAITING_MODELS = 512  # for their tests, in the engine
 MOST_MAPPED_BYTES = 4 * 10**9
 UNKNOWN_DATASET = Outline(
     classes={}, train_sizes=[5000] * 10, test_size=10_000, image_shape=(3, 32, 32)
@@ -85,6 +86,19 @@ def of_embedding(data: Outline, image_size: int, settings: Mapping[str, Any]) ->
     # The exact estimator holds, for each image, a product of every two positions.
     working = 3 * sum(sizes) * pixels + 256 * (PROBE_ACTIVATIONS * pixels + pixels**2 / 8)
     return Demand(_stored(data) + 2 * working, 3 * PROBE_MULTIPLICATIONS * pixels * passes)
+
+
+def of_cell(data: Outline, cell: Cell, set_name: str, size: int | None, length: Length) -> Demand:
+    """A tuning job trains every candidate, and any of them may be chosen for the other jobs."""
+    each = [astuple(of_set(data, recipe, set_name, size, length)) for recipe in cell.candidates]
+    memory, *work = zip(*each, strict=True)
+    if set_name != "tuning":
+        return Demand(max(memory), *map(max, work))
+    stacked = min(len(each) * (size or 1), MOST_WAITING_MODELS)
+    fullest = max(
+        of_set(data, recipe, set_name, stacked, length).bytes for recipe in cell.candidates
+    )
+    return Demand(max(fullest, *memory), *map(sum, work))
 
 
 def of_set(

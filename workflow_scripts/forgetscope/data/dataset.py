@@ -41,6 +41,11 @@ class Split(NamedTuple):
         return int(np.count_nonzero(self.labels == number))
 
 
+def held_out(size: int) -> int:
+    """How many of a class's training examples serve for validation."""
+    return max(1, size // 5)
+
+
 def described(shape: tuple[int, ...]) -> str:
     """Examples of this shape, in words."""
     match shape:
@@ -114,7 +119,7 @@ class Dataset:
         held = np.zeros(len(self.train.labels), dtype=bool)
         for number in self.classes:
             rows = np.flatnonzero(self.train.labels == number)
-            held[rows[-max(1, len(rows) // 5) :]] = True
+            held[rows[-held_out(len(rows)) :]] = True
         train, test = (self.train.take(np.flatnonzero(mask)) for mask in (~held, held))
         return replace(self, train=train, test=test)
 

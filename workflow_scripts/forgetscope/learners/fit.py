@@ -51,14 +51,14 @@ class Pupil(NamedTuple):
         method, memory = self.method, self.method.memory
         draws = *memory._will_draw(), not len(memory), memory.keeps_outputs
         steps = method.epochs, method.batch_size, method.optimizer, method.momentum
-        rates = method.learning_rate, method.weight_decay, method.model._pull is None
+        pulls = method.weight_decay, method.model._pull is None
         return (
             self.units,
             tuple(method.model.heads),
             tuple(self.task.new_units),
             draws,
             steps,
-            rates,
+            pulls,
         )
 
 
@@ -76,7 +76,9 @@ class Fit:
         if self.network.trained is not None:
             self.trained = torch.ones_like(weights[0])
             self.trained[: self.network.trunk_size] = self.network.trained
-        self.descent = Descent(weights, self.method, self._pull(weights), self.method.tracks_path)
+        pull, rates = self._pull(weights), [method.learning_rate for method in self.methods]
+        self.descent = Descent(weights, self.method, pull, self.method.tracks_path, rates)
+        self.falls = -self.descent.rates.to(weights)[..., None]
         sources = table.sources_of(*(model._tasks for model in models))
         self.passes = passes_for(self.network, table, weights, sources)
         self.has_heads = self.model.scenario == "task" and self.units != self.model.heads[-1]
@@ -133,7 +135,7 @@ class Fit:
             losses, gradients = [sum(losses[1:], losses[0])], []
         slopes = [_slope(loss, outputs) for loss in losses]
         if descent.is_plain and not overrides(self.method, "penalty", "direction"):
-            self.passes.backward(step, slopes[0] * -descent.rate, descent.weights, add=True)
+            self.passes.backward(step, slopes[0] * self.falls[models], descent.weights, add=True)
             return
         for own, into in zip(slopes, [descent.gradient, *gradients], strict=True):
             self.passes.backward(step, own, into)

@@ -70,6 +70,12 @@ class GradientLearner:
             try:
                 return self._learn(states, tasks)
             except NotStackableError as error:
+                if len(candidates := self._by_settings(states)) > 1:  # each alone may yet stack
+                    learned: dict[int, Method] = {}
+                    for places in candidates:
+                        own = self.learn([states[p] for p in places], *(tasks[p] for p in places))
+                        learned |= zip(places, own, strict=True)
+                    return [learned[place] for place in range(len(states))]
                 if not self.unstacked:
                     log.info(f"{self.kind.__name__} trains one model at a time, since {error}")
                     self.unstacked = str(error)
@@ -91,6 +97,12 @@ class GradientLearner:
         with torch.no_grad():
             scores = [network.logits(weights, part[None]) for part in parts]
         return torch.cat(scores, dim=2) if scores[1:] else scores[0]
+
+    def _by_settings(self, states: Sequence[Method]) -> list[list[int]]:
+        places = defaultdict(list)
+        for place, state in enumerate(states):
+            places[repr([getattr(state, name, None) for name in self.settings])].append(place)
+        return list(places.values())
 
     def _learn(self, states: Sequence[Method], tasks: Sequence[TaskData]) -> list[Method]:
         learned: list[Method] = []

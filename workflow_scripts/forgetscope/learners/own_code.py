@@ -15,7 +15,7 @@ from forgetscope.config.schema import Scenario
 from forgetscope.core.errors import UserError
 from forgetscope.learners.interface import Learner, settings_of
 from forgetscope.learners.method import Method
-from forgetscope.runtime.plugins import subclass_in, typed_settings
+from forgetscope.runtime.plugins import blaming, subclass_in, typed_settings
 
 SIGNATURES: dict[type, dict[str, list[str]]] = {
     Learner: {"setup": [], "learn": ["task"], "predict": ["task", "images"]},
@@ -35,8 +35,17 @@ MORE = {"loss": "recalled", "direction": "others"}
 T = TypeVar("T")
 
 
+def _found_in(plugin: UserFile) -> Any:
+    return subclass_in(plugin, (Learner, Method), "forgetscope.Method or forgetscope.Learner")
+
+
+def settings_in(plugin: UserFile) -> set[str]:
+    with blaming(plugin):
+        return set(settings_of(_found_in(plugin)))
+
+
 def class_in(plugin: UserFile, scenario: Scenario) -> type[Learner] | type[Method]:
-    kind: Any = subclass_in(plugin, (Learner, Method), "forgetscope.Method or forgetscope.Learner")
+    kind = _found_in(plugin)
     base: Any = Learner if issubclass(kind, Learner) else Method
     where = f"{plugin.file}: {kind.__name__}"
     if base is Learner and kind.learn is Learner.learn:

@@ -5,16 +5,18 @@ what a stand-in cannot, `NotStackableError` says so, and the models are trained 
 """
 
 import copy
+import functools
 import random
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map
 
+from forgetscope.learners.interface import settings_of
 from forgetscope.learners.method import Method
 
 PLAIN = int, float, str, slice, range, type(None), np.generic
@@ -32,6 +34,10 @@ class StepHooks:
         self.methods = methods
         if len(methods) > 1:
             self._own = _StandIn(methods, "self")
+            for name, values in _tuned(methods).items():
+                self._own.allow(name)
+                weights = methods[0].model.weights
+                self._own.tensors[name] = weights.new_tensor(values, dtype=torch.float64)
             self._model = _StandIn([method.model for method in methods], "self.model")
             self._own.allow("model")
             self._generators = _generators()
@@ -99,6 +105,21 @@ class _StandIn:
     def written(self) -> str | None:
         names = (n for n, own in self.tensors.items() if any(t._version for t in tree_leaves(own)))
         return next((f"{self.title}.{name}" for name in names), None)
+
+
+def _tuned(methods: Sequence[Method]) -> dict[str, list[float]]:
+    """The settings that are real numbers, and differ between the models of a tuning's stack."""
+    columns = {
+        name: [vars(own).get(name) for own in methods] for name in _settings(type(methods[0]))
+    }
+    return {
+        name: cast(list[float], values)
+        for name, values in columns.items()
+        if set(map(type, values)) in ({float}, {float, int}) and len(set(values)) > 1
+    }
+
+
+_settings: Callable[[type], Iterable[str]] = functools.cache(settings_of)
 
 
 def _result(method: Method, hook: str, arguments: Any) -> Any:

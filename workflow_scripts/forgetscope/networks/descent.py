@@ -1,5 +1,6 @@
 """The optimisers: Adam and SGD, with torch.optim's arithmetic, on a row of weights a model."""
 
+from collections.abc import Sequence
 from ctypes import byref, c_int64
 from typing import NamedTuple
 
@@ -35,12 +36,17 @@ class Descent:
         settings: OptimizerSettings,
         pull: Pull | None = None,
         tracks_path: bool = False,
+        rates: Sequence[float] = (),
     ) -> None:
+        """`rates` gives each model a learning rate of its own."""
+
         def zeros(needed: bool) -> Tensor:
             return torch.zeros_like(weights if needed else weights[:, :0])
 
         self.weights, self.pull = weights, pull
-        self.rate, self.momentum = float(settings.learning_rate), float(settings.momentum)
+        self.momentum = float(settings.momentum)
+        rates = rates or [settings.learning_rate] * len(weights)
+        self.rates = weights.new_tensor(rates, dtype=torch.float64)[:, None]
         self.is_adam, self.tracks_path = settings.optimizer == "adam", tracks_path
         self.gradient, self.path = torch.empty_like(weights), zeros(tracks_path)  # Σ −gradient·Δθ
         self.mean, self.square = zeros(self.is_adam or bool(self.momentum)), zeros(self.is_adam)
@@ -57,7 +63,7 @@ class Descent:
             )
             buffers = weights, self.gradient, self.mean, self.square, *(pull or (None, None))
             self.native = structure(
-                *buffers, self.path, self.steps, self.rate, self.momentum, weights.shape[1]
+                *buffers, self.path, self.steps, self.rates, self.momentum, weights.shape[1]
             )
 
     def step(self, models: slice = slice(0, 1)) -> None:
@@ -69,9 +75,11 @@ class Descent:
         if self.pull:
             way = (weights - self.pull.anchor[models]).mul_(self.pull.stiffness[models]).add_(way)
         if self.is_adam:
-            fall = self._adam(way, mean, self.square[models], self.steps[models].add_(1))
+            fall = self._adam(way, models)
         else:
-            fall = (mean.mul_(self.momentum).add_(way) if self.momentum else way) * self.rate
+            fall = (mean.mul_(self.momentum).add_(way) if self.momentum else way) * self.rates[
+                models
+            ].to(way)
         weights -= fall
         if self.tracks_path:
             self.path[models].add_(fall.mul_(gradient))
@@ -80,9 +88,10 @@ class Descent:
         """The weights. Overflow only freezes a weight, so mark it: the run must be seen to fail."""
         return self.weights + self.square * 0 if self.is_adam else self.weights
 
-    def _adam(self, way: Tensor, mean: Tensor, square: Tensor, steps: Tensor) -> Tensor:
+    def _adam(self, way: Tensor, models: slice) -> Tensor:
+        mean, square, steps = self.mean[models], self.square[models], self.steps[models].add_(1)
         correction = _root(1 - BETA2**steps)
-        rate, epsilon = self.rate * correction / (1 - BETA1**steps), EPSILON * correction
+        rate, epsilon = self.rates[models] * correction / (1 - BETA1**steps), EPSILON * correction
         # No lerp or addcmul: whether they round once or twice depends on the processor.
         mean.mul_(BETA1).add_(way * (1 - BETA1))
         square.mul_(BETA2).add_(way.square().mul_(1 - BETA2))

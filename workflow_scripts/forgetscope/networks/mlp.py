@@ -80,7 +80,7 @@ class CompiledPasses(Passes):
         """
         assert descent.kernel
         update = None if descent.is_plain else descent.kernel.step
-        plan = structure(places, heads, update, descent.native, descent.gradient, descent.rate)
+        plan = structure(places, heads, update, descent.native, descent.gradient, descent.rates)
         for model in range(len(self.weights)):  # here, since C would not hear a signal
             self.kernel.train(byref(self._stack), byref(plan), c_int64(model))
 

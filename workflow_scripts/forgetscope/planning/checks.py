@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from forgetscope.analysis.design import check_design
 from forgetscope.config.properties import OwnProperty
 from forgetscope.config.sets import SETS
-from forgetscope.config.study import Recipe
+from forgetscope.config.study import Cell, Recipe
 from forgetscope.core.errors import UserError, at_key
-from forgetscope.data.dataset import Outline
+from forgetscope.data.dataset import Outline, held_out
 from forgetscope.networks.architecture import CNN_SMALLEST_SIDE
 from forgetscope.planning.plan import Plan
 from forgetscope.properties.own_files import read_embeddings, read_scores
@@ -45,7 +45,10 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
                     for order in drawn[set_name][: None if SETS[set_name].whole else size]:
                         check_order(order, cell.recipe.scenario, repeats)
                         orders.append(order)
-            _check_recipe(key, cell.recipe, outline, orders)
+            if cell.tune:
+                _check_tuning(plan, cell, outline)
+            for recipe in cell.candidates:
+                _check_recipe(key, recipe, outline, orders)
             if cell.properties:
                 _check_validation(key, cell.recipe, outline, unlisted)
 
@@ -76,6 +79,18 @@ def _check_validation(key: str, recipe: Recipe, outline: Outline, unlisted: bool
             f"{key}: the properties that need training are measured on pairs here, but a sequence "
             "has a task of another size. Give the dataset a key such as tasks: {classes: 3}."
         )
+
+
+def _check_tuning(plan: Plan, cell: Cell, outline: Outline) -> None:
+    key, arguments = plan.key_of(cell), plan.draw(cell.dataset, "tuning", plan.size(cell, "tuning"))
+    _check_validation(key, cell.recipe, outline, unlisted=False)
+    with at_key(f"{key}.tune, which draws random sequences"):
+        orders = list(draw("tuning", Pool.of(outline), **arguments))
+        for order in orders:
+            check_order(order, cell.recipe.scenario, arguments.get("repeats", False))
+    sizes = [size - held_out(size) for size in outline.sizes_under(cell.recipe.train_per_class)]
+    for recipe in cell.candidates:
+        _check_recipe(key, recipe, outline.model_copy(update={"train_sizes": sizes}), orders)
 
 
 def _check_recipe(key: str, recipe: Recipe, outline: Outline, orders: Sequence[Order]) -> None:

@@ -1,6 +1,6 @@
 """Which figures a study has, and the tables that each one reads."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -8,9 +8,10 @@ from forgetscope.config.figures import FIGURES, FigureKind, figure_of
 from forgetscope.config.properties import is_own
 from forgetscope.config.study import Study
 from forgetscope.core.errors import UserError
-from forgetscope.core.paths import StudyFolder
+from forgetscope.core.paths import TABLES, StudyFolder
 from forgetscope.core.tables import read_table
 
+LEADERBOARD_STEMS = ("leaderboard_accuracy", "leaderboard_error")
 ON_REQUEST = [name for name, kind in FIGURES.items() if kind.when == "requested"]
 
 
@@ -21,10 +22,12 @@ class Gallery:
         properties: Iterable[str],
         requested: list[str],
         published: bool = False,
+        absent: Collection[str] = (),
     ) -> None:
         """From each setting that was trained, with its dataset and one of its sets.
 
-        `properties` are those that were measured on `random` sequences.
+        `properties` are those that were measured on `random` sequences. No figure is drawn that
+        reads an `absent` table.
         """
         rows, own = list(trained), sorted(filter(is_own, properties))
         self.datasets = list(dict.fromkeys(dataset for _, dataset, _ in rows))
@@ -32,6 +35,8 @@ class Gallery:
 
         def stems(name: str, kind: FigureKind) -> list[str]:
             settings = [row[0] for row in rows if not kind.sets or row[2] in kind.sets]
+            if set(absent) & set(kind.tables):
+                return []
             if not kind.each:
                 return [name] if settings and (published or kind.when != "published") else []
             subjects = {"setting": settings, "dataset": self.datasets, "property": own}[kind.each]
@@ -46,7 +51,11 @@ class Gallery:
     def of_study(cls, study: Study) -> Self:
         drawn = (cell.dataset for cell in study.cells if "random" in cell.sizes)
         return cls(
-            ((cell.setting, cell.dataset, name) for cell in study.cells for name in cell.sizes),
+            (
+                (cell.setting, cell.dataset, name)
+                for cell in study.cells
+                for name in (*cell.sizes, *["tuning"] * bool(cell.tune))
+            ),
             (name for dataset in drawn for name in study.properties[dataset]),
             [name for name in ON_REQUEST if getattr(study, name)],
         )
@@ -54,20 +63,38 @@ class Gallery:
     @classmethod
     def of_tables(cls, folder: StudyFolder, published: bool) -> Self:
         """Needs neither the study's config nor any file that it names."""
-        trained = _columns(folder.path("hardness"), "setting", "dataset", "set")
-        correlated = _columns(folder.path("correlations"), "property", "set")
+        absent = [name for name in TABLES if not folder.path(name).exists()]
+        only_compared = "hardness" in absent and "leaderboard" not in absent
+        listing = folder.path("leaderboard" if only_compared else "hardness")
+        trained = _columns(listing, "setting", "dataset", "set")
+        tuned = [] if "tuning" in absent else _columns(folder.path("tuning"), "setting")
+        trained += [[setting, own, "tuning"] for setting, own, _ in trained if [setting] in tuned]
+        correlated = (
+            [] if only_compared else _columns(folder.path("correlations"), "property", "set")
+        )
         properties = (name for name, set_name in correlated if set_name == "random")
-        requested = [name for name in ON_REQUEST if folder.path(name).exists()]
-        return cls(trained, properties, requested, published)
+        requested = [name for name in ON_REQUEST if name not in absent]
+        # Earlier releases wrote no leaderboard.
+        return cls(trained, properties, requested, published, {"leaderboard"} & set(absent))
 
     def tables_for(self, stem: str, folder: StudyFolder, figures_only: bool = False) -> list[Path]:
         kind, subject = figure_of(stem)
         datasets = [subject] if kind.each == "dataset" else self.datasets
-        needed, optional = (
-            [folder.path(table, dataset=name) for table in tables for name in datasets]
-            for tables in (kind.tables, kind.optional)
-        )
-        return list(dict.fromkeys(needed + [p for p in optional if p.exists() or not figures_only]))
+        needed = [folder.path(table, dataset=name) for table in kind.tables for name in datasets]
+        return list(dict.fromkeys(needed + self.optional(kind.optional, folder, figures_only)))
+
+    def sources(self, folder: StudyFolder) -> dict[str, list[Path]]:
+        """For everything in the folder of figures, the files that it is made from."""
+        tables = {"table1": "correlations", **dict.fromkeys(LEADERBOARD_STEMS, "leaderboard")}
+        return {stem: [folder.path(table)] for stem, table in tables.items()} | {
+            stem: self.tables_for(stem, folder) for stem in self.possible
+        }
+
+    def optional(
+        self, tables: Iterable[str], folder: StudyFolder, figures_only: bool
+    ) -> list[Path]:
+        paths = (folder.path(table, dataset=name) for table in tables for name in self.datasets)
+        return [path for path in dict.fromkeys(paths) if path.exists() or not figures_only]
 
 
 def _columns(path: Path, *names: str) -> list[list[str]]:

@@ -15,7 +15,14 @@ from forgetscope.config.loading import study_of
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.schema import Config, DesignSettings
-from forgetscope.config.sets import FEWEST_SEQUENCES, PREDICTOR_SETS, SETS, Asked, PredictorSettings
+from forgetscope.config.sets import (
+    FEWEST_SEQUENCES,
+    PREDICTOR_SETS,
+    SAMPLED,
+    SETS,
+    Asked,
+    PredictorSettings,
+)
 from forgetscope.config.study import Cell, Study
 from forgetscope.core.errors import at_key
 from forgetscope.core.storage import digest, write_text
@@ -109,9 +116,13 @@ class Plan(BaseModel):
         """The arguments that draw the first `size` sequences of a set."""
         entry = self.study.datasets[dataset]
         if set_name == "solo" and entry.has_class_orders:  # whose tasks are too many to take all
-            sizes = self.study.set_sizes(dataset).items()
-            return {"of": {s: self.draw(dataset, s, n) for s, n in sizes if SETS[s].correlated}}
-        return SETS[set_name].arguments(Asked(entry.sequences, self.predictor, size))
+            return self._sampled(dataset)
+        arguments = SETS[set_name].arguments(Asked(entry.sequences, self.predictor, size))
+        return arguments | (self._sampled(dataset) if set_name == "tuning" else {})
+
+    def _sampled(self, dataset: str) -> Slice:
+        sizes = self.study.set_sizes(dataset).items()
+        return {"of": {s: self.draw(dataset, s, n) for s, n in sizes if s in SAMPLED}}
 
     def orders(self, dataset: str, set: str, size: str) -> Slice:
         count = None if size == "all" else int(size)
@@ -128,6 +139,25 @@ class Plan(BaseModel):
     def collection(self) -> Slice:
         references = ((cell, self.study.joint_reference(cell)) for cell in self.study.cells)
         return {"joint": [(c.setting, c.algorithm, j.algorithm) for c, j in references if j]}
+
+    @property
+    def sampled_blocks(self) -> list[Slice]:
+        return [block for block in self.blocks(self.study.cells) if block["set"] in SAMPLED]
+
+    def ranking(self) -> Slice:
+        return {"entrants": [cell.entrant for cell in self.study.cells]}
+
+    def titles(self) -> Slice:
+        """Left out if there are none, so that stored studies keep their digests."""
+        titles = [cell.entrant for cell in self.study.cells if cell.title]
+        return {"titles": titles} if titles else {}
+
+    @property
+    def tuned(self) -> list[Cell]:
+        return [cell for cell in self.study.cells if cell.tune]
+
+    def grids(self) -> Slice:
+        return {"grids": [(cell.entrant, cell.tune) for cell in self.tuned]}
 
     def cell_scoring(self, cell: Cell) -> Slice:
         return {"properties": cell.properties} | self._repeats(cell.dataset)
@@ -156,6 +186,7 @@ class Plan(BaseModel):
     def size(self, cell: Cell, set_name: str) -> int | None:
         """None where only the data can say."""
         sizes = dict.fromkeys(PREDICTOR_SETS, self.predictor.sequences) | cell.sizes
+        sizes["tuning"] = self.study.tuning.sequences
         return None if SETS[set_name].whole else sizes[set_name]
 
     def block_size(self, cell: Cell, set_name: str) -> int | None:
@@ -169,6 +200,7 @@ class Plan(BaseModel):
     def seeds(self, cell: Cell, set_name: str) -> range:
         kind = SETS[set_name]
         count = cell.validation_seeds if kind.validation else cell.seeds
+        count = self.study.tuning.seeds if set_name == "tuning" else count
         return range(kind.first_seed, kind.first_seed + count)
 
     def blocks(self, cells: Iterable[Cell], sets: Collection[str] = ()) -> list[Slice]:
@@ -187,7 +219,7 @@ class Plan(BaseModel):
             "block": block | {"dataset": cell.dataset},
             "recipe": cell.recipe,
             "block_size": self.block_size(cell, block["set"]),
-        }
+        } | ({"grid": cell.tune} if cell.tune else {})
 
     def training_revision(self, **block: str) -> int:
         return self.revisions[f"training {self.cell_of(**block).recipe.learner.method}"]

@@ -18,7 +18,7 @@ from forgetscope.properties import built_in
 from forgetscope.properties.composed import Formula, compose
 from forgetscope.properties.own_files import read_embeddings, read_scores
 from forgetscope.properties.relabelling import COMPOSED_BUILT_IN, COMPOSED_FOR_A_USER, null_of
-from forgetscope.properties.scores import Scorebook, Scores, tabulate
+from forgetscope.properties.scores import Scorebook, Scores, name_of, tabulate
 from forgetscope.properties.space import TaskSpace
 from forgetscope.properties.unlisted import ComposedTask, built_in_formulas, own_formula
 from forgetscope.runtime.plugins import blaming, member_of
@@ -79,7 +79,7 @@ def of_function(
 ) -> Scores:
     """A user's."""
     scores = _tabulated(function, space, sequences, repeats)
-    formulas = {function.__name__: own_formula(function)}
+    formulas = {name_of(function): own_formula(function)}
     [scores.composed] = _composed(formulas, space, sequences, COMPOSED_FOR_A_USER).values()
     if scores.over == "sequence":  # so that its table holds all that will be asked
         groups = sequences.groupby(["set", lengths(sequences["sequence"])])["sequence"]

@@ -101,13 +101,19 @@ class _OnDemand(dict[str, float]):
         return self[key]
 
 
+def name_of(function: Callable[..., Any]) -> str:
+    """A `partial` has no name of its own, nor has an object that can be called."""
+    named = getattr(function, "func", function)
+    return str(getattr(named, "__name__", type(named).__name__))
+
+
 def kind_of(function: Callable[..., Any]) -> str:
     parameters = inspect.signature(function).parameters.values()
     required = tuple(p.name for p in parameters if p.default is p.empty)
     if required not in KINDS:
         forms = ", ".join(f"({', '.join(names)})" for names in KINDS)
         raise UserError(
-            f"{function.__name__} takes ({', '.join(required)}), but a property's parameters say "
+            f"{name_of(function)} takes ({', '.join(required)}), but a property's parameters say "
             f"what it is summed over. Name them one of: {forms}."
         )
     return KINDS[required]
@@ -140,7 +146,7 @@ def checked(function: Callable[..., Any], arguments: Sequence[Any], key: str) ->
     with suppress(TypeError, ValueError, RuntimeError):
         if math.isfinite(value):
             return float(value)
-    raise UserError(f"{function.__name__} gave {value!r:.60} for {key}, not one finite number.")
+    raise UserError(f"{name_of(function)} gave {value!r:.60} for {key}, not one finite number.")
 
 
 def keys_of(over: str, tasks: Collection[str], longest: int, repeats: bool) -> list[str]:

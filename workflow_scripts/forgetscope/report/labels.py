@@ -1,21 +1,46 @@
 """How names and numbers are written, in figures, tables and the report."""
 
 import re
+from collections.abc import Iterable
+from typing import Self
 
 import pandas as pd
 
 from forgetscope.analysis.statistics import SIGNIFICANCE
-from forgetscope.config.methods import METHODS
+from forgetscope.config.methods import default_title
 from forgetscope.config.properties import is_own
+from forgetscope.core.paths import StudyFolder
+from forgetscope.runtime.provenance import Provenance
 
 DISPUTES = {
     "†": f"p < {SIGNIFICANCE}, but not p_relabel, which allows for sequences sharing tasks.",
     "‡": f"p_relabel < {SIGNIFICANCE}, but not p.",
 }
+NO_CEILING = 0.005  # below this, seeds cannot tell the sequences apart
 
 
-def algorithm_title(name: str) -> str:
-    return METHODS[name].title if name in METHODS else name
+class Titles(dict[tuple[str, str], str]):
+    """What each cell's algorithm is shown as, by its setting and name."""
+
+    @classmethod
+    def read(cls, folder: StudyFolder) -> Self:
+        """Tables that were copied without study.json get the methods' own titles."""
+        record = Provenance.read(folder.path("record"))
+        cells = record.settings["cells"] if record else ()
+        return cls({(c["setting"], c["algorithm"]): c["title"] for c in cells if "title" in c})
+
+    def __missing__(self, cell: tuple[str, str]) -> str:
+        return default_title(cell[1])
+
+    def across(self, algorithm: str) -> str:
+        """For a row that spans the settings."""
+        own = {title for (_, name), title in self.items() if name == algorithm}
+        return own.pop() if len(own) == 1 else default_title(algorithm)
+
+    def of_cells(self, cells: pd.DataFrame, between: str = "\n") -> list[str]:
+        """With the setting only where there are several."""
+        pairs, several = cells[["setting", "algorithm"]].to_numpy(), cells["setting"].nunique() > 1
+        return [self[setting, name] + (between + setting) * several for setting, name in pairs]
 
 
 def property_title(name: str) -> str:
@@ -25,14 +50,8 @@ def property_title(name: str) -> str:
     return "LogME" if name == "logme" else hyphenated.replace("_", " ").capitalize()
 
 
-def cell_name(row: pd.Series) -> str:
-    return f"{algorithm_title(row['algorithm'])} on {row['setting']}"
-
-
-def cell_titles(cells: pd.DataFrame, between: str = "\n") -> list[str]:
-    """With the setting only where there are several."""
-    titles = cells["algorithm"].map(algorithm_title)
-    return list(titles + between + cells["setting"] if cells["setting"].nunique() > 1 else titles)
+def measure_title(name: str) -> str:
+    return name.replace("_", " ").capitalize()
 
 
 def dispute(row: pd.Series) -> str:
@@ -47,5 +66,30 @@ def format_r(r: float) -> str:
     return f"{r:z.2f}".replace("-", "−")
 
 
+def format_ceiling(ceiling: float) -> str:
+    return "–" if pd.isna(ceiling) else "all noise" if ceiling < NO_CEILING else format_r(ceiling)
+
+
 def format_p(p: float) -> str:
     return next((f"p < {level}" for level in (0.01, SIGNIFICANCE) if p < level), f"p = {p:.2f}")
+
+
+def percent(share: float, digits: int = 1) -> str:
+    """Without the sign %, since it may be a difference, in points."""
+    return "–" if pd.isna(share) else f"{100 * share:z.{digits}f}".replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(words: Iterable[str]) -> str:
+    *rest, last = words
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def setting_text(value: object) -> str:
+    """A value from tuning.csv, as a config would have it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

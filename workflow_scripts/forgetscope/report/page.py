@@ -1,7 +1,9 @@
-"""One HTML file with no scripts and no links out, which opens offline."""
+"""One HTML file that holds all it needs, and so opens offline."""
 
 import base64
+import io
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,70 +11,144 @@ from typing import Any
 import jinja2
 import pandas as pd
 import yaml
+from markupsafe import Markup, escape
+from PIL import Image
+from plotly.offline import get_plotlyjs
 
 from forgetscope.analysis.hardness import CELL
+from forgetscope.analysis.standings import Standings
 from forgetscope.analysis.statistics import SIGNIFICANCE
+from forgetscope.analysis.tuning import read_tuning
 from forgetscope.config.figures import figure_of
-from forgetscope.config.properties import MEASURES
-from forgetscope.config.sets import SETS
+from forgetscope.config.sets import SAMPLED, SETS
+from forgetscope.config.study import Study
 from forgetscope.core.paths import StudyFolder
-from forgetscope.report import labels, table1
+from forgetscope.core.tables import matching
+from forgetscope.report import advice, answers, labels, terms
+from forgetscope.report.contest import Contest
+from forgetscope.report.explorer import explorer_data
 from forgetscope.report.findings import findings
+from forgetscope.report.leaderboard import PaperTable
 from forgetscope.runtime.provenance import Provenance
 from forgetscope.task2vec.chance import near_chance
 from forgetscope.task2vec.features import Features
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.titles import sequence_title
 
+HERE = Path(__file__).parent
 LISTED = ("comparisons", "predictor", "design")  # the tables that the page prints row by row
+LARGEST_WEBP = 16_383  # pixels a side
+SECTIONS = ("leaderboard", "tuning")  # the figures that have a place of their own
 
 
 def render(
     folder: StudyFolder, names: Sequence[str], stems: Sequence[str], datasets: Sequence[str]
 ) -> str:
     """With these tables, these figures, and the contact sheets of these datasets."""
-    study, tables = Provenance.of_study(folder), {name: folder.table(name) for name in names}
+    record, tables = Provenance.of_study(folder), {name: folder.table(name) for name in names}
+    study, titles = record.study, labels.Titles.read(folder)
     jobs = list(filter(None, map(Provenance.read, folder.glob("provenance", job="**/*"))))
-    hardness, correlations = tables["hardness"], tables["correlations"]
-    dataset_of = {cell.setting: cell.dataset for cell in study.study.cells}
-    pools = {name: Pool.read(folder, name) for name in dataset_of.values()}
-    incremental = {c.setting for c in study.study.cells if c.recipe.scenario == "class"}
-    shown = table1.entries(correlations)
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    hardness, correlations, curves = (tables[n] for n in ("hardness", "correlations", "curves"))
+    pools = {name: Pool.read(folder, name) for name in hardness["dataset"].unique()}
+    pool_of = {cell.setting: pools[cell.dataset] for cell in study.cells}
+    standings, tuning = Standings.read(folder), read_tuning(folder)
+    contests = {own.setting: own for own in Contest.all_of(study, standings, tuning)}
+    sampled = hardness[hardness["set"].isin(SAMPLED)]
+    measures = {
+        name: (labels.measure_title(name), meaning)
+        for name, meaning in terms.MEASURE_MEANINGS.items()
+        if name in hardness
+    }
+    means = sampled.groupby([*CELL, "set"], sort=False)[list(measures)].mean().reset_index()
+    disparities = matching(standings.leaderboard, set="permuted").filter(
+        regex="^disp|^setting|^algo"
     )
+
+    def each(answer: Any, *more: Any) -> dict[str, list[str]]:
+        return {name: list(answer(own, pool_of[name], *more)) for name, own in contests.items()}
+
+    def found_in(setting: str) -> list[str]:
+        own = {name: matching(table, setting=setting) for name, table in tables.items()}
+        return findings(own["correlations"], own["comparisons"], titles, own.get("predictor"))
+
+    return (
+        _environment(pool_of)
+        .get_template("page.html")
+        .render(
+            name=study.name,
+            runs=int(hardness[hardness["set"] != "solo"]["seeds"].sum()),
+            settings=dict(_described(study, pools)),
+            titles=titles,
+            warnings=list(_warnings(folder, pools)),
+            best={name: list(answers.best_method(own)) for name, own in contests.items()},
+            order=each(answers.effect_of_order),
+            extremes=each(answers.extreme_sequences),
+            harm=each(answers.harmful_tasks, curves),
+            findings={setting: found_in(setting) for setting in pool_of},
+            steps={n: list(advice.next_steps(own)) or [advice.DONE] for n, own in contests.items()},
+            leaderboard=PaperTable(standings.leaderboard, standings.differences),
+            sets=[
+                (SETS[n].title, text)
+                for n, text in terms.SET_MEANINGS.items()
+                if n in set(means["set"])
+            ],
+            differences=standings.differences.to_dict("records"),
+            variance=standings.variance.merge(disparities, "left", CELL).to_dict("records"),
+            choices=list(advice.choices(tuning)),
+            explorer=explorer_data(folder, study, pools, curves, correlations),
+            properties=[
+                (labels.property_title(name), terms.property_meaning(name))
+                for name in correlations["property"].unique()
+            ],
+            rankings=list(_rankings(correlations)),
+            meanings=terms.MEASURE_MEANINGS,
+            measures=measures,
+            means=standings.leaderboard[[*CELL, "set"]].merge(means).to_dict("records"),
+            **{name: tables[name].to_dict("records") if name in tables else [] for name in LISTED},
+            figures=_figures(folder, stems, datasets),
+            config=yaml.safe_dump(
+                record.settings, sort_keys=False, allow_unicode=True, default_flow_style=None
+            ),
+            versions=_versions([record, *jobs]),
+            devices=sorted({job.device for job in jobs}),
+            style=Markup((HERE / "page.css").read_text("utf-8")),
+            script=Markup((HERE / "explorer.js").read_text("utf-8")),
+            plotly=Markup(get_plotlyjs()),
+        )
+    )
+
+
+def _environment(pool_of: Mapping[str, Pool]) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HERE),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.tests["given"] = lambda value: not pd.isna(value) and value != ""
     environment.filters |= {
         "r": lambda r: "–" if pd.isna(r) else labels.format_r(r),
-        "p": lambda p: "–" if pd.isna(p) else f"{p:.4f}" if p < 0.01 else f"{p:.3f}",
-        "percent": lambda error: "–" if pd.isna(error) else f"{100 * error:z.2f}".replace("-", "−"),
-        "algorithm": labels.algorithm_title,
+        "p": lambda p: (
+            "–" if pd.isna(p) else "< 0.0001" if p < 1e-4 else f"{p:.{4 if p < 0.01 else 3}f}"
+        ),
+        "percent": lambda share, digits=2: labels.percent(share, digits),
+        "ceiling": labels.format_ceiling,
         "property": labels.property_title,
-        "tasks": lambda sequence, setting: sequence_title(pools[dataset_of[setting]], sequence),
+        "tasks": lambda sequence, setting: sequence_title(pool_of[setting], sequence),
         "set": lambda name: SETS[name].title,
+        "code": lambda text: Markup(
+            re.sub(r"`((?:tune|seeds|sequences)\b.*?)`", r"<code>\1</code>", escape(text))
+        ),
     }
-    template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
-    trained = hardness[hardness["set"] != "solo"]
-    means = trained.groupby([*CELL, "set"], sort=False)[list(MEASURES)].mean().reset_index()
-    return template.render(
-        name=study.settings["name"],
-        runs=int(trained["seeds"].sum()),
-        findings=findings(
-            hardness, correlations, tables["comparisons"], tables.get("predictor"), incremental
-        ),
-        warnings=list(_warnings(folder, pools)),
-        rankings=list(_rankings(correlations)),
-        table1=table1.grid(shown, str, table1.marked_cell),
-        notes=table1.notes(shown),
-        measures=MEASURES,
-        means=means.to_dict("records"),
-        **{name: tables[name].to_dict("records") if name in tables else [] for name in LISTED},
-        figures=[_picture(*entry) for entry in _captioned(folder, stems, datasets)],
-        settings=yaml.safe_dump(
-            study.settings, sort_keys=False, allow_unicode=True, default_flow_style=None
-        ),
-        versions=_versions([study, *jobs]),
-        devices=sorted({job.device for job in jobs}),
-    )
+    return environment
+
+
+def _described(study: Study, pools: Mapping[str, Pool]) -> Iterator[tuple[str, str]]:
+    for cell in study.cells:
+        classes = len(pools[cell.dataset].classes)
+        scenario = terms.SCENARIO_MEANINGS[cell.recipe.scenario]
+        yield cell.setting, f"the dataset {cell.dataset}, with {classes} classes. {scenario}"
 
 
 def _warnings(folder: StudyFolder, pools: Mapping[str, Pool]) -> Iterator[str]:
@@ -95,32 +171,34 @@ def _rankings(correlations: pd.DataFrame) -> Iterator[dict[str, Any]]:
             dict(row, mark=labels.dispute(row), sound=row["p_relabel_adjusted"] < SIGNIFICANCE)
             for _, row in ranked.iterrows()
         ]
-        ceiling = own["ceiling"].iloc[0]
-        yield dict(
-            own.iloc[0],
-            cell=labels.cell_name(own.iloc[0]),
-            rows=rows,
-            ceiling=None if pd.isna(ceiling) else ceiling,
-        )
+        is_noise = own["ceiling"].iloc[0] < labels.NO_CEILING
+        yield dict(own.iloc[0], rows=rows, is_noise=is_noise)
 
 
-def _captioned(
+def _figures(
     folder: StudyFolder, stems: Sequence[str], datasets: Sequence[str]
-) -> Iterator[tuple[Path, str]]:
+) -> dict[str, list[dict[str, Any]]]:
+    figures: dict[str, list[dict[str, Any]]] = {name: [] for name in (*SECTIONS, "others")}
     for stem in stems:
-        kind, subject = figure_of(stem)
-        yield folder.path("figure", stem=stem, extension="png"), kind.caption.format(subject)
+        (kind, subject), path = figure_of(stem), folder.path("figure", stem=stem, extension="png")
+        section = figures.get(stem.partition("-")[0], figures["others"])
+        section.append(_picture(path, kind.caption.format(subject)))
     for name in datasets:
-        yield folder.path("contact_sheet", dataset=name), f"The dataset {name}, as it was read."
+        path = folder.path("contact_sheet", dataset=name)
+        figures["others"].append(_picture(path, f"The dataset {name}, as it was read."))
+    return figures
 
 
 def _picture(path: Path, caption: str) -> dict[str, Any]:
-    raw = path.read_bytes()
-    return {
-        "caption": caption,
-        "source": "data:image/png;base64," + base64.b64encode(raw).decode(),
-        "width": int.from_bytes(raw[16:20]) * 2 // 5,  # from its header: 300 dpi shown at 120
-    }
+    """Drawn at 300 dpi, stored at 200 and shown at 120."""
+    with Image.open(path) as image:
+        width, stored = image.width * 2 // 5, io.BytesIO()
+        image.thumbnail(
+            (min(image.width * 2 // 3, LARGEST_WEBP), LARGEST_WEBP), Image.Resampling.LANCZOS
+        )
+        image.convert("RGB").save(stored, "webp", quality=85)
+    source = "data:image/webp;base64," + base64.b64encode(stored.getvalue()).decode()
+    return {"caption": caption, "source": source, "width": width}
 
 
 def _versions(records: Sequence[Provenance]) -> dict[str, str]:

@@ -1,16 +1,15 @@
 """The paper's Table 1: one row an algorithm, one column a setting, in three panels."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import pandas as pd
 
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.config.properties import is_own
 from forgetscope.core.tables import markdown_table, matching
-from forgetscope.report.labels import DISPUTES, algorithm_title, dispute, format_p, format_r
-
-T = TypeVar("T")
+from forgetscope.report.labels import DISPUTES, Titles, dispute, format_p, format_r
+from forgetscope.report.markup import in_latex, in_markdown, latex_table, plain_table
 
 
 class Panel(NamedTuple):
@@ -39,61 +38,40 @@ def panels_of(correlations: pd.DataFrame) -> list[Panel]:
     return panels
 
 
-def entries(correlations: pd.DataFrame) -> pd.DataFrame:
+def entries(correlations: pd.DataFrame, titles: Titles | None = None) -> pd.DataFrame:
     """The rows of correlations.csv that the table shows, each with its panel's title."""
     panels = panels_of(correlations)
     parts = [panel.rows_of(correlations).assign(panel=panel.title) for panel in panels]
     for panel in (panel._replace(set="custom") for panel in panels if panel.set == "random"):
         for length, rows in panel.rows_of(correlations).groupby("length"):
             parts.append(rows.assign(panel=f"{panel.title} (custom, length {length})"))
-    return pd.concat(parts, ignore_index=True)
+    shown = pd.concat(parts, ignore_index=True)
+    return shown.assign(title=shown["algorithm"].map((titles or Titles()).across))
 
 
 def markdown(shown: pd.DataFrame) -> str:
-    header, panels = grid(shown, _escaped, _markdown_cell)
+    header, panels = _grid(shown, in_markdown, _markdown_cell)
     table = markdown_table(header, (row for panel in panels for row in panel))
-    return f"{table}\n{_escaped(' '.join(notes(shown)))}\n"
+    return f"{table}\n{in_markdown(' '.join(notes(shown)))}\n"
 
 
 def latex(shown: pd.DataFrame) -> str:
-    header, panels = grid(shown, _escaped, _latex_cell)
-    blocks = ["\n".join(" & ".join(row) + r" \\" for row in block) for block in [[header], *panels]]
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        *(f"% {note}" for note in notes(shown)),
-        rf"\begin{{tabular}}{{ll{'c' * (len(header) - 2)}}}",
-        r"\toprule",
-        "\n\\midrule\n".join(blocks),
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
+    header, panels = _grid(shown, in_latex, _latex_cell)
+    return latex_table("ll" + "c" * (len(header) - 2), [[header], *panels], notes(shown))
 
 
 def plain(shown: pd.DataFrame) -> str:
     """For a terminal."""
-    header, panels = grid(
+    header, panels = _grid(
         shown, str, lambda r, p, mark: f"{r:z5.2f}{'*' * (p < SIGNIFICANCE)}{mark}"
     )
     rows = [header, *(row for panel in panels for row in panel)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([*lines, *notes(shown)[1:]])
-
-
-def _escaped(name: str) -> str:
-    """Of the characters that a name may have, only this one is special in Markdown or LaTeX."""
-    return name.replace("_", r"\_")
-
-
-def marked_cell(r: float, p: float, mark: str) -> tuple[str, bool]:
-    """Its text, and whether it is bold."""
-    return f"{format_r(r)} ({format_p(p)}){mark}", p < SIGNIFICANCE
+    return "\n".join([plain_table(rows), *notes(shown)[1:]])
 
 
 def _markdown_cell(r: float, p: float, mark: str) -> str:
-    text, bold = marked_cell(r, p, "")
-    return f"**{text}**{mark}" if bold else text + mark
+    text = f"{format_r(r)} ({format_p(p)})"
+    return f"**{text}**{mark}" if p < SIGNIFICANCE else text + mark
 
 
 def _latex_cell(r: float, p: float, mark: str) -> str:
@@ -110,20 +88,20 @@ def notes(shown: pd.DataFrame) -> list[str]:
     return lines
 
 
-def grid(
-    shown: pd.DataFrame, text: Callable[[str], str], cell: Callable[[float, float, str], T]
-) -> tuple[list[str], list[list[list[T | str]]]]:
+def _grid(
+    shown: pd.DataFrame, text: Callable[[str], str], cell: Callable[[float, float, str], str]
+) -> tuple[list[str], list[list[list[str]]]]:
     """The header, and each panel's rows."""
     settings = list(shown["setting"].unique())
     panels = []
     for title, panel in shown.groupby("panel", sort=False):
-        rows: list[list[T | str]] = []
-        for algorithm, own in panel.groupby("algorithm", sort=False):
+        rows: list[list[str]] = []
+        for _, own in panel.groupby("algorithm", sort=False):
             cells = {
                 row["setting"]: "n/a" if row["note"] else cell(row["r"], row["p"], dispute(row))
                 for _, row in own.iterrows()
             }
-            names = ["" if rows else text(str(title)), text(algorithm_title(str(algorithm)))]
+            names = ["" if rows else text(str(title)), text(own["title"].iloc[0])]
             rows.append([*names, *(cells.get(setting, "") for setting in settings)])
         panels.append(rows)
     return ["Property", "Algorithm", *map(text, settings)], panels

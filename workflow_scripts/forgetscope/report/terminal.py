@@ -1,33 +1,83 @@
 """The last lines that a run of the workflow prints."""
 
-from collections.abc import Collection
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
+from forgetscope.analysis.standings import Standings
 from forgetscope.analysis.statistics import SIGNIFICANCE
+from forgetscope.analysis.tuning import read_tuning
+from forgetscope.config.study import Study
 from forgetscope.core.errors import PREFIX
 from forgetscope.core.paths import StudyFolder
-from forgetscope.core.tables import read_table
-from forgetscope.report import table1
+from forgetscope.report import advice, table1
+from forgetscope.report.answers import best_method
+from forgetscope.report.contest import Contest
+from forgetscope.report.labels import Titles
+from forgetscope.report.leaderboard import PaperTable
+
+WIDTH = 100
 
 
-def summary(folder: StudyFolder, since: float, stems: Collection[str]) -> str:
-    """The correlations are shown only if this run made them: older ones may be stale."""
-    lines = [""]
-    correlations, page = folder.path("correlations"), folder.path("html")
-    figures = folder.glob("figure", stem="*", extension="*")
-    if correlations.exists() and correlations.stat().st_mtime >= since:
-        shown = table1.entries(read_table(correlations))
-        if len(shown):
-            title = f"Pearson's r with the final error (* p < {SIGNIFICANCE})"
-            lines += [title, table1.plain(shown), ""]
-    lines.append(f"Tables:  {folder.root}")
-    if figures:
-        lines.append(f"Figures: {figures[0].parent}")
-    if page.exists() and page.stat().st_mtime >= since:
+def summary(
+    folder: StudyFolder, since: float, study: Study | None, sources: Mapping[str, Sequence[Path]]
+) -> str:
+    """It shows and points at only what this run made, since the rest may be stale.
+
+    `sources` holds the study's figures, each with the files that it is drawn from.
+    """
+
+    def is_new(path: Path) -> bool:
+        return path.exists() and path.stat().st_mtime >= since
+
+    parts = []
+    if is_new(folder.path("correlations")):
+        shown = table1.entries(folder.table("correlations"), Titles.read(folder))
+        title = f"Pearson's r with the final error (* p < {SIGNIFICANCE})"
+        parts += [f"{title}\n{table1.plain(shown)}"] if len(shown) else []
+    is_ranked = study and is_new(folder.path("leaderboard"))
+    if is_ranked or is_new(folder.path("tuning")):
+        parts += _tuned(folder)
+    if study and is_ranked:
+        parts += _ranked(folder, study)
+
+    lines, figures = [f"Tables:  {folder.root}"], folder.glob("figure", stem="*", extension="csv")
+    stale = [path.stem for path in figures if _is_stale(path, sources.get(path.stem))]
+    if drawn := [path.stem for path in figures if is_new(path)]:
+        some = f" ({', '.join(drawn)})" * (len(drawn) < len(figures) or len(drawn) < 5)
+        lines.append(f"Figures: {figures[0].parent}{some}")
+    if is_new(page := folder.path("html")):
         lines.append(f"Report:  {page}")
-    old = (path.stem for path in figures if path.suffix == ".pdf" and path.stat().st_mtime < since)
-    if left := sorted(set(old) - set(stems)):
-        lines.append(f"Left from another config or target, and not updated: {', '.join(left)}")
-    return "\n".join(lines)
+    elif page.exists() and _is_stale(page, [*filter(is_new, folder.root.glob("*.csv"))]):
+        stale.append(page.name)
+    if stale:
+        lines.append(f"Left from an earlier run, and not updated: {', '.join(stale)}")
+    return "\n" + "\n\n".join([*parts, "\n".join(lines)])
+
+
+def _is_stale(path: Path, sources: Sequence[Path] | None) -> bool:
+    made = path.stat().st_mtime
+    return sources is None or any(own.exists() and own.stat().st_mtime > made for own in sources)
+
+
+def _tuned(folder: StudyFolder) -> Iterator[str]:
+    tuning = read_tuning(folder)
+    if chosen := [
+        f"  {c['title']} on {c['setting']}: {{{c['choice']}}}" for c in advice.choices(tuning)
+    ]:
+        yield "\n".join(["Chosen on held-out training data:", *chosen])
+    yield from (textwrap.fill(f"Warning: {text}", WIDTH) for text in advice.edge_warnings(tuning))
+
+
+def _ranked(folder: StudyFolder, study: Study) -> Iterator[str]:
+    standings = Standings.read(folder)
+    if standings.leaderboard.empty:
+        yield "There are no random, permuted or custom sequences to compare the methods on."
+        return
+    yield PaperTable(standings.leaderboard, standings.differences).plain()
+    for contest in Contest.all_of(study, standings, read_tuning(folder)):
+        said = [*best_method(contest), *advice.to_settle(contest)]
+        yield textwrap.fill(f"On {contest.setting}: {' '.join(said)}", WIDTH)
 
 
 def failure(folder: StudyFolder, since: float) -> str:

@@ -6,13 +6,14 @@ from typing import Any
 import pandas as pd
 
 from forgetscope.analysis.statistics import SIGNIFICANCE, standardised
-from forgetscope.report.labels import algorithm_title, format_r
+from forgetscope.config.methods import default_title
+from forgetscope.report.labels import format_r
 
 Lines = Iterator[dict[str, Any]]
 
 
 def cell_title(setting: str, algorithm: str) -> str:
-    return f"{setting}, {algorithm_title(algorithm)}"
+    return f"{setting}, {default_title(algorithm)}"
 
 
 def r_of(first: Any, second: Any) -> str:

@@ -8,11 +8,12 @@ import scipy
 
 from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.statistics import standardised
+from forgetscope.config.methods import default_title
 from forgetscope.config.properties import BUILT_IN
 from forgetscope.core.seeding import numpy_stream
 from forgetscope.core.tables import markdown_table, matching
 from forgetscope.report.figures.curves import choose_orders
-from forgetscope.report.labels import algorithm_title, format_r, property_title
+from forgetscope.report.labels import format_r, property_title
 from forgetscope.report.table1 import PANELS, Panel
 from forgetscope.reproduction import causes, entries, paper
 from forgetscope.reproduction.entries import Lines
@@ -73,7 +74,7 @@ def split_mnist(files: Published) -> Lines:
     for algorithm, theirs in paper.SPLIT_MNIST.items():
         accuracy = 1 - runs.get_group(algorithm)["final_error"].to_numpy()
         yield {
-            "Algorithm": algorithm_title(algorithm),
+            "Algorithm": default_title(algorithm),
             "Published (%)": " to ".join(map(str, theirs)),
             "Ours (%)": entries.percent(accuracy.mean(), float(scipy.stats.sem(accuracy))),
             "Lowest seed": f"{100 * accuracy.min():.1f}",
@@ -178,7 +179,7 @@ def rankings(files: Published) -> Lines:
         if images[row["setting"], row["first"]] == images[row["setting"], row["second"]]:
             yield {
                 "Setting": row["setting"],
-                "Difference": f"{algorithm_title(row['first'])} − {algorithm_title(row['second'])}",
+                "Difference": f"{default_title(row['first'])} − {default_title(row['second'])}",
                 "Easy third": entries.percent(row["difference_easy"], row["margin_easy"]),
                 "Hard third": entries.percent(row["difference_hard"], row["margin_hard"]),
                 "Ranking": row["ranking"],
@@ -200,4 +201,4 @@ def properties(files: Published, set_name: str) -> Lines:
 def _errors(files: Published, setting: str, order: pd.Series) -> dict[str, str]:
     rows = matching(files["hardness"], setting=setting, **order[["set", "sequence"]])
     errors = map(entries.percent, rows["final_error"], rows["final_error_se"])
-    return dict(zip(rows["algorithm"].map(algorithm_title) + " (%)", errors, strict=True))
+    return dict(zip(rows["algorithm"].map(default_title) + " (%)", errors, strict=True))

@@ -121,8 +121,29 @@ def solo_set(pool: Pool, of: Mapping[str, Mapping[str, Any]] | None = None) -> O
         return {(task,): "" for task in pool.tasks}
     if of is None:
         return _sample(pool, 1)
-    orders = (order for name in sorted(of) for order in draw(name, pool, **of[name]))
-    return {(task,): "" for order in orders for task in order}
+    return {(task,): "" for order in _all_of(pool, of) for task in order}
+
+
+def tuning_set(
+    pool: Pool,
+    size: int,
+    length: Length,
+    seed: int,
+    of: Mapping[str, Mapping[str, Any]],
+    repeats: bool = False,
+) -> Orders:
+    """Random ones that are not `of` these sets, as far as there are such."""
+
+    def drawn() -> Iterable[Order]:
+        return distinct(random_orders(pool, length, repeats, numpy_stream(seed, "tuning")))
+
+    taken = set(_all_of(pool, of))
+    others = itertools.filterfalse(taken.__contains__, drawn())
+    return _first(size, itertools.chain(others, filter(taken.__contains__, drawn())))
+
+
+def _all_of(pool: Pool, sets: Mapping[str, Mapping[str, Any]]) -> list[Order]:
+    return [order for name in sorted(sets) for order in draw(name, pool, **sets[name])]
 
 
 def pairs_set(pool: Pool, repeats: bool = False) -> Orders:

@@ -1,21 +1,24 @@
 """One training job, from a dataset and a set of sequences to its record."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 
 from forgetscope.config.sets import SETS
 from forgetscope.config.study import Recipe
 from forgetscope.core.errors import UserError
+from forgetscope.core.tables import read_table
 from forgetscope.data.dataset import Dataset
 from forgetscope.learners.building import build_learner
 from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.runtime.devices import device_name
 from forgetscope.runtime.provenance import versions
 from forgetscope.runtime.streams import Stream
+from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.task import Order
-from forgetscope.training.engine import DivergedError, train_sequences
+from forgetscope.training.engine import DivergedError, ErrorMatrix, train_sequences
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block, Record, Run
 
@@ -25,6 +28,11 @@ def part_of(drawn: Sequence[Order], block_size: int | None, part: int) -> list[O
     block_size = block_size or len(drawn)
     # Sorting keeps sequences that begin alike in one block, where they share their fits.
     return sorted(drawn)[part * block_size : (part + 1) * block_size]
+
+
+def sequences_in(orders: Path, dataset: Dataset, block_size: int | None, part: int) -> list[Order]:
+    drawn = map(Pool.of(dataset).order, read_table(orders)["sequence"].unique())
+    return part_of(list(drawn), block_size, part)
 
 
 def data_for(set_name: str, recipe: Recipe, dataset: Dataset) -> Dataset:
@@ -50,6 +58,16 @@ def train_block(
             f"{block.name}: {error}. Lower learning_rate or strength in "
             f"settings.{block.setting}.algorithms.{block.algorithm}."
         ) from None
+    return record_of(block, recipe, device, sequences, matrices)
+
+
+def record_of(
+    block: Block,
+    recipe: Recipe,
+    device: torch.device,
+    sequences: Sequence[Order],
+    matrices: Sequence[ErrorMatrix],
+) -> Record:
     return Record(
         **block.model_dump(),
         settings=recipe.model_dump(),

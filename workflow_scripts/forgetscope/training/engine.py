@@ -11,7 +11,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import torch
 
@@ -32,6 +32,13 @@ UNTESTED = -1.0
 T = TypeVar("T")
 
 
+class Node(NamedTuple):
+    """A prefix, as it is learned from one of the first states."""
+
+    start: int
+    tasks: Order
+
+
 class DivergedError(Exception):
     def __init__(self, prefix: Order) -> None:
         super().__init__(f"the loss stopped being finite in the sequence '{written(prefix)}'")
@@ -45,8 +52,20 @@ def train_sequences(
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> list[ErrorMatrix]:
     """The sequences' tasks are `placed` in their scenario."""
-    errors = _Walk(learner, sequences, feed, label, checkpoint).run()
-    return [[errors[prefix] for prefix in _prefixes(sequence)] for sequence in sequences]
+    [matrices] = _Walk(learner, [learner.start()], sequences, feed, label, checkpoint).run()
+    return matrices
+
+
+def train_from_each(
+    learner: StackLearner[State],
+    starts: Sequence[State],
+    sequences: Sequence[Order],
+    feed: Feed,
+    label: str = "training",
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+) -> list[list[ErrorMatrix]]:
+    """The same from several first states, in the same stacks. One that diverges gets NaN."""
+    return _Walk(learner, starts, sequences, feed, label, checkpoint, may_diverge=True).run()
 
 
 @dataclass
@@ -56,37 +75,44 @@ class _Front(Generic[State]):
     fits_left: Counter[Kin]
     stack_limit: int
     # The prefixes whose parents are trained, each with its parent's state.
-    ready: dict[Kin, dict[Order, State]] = field(default_factory=dict)
-    learning: dict[Order, State] = field(default_factory=dict)  # those at hand
-    untested: dict[Order, State] = field(default_factory=dict)
-    errors: dict[Order, list[float]] = field(default_factory=dict)
+    ready: dict[Kin, dict[Node, State]] = field(default_factory=dict)
+    learning: dict[Node, State] = field(default_factory=dict)  # those at hand
+    untested: dict[Node, State] = field(default_factory=dict)
+    errors: dict[Node, list[float]] = field(default_factory=dict)
 
 
 class _Walk(Generic[State]):
     def __init__(
         self,
         learner: StackLearner[State],
+        starts: Sequence[State],
         sequences: Sequence[Order],
         feed: Feed,
         label: str,
         checkpoint: Checkpoint,
+        may_diverge: bool = False,
     ) -> None:
         self.learner, self.feed, self.checkpoint = learner, feed, checkpoint
-        self.children: dict[Order, list[Order]] = defaultdict(list)
-        nodes = sorted({prefix for sequence in sequences for prefix in _prefixes(sequence)})
+        self.may_diverge = may_diverge
+        self.paths = [[_path(start, own) for own in sequences] for start in range(len(starts))]
+        self.children: dict[Node, list[Node]] = defaultdict(list)
+        nodes = sorted({node for paths in self.paths for path in paths for node in path})
         for node in nodes:
-            self.children[node[:-1]].append(node)
+            self.children[Node(node.start, node.tasks[:-1])].append(node)
         # Tests wait so that they too run in large stacks; this many at most, to bound memory.
-        self.backlog = min(len(sequences), STACKS_AWAITING_TESTS * learner.stack_limit)
-        self.longest = max(map(len, nodes), default=0)
+        self.backlog = min(
+            len(starts) * len(sequences), STACKS_AWAITING_TESTS * learner.stack_limit
+        )
+        self.longest = max(map(len, sequences), default=0)
 
         self.front: _Front[State] = _Front(Counter(map(self._kin, nodes)), learner.stack_limit)
-        self._release((), learner.start())
+        for start, state in enumerate(starts):
+            self._release(Node(start, ()), state)
         self.front = checkpoint.restore(self.front)
         fits_done = len(nodes) - self.front.fits_left.total()
         self.progress = Progress(label, len(nodes), "fits", fits_done)
 
-    def run(self) -> dict[Order, list[float]]:
+    def run(self) -> list[list[ErrorMatrix]]:
         front = self.front
         while front.learning or front.ready or front.untested:
             if front.learning:
@@ -96,10 +122,10 @@ class _Walk(Generic[State]):
             else:
                 self._test()
         self.checkpoint.save(front)
-        return front.errors
+        return [[[front.errors[node] for node in path] for path in paths] for paths in self.paths]
 
-    def _kin(self, node: Order) -> Kin:
-        return len(node) if self.learner.mixes_tasks else node[-1]
+    def _kin(self, node: Node) -> Kin:
+        return len(node.tasks) if self.learner.mixes_tasks else node.tasks[-1]
 
     def _choose(self) -> None:
         front = self.front
@@ -113,11 +139,11 @@ class _Walk(Generic[State]):
     def _urgency(self, kin: Kin) -> float:
         """High if little would be gained by waiting for a larger stack, and much waits on it."""
         if self.learner.mixes_tasks or self.learner.stack_limit == 1:  # then nothing is gained
-            return max(map(len, self.front.ready[kin]))
-        waiting = sum(self.longest + 1 - len(node) for node in self.front.ready[kin])
+            return max(len(node.tasks) for node in self.front.ready[kin])
+        waiting = sum(self.longest + 1 - len(node.tasks) for node in self.front.ready[kin])
         return waiting / self.front.fits_left[kin]
 
-    def _release(self, parent: Order, state: State) -> None:
+    def _release(self, parent: Node, state: State) -> None:
         for child in self.children[parent]:
             self.front.ready.setdefault(self._kin(child), {})[child] = state
 
@@ -126,7 +152,7 @@ class _Walk(Generic[State]):
 
         def learn(states: Sequence[State]) -> list[State]:
             nodes = itertools.islice(self.front.learning, len(states) if mixes else 1)
-            return self.learner.learn(states, *(data(node[-1]) for node in nodes))
+            return self.learner.learn(states, *(data(node.tasks[-1]) for node in nodes))
 
         for node, state in self._in_stacks(learn, self.front.learning):
             self.front.untested[node] = state
@@ -137,24 +163,26 @@ class _Walk(Generic[State]):
     def _test(self) -> None:
         untested, errors = self.front.untested, self.front.errors
         # Models take an exam together where their heads have one width.
-        due: dict[tuple[UnitTask, int], dict[Order, State]] = defaultdict(dict)
-        covering = {node: exams(node, self.learner, self.feed) for node in untested}
+        due: dict[tuple[UnitTask, int], dict[Node, State]] = defaultdict(dict)
+        covering = {node: exams(node.tasks, self.learner, self.feed) for node in untested}
         for node, state in untested.items():
-            own = errors.setdefault(node, [UNTESTED] * len(node))
+            own = errors.setdefault(node, [UNTESTED] * len(node.tasks))
             for exam in {
                 e for e, error in zip(covering[node], own, strict=True) if error == UNTESTED
             }:
-                due[exam, node[-1].width][node] = state
+                due[exam, node.tasks[-1].width][node] = state
         for exam, width in sorted(due, key=repr):
             test = functools.partial(sit, exam, self.learner, self.feed, width)
             for node, marks in self._in_stacks(test, due[exam, width]):
                 errors[node] = [
                     marks.error(task) if own == exam else error
-                    for task, own, error in zip(node, covering[node], errors[node], strict=True)
+                    for task, own, error in zip(
+                        node.tasks, covering[node], errors[node], strict=True
+                    )
                 ]
-        for node in sorted(untested, key=len):
-            if any(map(math.isnan, errors[node])):
-                raise DivergedError(node)
+        for node in sorted(untested, key=lambda node: len(node.tasks)):
+            if not self.may_diverge and any(map(math.isnan, errors[node])):
+                raise DivergedError(node.tasks)
         untested.clear()
 
     def _stack_size(self, models: int) -> int:
@@ -162,8 +190,8 @@ class _Walk(Generic[State]):
         return math.ceil(models / math.ceil(models / self.front.stack_limit))
 
     def _in_stacks(
-        self, work: Callable[[Sequence[State]], list[T]], states: dict[Order, State]
-    ) -> Iterator[tuple[Order, T]]:
+        self, work: Callable[[Sequence[State]], list[T]], states: dict[Node, State]
+    ) -> Iterator[tuple[Node, T]]:
         """Empties `states` through `work`, from the front."""
         while states:
             nodes = list(itertools.islice(states, size := self._stack_size(len(states))))
@@ -180,5 +208,5 @@ class _Walk(Generic[State]):
             self.checkpoint.offer(self.front)
 
 
-def _prefixes(sequence: Order) -> list[Order]:
-    return [sequence[:length] for length in range(1, len(sequence) + 1)]
+def _path(start: int, sequence: Order) -> list[Node]:
+    return [Node(start, sequence[:length]) for length in range(1, len(sequence) + 1)]

@@ -7,7 +7,7 @@
 
 typedef struct {
   REAL *weights, *gradient, *mean, *square, *anchor, *stiffness, *path;
-  double *steps, rate, momentum;
+  double *steps, *rates, momentum;
   int64_t size; /* of one model */
 } Descent;
 
@@ -17,7 +17,7 @@ void step(const Descent *d, int64_t first_model, int64_t end_model) {
   const REAL beta1 = BETA1, rest1 = 1 - BETA1, beta2 = BETA2, rest2 = 1 - BETA2;
   for (int64_t m = first_model; m < end_model; m++) {
     const double steps = ++d->steps[m], correction = sqrt(1 - pow(BETA2, steps));
-    const REAL rate = ADAM ? d->rate * correction / (1 - pow(BETA1, steps)) : d->rate;
+    const REAL rate = ADAM ? d->rates[m] * correction / (1 - pow(BETA1, steps)) : d->rates[m];
     const REAL epsilon = EPSILON * correction, momentum = d->momentum;
     const int64_t start = m * d->size, end = start + d->size;
 #pragma omp simd

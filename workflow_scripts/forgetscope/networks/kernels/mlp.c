@@ -140,7 +140,7 @@ typedef struct {
   void (*update)(const void *, int64_t, int64_t); /* of descent.c; null for plain SGD */
   const void *descent;
   REAL *gradient;
-  double rate;
+  const double *rates; /* by model */
 } Plan;
 
 void train(const Stack *s, const Plan *plan, int64_t model) {
@@ -150,7 +150,7 @@ void train(const Stack *s, const Plan *plan, int64_t model) {
     if (b.size <= 0) return;
     GATHER(b);
     forward_one(b, outputs);
-    to_slopes(b, outputs, plan->heads, (plan->update ? 1 : -plan->rate) / b.size);
+    to_slopes(b, outputs, plan->heads, (plan->update ? 1 : -plan->rates[model]) / b.size);
     backward_one(b, outputs, plan->update ? plan->gradient : s->weights, !plan->update);
     if (plan->update) plan->update(plan->descent, model, model + 1);
   }

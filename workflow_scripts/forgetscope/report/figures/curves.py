@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
-from forgetscope.report.figures.style import Drawing, grid, legend_below, series_style
-from forgetscope.report.labels import algorithm_title
+from forgetscope.report.figures.style import Drawing, grid, legend_below, series_style, wrapped
+from forgetscope.report.labels import Titles
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import task_set_of
 from forgetscope.tasks.titles import sequence_title, task_title
@@ -36,7 +36,7 @@ def two_orders(folder: StudyFolder, setting: str) -> Drawing:
     algorithms, length = curves["algorithm"].unique(), int(data["step"].max())
     places = np.linspace(1, length, min(length, MOST_PLACES)).round().astype(int)
     figure, axes = grid(len(algorithms), len(places) + 1, (1.4, 1.3), sharex=True, sharey="row")
-    handles = []
+    handles, methods = [], Titles.read(folder)
     for index, (_, order) in enumerate(chosen.iterrows()):
         own = data[data["sequence"] == order["sequence"]]
         for row, algorithm in zip(axes, algorithms, strict=True):
@@ -44,7 +44,7 @@ def two_orders(folder: StudyFolder, setting: str) -> Drawing:
             for position, ax in zip(places, row, strict=False):
                 _plot(ax, cell[cell["position"] == position], "error", index)
             _plot(row[-1], cell[cell["position"] == 1], "average_error", index)
-            row[0].set_ylabel(f"{algorithm_title(algorithm)}\nError (%)")
+            row[0].set_ylabel(f"{wrapped(methods[setting, algorithm])}\nError (%)")
         tasks = sequence_title(pool, order["sequence"], 2 * LEGEND_LINE - 60)
         heterogeneity = f"(sequential heterogeneity {order['sequential_heterogeneity']:#.3g})"
         label = textwrap.fill(f"Sequence {index + 1}: {tasks}  {heterogeneity}", LEGEND_LINE)
@@ -78,7 +78,7 @@ def extremes(folder: StudyFolder, setting: str) -> Drawing:
     averages = matching(curves, position=1).drop(columns=["position", "task", "error", "error_se"])
     data = sequences[["sequence", "label", "total_complexity"]].merge(averages, on="sequence")
 
-    algorithms = curves["algorithm"].unique()
+    algorithms, methods = curves["algorithm"].unique(), Titles.read(folder)
     columns = min(len(sequences), len(EXTREME_TITLES))
     ticks = {text: _ticks(pool, text) for text in sequences["sequence"]}
     longest = max(len(label) for own in ticks.values() for label in own.values())
@@ -102,7 +102,7 @@ def extremes(folder: StudyFolder, setting: str) -> Drawing:
         ax.set_ylabel("Average error so far (%)")
     axes[0, 0].set_ylim(0, 1.05 * axes[0, 0].get_ylim()[1])
     handles = [
-        Line2D([], [], label=algorithm_title(algorithm), **series_style(index))
+        Line2D([], [], label=methods[setting, algorithm], **series_style(index))
         for index, algorithm in enumerate(algorithms)
     ]
     handles += _bar_key(data)

@@ -7,7 +7,7 @@ from forgetscope.config.sets import SETS
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
 from forgetscope.report.figures.style import COLOURS, Drawing, grid, legend_below
-from forgetscope.report.labels import cell_titles, format_r
+from forgetscope.report.labels import Titles, format_r
 from forgetscope.tasks.titles import printed
 
 
@@ -15,7 +15,7 @@ def fresh_sequences(folder: StudyFolder, _: str) -> Drawing:
     """A row a cell, a column a kind of sequence."""
     points, scores = folder.table("predictions"), folder.table("predictor")
     cells, sets = points[CELL].drop_duplicates(), list(points["set"].unique())
-    titles = cell_titles(cells)
+    titles = Titles.read(folder).of_cells(cells)
     figure, axes = grid(max(1, len(cells)), max(1, len(sets)), (2.33, 1.9))
     for row, (setting, algorithm), title in zip(axes, cells.to_numpy(), titles, strict=False):
         own, scored = (
@@ -54,7 +54,7 @@ def designed_sequences(folder: StudyFolder, _: str) -> Drawing:
     cells = dict(list(design.groupby(CELL, sort=False)))
     width = 5.5 if "name" not in design or design["name"].str.len().max() < 45 else 7
     figure, axes = grid(len(cells), 1, (width, 0.6 + 0.16 * max(map(len, cells.values()))))
-    titles = cell_titles(design[CELL].drop_duplicates(), ", ")
+    titles = Titles.read(folder).of_cells(design[CELL].drop_duplicates(), ", ")
     for ax, own, title in zip(axes[:, 0], cells.values(), titles, strict=True):
         places, percent = range(len(own)), 100 * own[["predicted", "final_error", "final_error_se"]]
         predicted, measured, spread = percent.fillna(0).to_numpy().T

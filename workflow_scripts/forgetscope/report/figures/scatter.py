@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from forgetscope.analysis.correlation import groups_of, points_in
-from forgetscope.analysis.hardness import CELL
+from forgetscope.analysis.correlation import points_in
+from forgetscope.analysis.hardness import CELL, groups_of
 from forgetscope.analysis.statistics import SIGNIFICANCE, centred, regression_band, standardised
 from forgetscope.config.sets import SETS
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
-from forgetscope.report.figures.style import Drawing, grid, legend_below
-from forgetscope.report.labels import algorithm_title, dispute, format_p, format_r
+from forgetscope.report.figures.style import Drawing, grid, legend_below, wrapped
+from forgetscope.report.labels import Titles, dispute, format_p, format_r
 from forgetscope.report.table1 import PANELS, Panel, panels_of
 
 PANEL_SIZE = (2.33, 1.75)
@@ -79,7 +79,8 @@ def own_property(folder: StudyFolder, name: str) -> Drawing:
 def _draw(folder: StudyFolder, spots: Sequence[Sequence[Spot]], titles: Sequence[str]) -> Drawing:
     points, correlations = points_in(folder), folder.table("correlations")
     figure, axes = grid(len(spots), len(titles), PANEL_SIZE)
-    shown = {}
+    shown, methods = {}, Titles.read(folder)
+    settings = {spot.setting for spot in spots[0]}
     for row, row_spots in enumerate(spots):
         for column, spot in enumerate(row_spots):
             if (data := _data(spot, points, correlations)) is None:
@@ -90,7 +91,8 @@ def _draw(folder: StudyFolder, spots: Sequence[Sequence[Spot]], titles: Sequence
     for row, column in shown:
         spot, ax = spots[row][column], axes[row, column]
         if not any((row, left) in shown for left in range(column)):
-            ax.set_ylabel(f"{algorithm_title(spot.algorithm)}\nFinal error (%)")
+            title = methods.across(spot.algorithm) if len(settings) > 1 else methods[spot[:2]]
+            ax.set_ylabel(f"{wrapped(title)}\nFinal error (%)")
         if not any((below, column) in shown for below in range(row + 1, len(spots))):
             ax.set_xlabel(spot.panel.title.replace("sequential ", "sequential\n"))
     for ax, title in zip(axes[0], titles, strict=True):

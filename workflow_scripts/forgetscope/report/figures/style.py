@@ -1,13 +1,20 @@
 """What all figures share."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import matplotlib.style
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+
+from forgetscope.config.figures import figure_of
+from forgetscope.core.paths import StudyFolder
+from forgetscope.runtime.plugins import built_in
 
 PAGE_WIDTH = 7.0  # inches: both columns of a two-column paper
 
@@ -48,6 +55,14 @@ class Drawing(NamedTuple):
         self.figure.savefig(png)
 
 
+@contextmanager
+def draw(folder: StudyFolder, stem: str, style: Any) -> Iterator[Drawing]:
+    """Our style, with the user's over it, holds until the block ends."""
+    kind, subject = figure_of(stem)
+    with matplotlib.style.context(["default", STYLE, style]):
+        yield built_in(kind.code)(folder, subject)
+
+
 def series_style(index: int) -> dict[str, Any]:
     """Lines differ in marker and dash as well as in colour."""
     return {
@@ -68,3 +83,8 @@ def grid(
 
 def legend_below(figure: Figure, handles: Sequence[Artist], columns: int) -> None:
     figure.legend(handles=handles, loc="outside lower center", ncols=columns, handlelength=3)
+
+
+def wrapped(title: str) -> str:
+    """A method's, which may be long, for a panel's label."""
+    return textwrap.fill(title, 22)

@@ -14,7 +14,7 @@ from forgetscope.config.sets import SETS
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
 from forgetscope.report.figures.style import COLOURS, Drawing
-from forgetscope.report.labels import cell_titles, dispute, format_r, property_title
+from forgetscope.report.labels import Titles, dispute, format_ceiling, format_r, property_title
 
 ROW_HEIGHT, COLUMN_WIDTH = 0.2, 0.6
 LABEL_WIDTH = 11  # characters that fit a column
@@ -45,7 +45,8 @@ def summary(folder: StudyFolder, _: str) -> Drawing:
         _grid(ax, own, pd.MultiIndex.from_frame(split[CELL]))
         title = SETS[str(name)].title + f" of length {length}" * (name == "custom")
         ax.set_title(title, fontweight="bold")
-    titles = [textwrap.fill(title, LABEL_WIDTH) for title in cell_titles(split, " " * LABEL_WIDTH)]
+    named = Titles.read(folder).of_cells(split, " " * LABEL_WIDTH)
+    titles = [textwrap.fill(title, LABEL_WIDTH) for title in named]
     axes[-1].set_xticks(range(len(split)), titles, fontsize=6.5)
     axes[0].tick_params(labelbottom=True, axis="x", labelsize=6.5)
     if sets:
@@ -100,7 +101,7 @@ def _grid(ax: Axes, own: pd.DataFrame, cells: pd.MultiIndex) -> None:
         colour = "white" if abs(row["r"]) > 0.65 else "black"
         write(x, y, format_r(row["r"]) + dispute(row), fontweight=weight, color=colour)
     for x, ceiling in enumerate(own.groupby(CELL)["ceiling"].first().reindex(cells)):
-        write(x, 0, "–" if np.isnan(ceiling) else format_r(ceiling), style="italic")
+        write(x, 0, format_ceiling(ceiling), style="italic")
     ax.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
     ax.set_yticks(range(len(values)), ["Ceiling, given seed noise", *map(property_title, names)])
     ax.tick_params(length=0)

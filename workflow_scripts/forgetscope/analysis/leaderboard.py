@@ -1,0 +1,83 @@
+"""Each method's error over a set of sequences: its mean, how sure that is, and its spread."""
+
+from typing import Any
+
+import pandas as pd
+
+from forgetscope.analysis.anova import Anova
+from forgetscope.analysis.hardness import CELL, ROUNDING, by_seed, groups_of
+from forgetscope.tasks.task import lengths, task_set_of
+
+OF_A_MEASURE = ["ci_low", "ci_high", "order_sd", "best", "worst", "best_sequence", "worst_sequence"]
+PREFIXES = {"final_error": "", "overall_error": "overall_"}
+COLUMNS = [
+    *(*CELL, "set", "n", "seeds", "final_error", *OF_A_MEASURE),
+    *("overall_error", *(f"overall_{name}" for name in OF_A_MEASURE)),
+    *("average_incremental_accuracy", "forgetting"),
+    *("disparity_mean", "disparity_max", "disparity_task"),
+    *("rank", "ranked_by", "title", "dataset"),
+]
+
+
+def leaderboard_table(runs: pd.DataFrame, curves: pd.DataFrame) -> pd.DataFrame:
+    """`runs` are measures, with each cell's `title` and the measure that it is `ranked_by`."""
+    names, rows = [*CELL, "set"], []
+    finals = dict(list(curves[curves["step"] == lengths(curves["sequence"])].groupby(names)))
+    for key, own in runs.groupby(names, sort=False):
+        row: dict[str, Any] = dict(own.iloc[0]) | {
+            "n": own["sequence"].nunique(),
+            "seeds": own["seed"].nunique(),
+        }
+        for measure, prefix in PREFIXES.items():
+            mean, rest = _summary(by_seed(own, measure), row["set"])
+            row |= {measure: mean} | {prefix + name: value for name, value in rest.items()}
+        row["average_incremental_accuracy"] = 1 - own["incremental_error"].mean()
+        row["forgetting"] = own["forgetting"].mean()
+        rows.append(row | _disparity(finals[key], row["set"]))
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    rivals = quoted(table).groupby(["setting", "set"], sort=False)
+    errors = quoted(table)["error"].round(12)  # so that rounding breaks no tie
+    ranked = table.assign(rank=errors.groupby(rivals.ngroup()).rank("min").astype(int))
+    return ranked.loc[ranked.assign(at=rivals.ngroup()).sort_values(["at", "rank"]).index]
+
+
+def quoted(leaderboard: pd.DataFrame) -> pd.DataFrame:
+    """With each row's `error`, interval and spread in the measure that it is ranked by."""
+    is_final = leaderboard["ranked_by"] == "final_error"
+    names = {"error": "final_error"} | {name: name for name in OF_A_MEASURE}
+    return leaderboard.assign(
+        **{
+            name: leaderboard[final].where(is_final, leaderboard[f"overall_{name}"])
+            for name, final in names.items()
+        }
+    )
+
+
+def _summary(errors: pd.DataFrame, set_name: str) -> tuple[float, dict[str, Any]]:
+    if errors.isna().any(axis=None):  # tables from before the measure
+        return float("nan"), {}
+    anova, means = (
+        Anova.of(errors.to_numpy(), groups_of(set_name, errors.index)),
+        errors.mean(axis=1),
+    )
+    steady, spread = means.round(12), means.std()
+    return anova.mean, {
+        "ci_low": max(anova.mean - anova.margin, 0),
+        "ci_high": min(anova.mean + anova.margin, 1),
+        "order_sd": spread * (spread > ROUNDING),
+        "best": means.min(),
+        "worst": means.max(),
+        "best_sequence": steady.idxmin(),
+        "worst_sequence": steady.idxmax(),
+    }
+
+
+def _disparity(final: pd.DataFrame, set_name: str) -> dict[str, Any]:
+    """Yoon et al. 2020: the range of a task's last error, over the sequences that have it."""
+    within = final["sequence"].map(task_set_of) if set_name == "permuted" else final["set"]
+    by_task = final.groupby([within, "task"], sort=False)
+    ranges = (by_task["error"].max() - by_task["error"].min())[by_task["sequence"].nunique() > 1]
+    if ranges.empty:
+        return {}
+    _, task = ranges.index[int(ranges.round(12).argmax())]
+    return {"disparity_mean": ranges.mean(), "disparity_max": ranges.max(), "disparity_task": task}

@@ -1,0 +1,153 @@
+"""An entry of `algorithms`: its method, what it overrides, its title, and its grids."""
+
+import functools
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, Field, create_model
+
+from forgetscope.config.methods import (
+    ENTRIES,
+    METHODS,
+    OwnLearner,
+    check_optimizer,
+    default_title,
+)
+from forgetscope.config.plugins import CODE, UserFile, one_spelling
+from forgetscope.config.schema import Overrides
+from forgetscope.config.section import Section, parse
+from forgetscope.core.errors import UserError, at_key, suggest
+from forgetscope.core.storage import canonical
+
+MOST_COMBINATIONS = 1000
+TUNING_COLUMNS = ("setting", "algorithm", "validation_error", "chosen", "edge", "note", "title")
+
+Grid = dict[str, list[Any]]
+
+
+def _one_line(title: str) -> str:
+    if not title.strip():
+        raise ValueError("is empty. Write a title, or remove the key.")
+    return " ".join(title.split())
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    """Numbers are sorted, so that the order in which they are written changes nothing."""
+    if None in values:
+        raise ValueError("null is no value to try. Write the default's own value.")
+    values = list({canonical(value): value for value in one_spelling(values)}.values())
+    return sorted(values) if all(isinstance(v, int | float) for v in values) else values
+
+
+def _small(grid: Grid) -> Grid:
+    if (size := math.prod(map(len, grid.values()))) > MOST_COMBINATIONS:
+        raise ValueError(f"has {size:,} combinations, but the limit is {MOST_COMBINATIONS:,}.")
+    return dict(sorted(grid.items()))
+
+
+Values = Annotated[list[Any], Field(min_length=1), AfterValidator(_distinct)]
+
+
+class Extras(Section):
+    """The keys that are neither a method's nor a setting's."""
+
+    title: Annotated[str, AfterValidator(_one_line)] | None = None
+    tune: Annotated[dict[str, Values], AfterValidator(_small)] = Field(default_factory=dict)
+    sweep: Annotated[dict[str, Values], AfterValidator(_small)] = Field(default_factory=dict)
+
+
+class Algorithm(NamedTuple):
+    name: str
+    title: str | None
+    overrides: Overrides
+    learner: Any  # its settings: with `tune`, those of its first candidate
+    tune: Grid
+
+
+def combinations(grid: Grid) -> list[dict[str, Any]]:
+    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+
+def algorithms_of(name: str, given: Mapping[str, Any], where: str) -> Iterator[Algorithm]:
+    """One, or one for each combination of its `sweep`."""
+    method = str(given.get("method") or name)
+    plugin = _plugin(method, "method" in given, where)
+    ours = set(given) & set(Extras.model_fields)
+    if plugin and ours:
+        # It takes seconds, but only the class can say whether such a key is a setting of its own.
+        from forgetscope.learners.own_code import settings_in
+
+        with at_key(where):
+            ours -= settings_in(plugin)
+    extras = parse(Extras, {key: given[key] for key in ours}, where)
+    _check_grids(extras, where)
+    rest = {key: value for key, value in given.items() if key not in ("method", *ours)}
+    for swept in combinations(extras.sweep):
+        tried = [rest | swept | values for values in combinations(extras.tune)]
+        (overrides, learner), *_ = (_parsed(method, plugin, entry, where) for entry in tried)
+        words = {key: _in_words(value) for key, value in swept.items()}
+        title, suffix = extras.title, "".join(f"-{key}-{text}" for key, text in words.items())
+        if swept:
+            values = ", ".join(f"{key} {text}" for key, text in words.items())
+            title = f"{title or default_title(name)} ({values})"
+        own = name + re.sub(r"[^\w.+-]+", "_", suffix)
+        yield Algorithm(own, title, overrides, learner, extras.tune)
+
+
+def _plugin(method: str, is_named: bool, where: str) -> UserFile | None:
+    if CODE.fullmatch(method):
+        with at_key(f"{where}.method"):
+            return UserFile.named(method)
+    if method not in METHODS:
+        fix = f"{suggest(method, METHODS)} A method of your own is a .py file."
+        if is_named:
+            raise UserError(f"{where}.method: there is no method '{method}'. {fix}")
+        raise UserError(f"{where}: this is no method's name, and it has no `method` key. {fix}")
+    return None
+
+
+def _check_grids(extras: Extras, where: str) -> None:
+    for name, grid in (("tune", extras.tune), ("sweep", extras.sweep)):
+        if "method" in grid:
+            raise UserError(f"{where}.{name}.method: give each method an entry of its own.")
+    for key in extras.tune:
+        if key in Overrides.model_fields:
+            raise UserError(
+                f"{where}.tune.{key}: only a method's own settings can be tuned. To get a cell for "
+                "each value, put this under `sweep`."
+            )
+        if key in extras.sweep:
+            raise UserError(f"{where}.tune.{key}: it is under `sweep` too. Remove one.")
+        if key in TUNING_COLUMNS:
+            raise UserError(f"{where}.tune.{key}: tuning.csv uses this name. Rename the setting.")
+
+
+def _parsed(
+    method: str, plugin: UserFile | None, given: dict[str, Any], where: str
+) -> tuple[Overrides, dict[str, Any]]:
+    """What the entry overrides, and its learner's settings."""
+    if plugin:
+        overrides = {key: value for key, value in given.items() if key in Overrides.model_fields}
+        rest = {key: value for key, value in given.items() if key not in overrides}
+        learner = OwnLearner(plugin=plugin, settings=rest)
+        return parse(Overrides, overrides, where), learner.model_dump()
+    own = parse(_entry(method), given | {"method": method}, where)
+    with at_key(f"{where}.momentum"):
+        check_optimizer(dict(own))
+    return own, own.model_dump(exclude={*Overrides.model_fields, *Extras.model_fields})
+
+
+@functools.cache
+def _entry(method: str) -> type[Overrides]:
+    """With the extras too, so that a misspelled one gets its suggestion."""
+    bases: Any = Overrides, ENTRIES[method], Extras
+    return create_model(method, __base__=bases)
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{key} {_in_words(item)}" for key, item in sorted(value.items()))
+    return "+".join(map(_in_words, value)) or "none" if isinstance(value, list) else str(value)

@@ -1,0 +1,1 @@
+"""Running and reading a study from Python."""

@@ -1,0 +1,230 @@
+"""A finished study, for a notebook. All of `Results` is public: see docs/notebooks.md."""
+
+import itertools
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import chdir, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from forgetscope.analysis.correlation import correlation_table
+from forgetscope.analysis.design import listed_order, propose
+from forgetscope.analysis.hardness import CELL, split_table
+from forgetscope.analysis.predictor import NOTHING_TO_PREDICT, Predictor
+from forgetscope.analysis.standings import Standings
+from forgetscope.config.loading import load, read_yaml
+from forgetscope.config.schema import Config, DesignSettings
+from forgetscope.config.section import Section, Spelled, parse
+from forgetscope.config.study import Cell, Study
+from forgetscope.core.errors import UserError, suggest
+from forgetscope.core.paths import CACHE, PUBLISHED, TABLES, StudyFolder
+from forgetscope.core.seeding import numpy_stream
+from forgetscope.core.tables import matching
+from forgetscope.planning.freshness import outdated
+from forgetscope.planning.gallery import Gallery
+from forgetscope.planning.plan import Plan
+from forgetscope.properties.books import Books
+from forgetscope.properties.description import of_function, space_in
+from forgetscope.properties.relabelling import by_tasks
+from forgetscope.properties.scores import Rows, Scorebook, name_of
+from forgetscope.runtime.provenance import Provenance
+from forgetscope.tasks.titles import sequence_title
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+COMPARED = 1000  # random sequences, for a percentile
+EXTRAPOLATED = "extrapolated from sequences of {} tasks, so it may be far off"
+OUT_OF_DATE = "from results that are out of date"
+
+
+class OneSequence(Section):
+    sequence: Spelled
+
+
+class Results:
+    def __init__(self, folder: str | Path) -> None:
+        """`folder` is results/<study>, with its `tables` or `compare` built."""
+        self._folder = StudyFolder(Path(folder).absolute())
+        if not self._folder.path("leaderboard").exists():
+            Provenance.of_study(self._folder)  # which says what is wrong
+        self._config: Config | None = None  # the command line's
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of the study's CSV tables, by its stem."""
+        if name not in TABLES:
+            raise UserError(f"there is no table '{name}'. {suggest(name, TABLES)}")
+        return self._folder.table(name)
+
+    def leaderboard(self) -> pd.DataFrame:
+        """Each method's errors on each set, the best first."""
+        return Standings.read(self._folder).leaderboard
+
+    def tasks(self, dataset: str | None = None) -> pd.DataFrame:
+        """Each task's classes by name, with their numbers of examples."""
+        return self._folder.table("tasks", dataset=self._dataset(dataset))
+
+    def distances(self, dataset: str | None = None) -> pd.DataFrame:
+        """The Task2Vec distance between every two tasks, by their names."""
+        table = self._folder.table("distances", dataset=self._dataset(dataset))
+        return table.set_index("task")[list(table["task"])]
+
+    def figure(self, name: str) -> "Figure":
+        """Drawn anew. `name` is its file's stem, or the part before the dash if that is enough."""
+        from forgetscope.report.figures.style import draw  # Matplotlib takes a second
+
+        stems = Gallery.of_tables(self._folder, self._folder.root.name == PUBLISHED).stems
+        found = [name] if name in stems else [s for s in stems if s.partition("-")[0] == name]
+        if len(found) > 1:
+            raise UserError(f"there are several such figures. Choose from: {', '.join(found)}.")
+        if not found:
+            raise UserError(f"the study has no figure '{name}'. {suggest(name, stems)}")
+        with draw(self._folder, found[0], {}) as drawing:
+            drawing.figure.draw_without_rendering()  # or its ticks would get the caller's style
+        return drawing.figure
+
+    def split(self) -> pd.DataFrame:
+        """What each cell's mean final error is made of."""
+        return split_table(self.table("hardness"))
+
+    def points(self) -> pd.DataFrame:
+        """Each sequence in each cell, with its measures and all its properties."""
+        groups = self.table("hardness").groupby(["dataset", *CELL], sort=False)
+        return pd.concat(self._books.of(*map(str, key)).describe(own) for key, own in groups)
+
+    def correlate(
+        self, *properties: Callable[..., Any], **named: Callable[..., Any]
+    ) -> pd.DataFrame:
+        """Rows as in correlations.csv, for functions written as properties are.
+
+        A keyword gives one a name. Those that share a name are numbered. Their p-values are
+        adjusted together with those of the study's own properties.
+        """
+        books, measures = {}, self.table("measures")
+        for function in properties:
+            numbered = (name_of(function) + f" {n}" * (n > 1) for n in itertools.count(1))
+            named[next(name for name in numbered if name not in named)] = function
+        for name, book in self._books.datasets.items():
+            entry = self._study.datasets[name]
+            space = space_in(self._folder, name, entry.train_per_class)
+            trained = matching(measures, dataset=name)[["set", "sequence"]].drop_duplicates()
+            repeats = entry.sequences.repeats
+            added = {key: of_function(f, space, trained, repeats) for key, f in named.items()}
+            books[name] = Scorebook(book | added)
+        table = correlation_table(measures, Books(books, self._books.cells))
+        return table[table["property"].isin(named)].reset_index(drop=True)
+
+    def predict(
+        self,
+        sequences: str | Iterable[str | Sequence[Any]],
+        setting: str | None = None,
+        algorithm: str | None = None,
+    ) -> pd.DataFrame:
+        """The final error of each sequence in each cell, and its percentile among random ones."""
+        given, rows = [sequences] if isinstance(sequences, str) else list(sequences), []
+        predictors, hardness = self._predictors(setting, algorithm), self.table("hardness")
+        stale = self._outdated(cell for cell, _ in predictors)
+        for cell, predictor in predictors:
+            measured = matching(hardness, **cell.names).groupby("sequence")["final_error"].mean()
+            pool, repeats = (
+                predictor.book.pool,
+                self._study.datasets[cell.dataset].sequences.repeats,
+            )
+            for spelled in given:
+                tasks = parse(OneSequence, {"sequence": spelled}).sequence
+                order = listed_order(pool, tasks, "sequence", repeats)
+                [value] = predictor(own := predictor.book.rows([order]))
+                others = predictor(_random_rows(len(pool.tasks), own.shape[1], repeats))
+                found = {"predicted": value, "percentile": 100 * np.mean(others < value)}
+                notes = [EXTRAPOLATED.format(predictor.length)] * (len(own[0]) != predictor.length)
+                more = {
+                    "name": sequence_title(pool, order),
+                    "measured": measured.get(order, np.nan),
+                    "note": "; ".join(notes + [OUT_OF_DATE] * (cell in stale)),
+                }
+                rows.append(cell.names | {"sequence": order} | found | more)
+        return pd.DataFrame(rows)
+
+    def design(
+        self, setting: str | None = None, algorithm: str | None = None, **options: Any
+    ) -> pd.DataFrame:
+        """Proposed sequences with their predicted errors. `options` are the keys of `design`."""
+        settings, parts = parse(DesignSettings, options, "design"), []
+        predictors = self._predictors(setting, algorithm)
+        self._outdated(cell for cell, _ in predictors)
+        for cell, predictor in predictors:
+            proposed = propose(predictor, settings, settings.length or predictor.length)
+            proposed["name"] = [
+                sequence_title(predictor.book.pool, s) for s in proposed["sequence"]
+            ]
+            parts.append(proposed.assign(**cell.names)[[*CELL, *proposed.columns]])
+        return pd.concat(parts, ignore_index=True)
+
+    def _predictors(
+        self, setting: str | None, algorithm: str | None
+    ) -> list[tuple[Cell, Predictor]]:
+        curves, found = self.table("curves").query("set == 'random'"), []
+        for cell in self._study.cells:
+            own = matching(curves, **cell.names)
+            if len(own) and setting in (None, cell.setting) and algorithm in (None, cell.algorithm):
+                book = self._books.of(cell.dataset, **cell.names)
+                found.append((cell, Predictor(book, own) if book.pool.tasks else None))
+        if not found:
+            known = ", ".join((curves["setting"] + "/" + curves["algorithm"]).unique()) or "none"
+            raise UserError(
+                f"{self._folder.path('curves')} has no `random` sequences of such a cell to "
+                f"predict from. The cells that it has them of: {known}."
+            )
+        if not (listed := [(cell, predictor) for cell, predictor in found if predictor]):
+            raise UserError(NOTHING_TO_PREDICT)
+        return listed
+
+    def _outdated(self, cells: Iterable[Cell]) -> list[Cell]:
+        """Of these cells, with a warning. If the config cannot be read, nothing is known."""
+        stale = []
+        working = self._folder.root.parent.parent
+        with suppress(UserError, OSError), chdir(working):
+            if config := self._config or self._config_in(working):
+                stale = outdated(self._folder, self._study, Plan.of(config, CACHE))
+        if stale := [cell for cell in cells if cell in stale]:
+            names = ", ".join(f"{cell.setting}/{cell.algorithm}" for cell in stale)
+            warnings.warn(
+                f"The results of {names} are out of date: the config, the data or the code has "
+                "changed since. Run the study again.",
+                stacklevel=3,
+            )
+        return stale
+
+    def _config_in(self, working: Path) -> Config | None:
+        name = self._folder.root.name
+        for file in (working / "config.yaml", self._folder.path("config")):
+            if file.is_file() and name in (read_yaml(file).get("studies") or {}):
+                return load({"study": name}, file)
+        return None
+
+    def _dataset(self, name: str | None) -> str:
+        known = [path.parent.name for path in self._folder.glob("tasks", dataset="*")]
+        used = [own for own in known if own in set(self.leaderboard()["dataset"])] or known
+        if name is None and len(used) != 1:
+            raise UserError(f"name a dataset. {suggest('', used)}")
+        if name is not None and name not in known:
+            raise UserError(f"the study has no dataset '{name}'. {suggest(name, known)}")
+        return name or used[0]
+
+    @cached_property
+    def _study(self) -> Study:
+        return Provenance.of_study(self._folder).study
+
+    @cached_property
+    def _books(self) -> Books:
+        return Books.read(self._folder, self._study.cells)
+
+
+def _random_rows(tasks: int, length: int, repeats: bool) -> Rows:
+    if repeats:
+        return numpy_stream("percentile").integers(tasks, size=(COMPARED, length))
+    return by_tasks(tasks, COMPARED)[:, :length]

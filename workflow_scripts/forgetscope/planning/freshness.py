@@ -1,0 +1,44 @@
+"""Which cells of a finished study the config would now compute otherwise."""
+
+from forgetscope.config.study import Cell, Study
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.storage import digest
+from forgetscope.planning.plan import Plan
+from forgetscope.runtime.provenance import Provenance
+
+
+def outdated(folder: StudyFolder, finished: Study, plan: Plan) -> list[Cell]:
+    """As far as their `random` sequences and the properties go."""
+    before = Plan.model_validate(dict(plan) | {"study": finished})
+    return [
+        cell
+        for cell in finished.cells
+        if not (now := plan.cells.get((cell.setting, cell.algorithm)))
+        or _asked(before, cell) != _asked(plan, now)
+        or not _agrees_with_its_records(folder, plan, now)
+    ]
+
+
+def _asked(plan: Plan, cell: Cell) -> str:
+    dataset = cell.dataset
+    return digest(
+        [
+            cell.model_dump(include={"dataset", "recipe", "tune", "seeds", "properties"}),
+            plan.study.tuning if cell.tune else None,
+            plan.draw(dataset, "random", cell.sizes.get("random")),
+            plan.study.properties[dataset],
+            plan.embedding(dataset, ""),
+            plan.probe() if dataset in plan.probed else None,
+        ]
+    )
+
+
+def _agrees_with_its_records(folder: StudyFolder, plan: Plan, cell: Cell) -> bool:
+    """study.json holds neither the data's fingerprint nor the method's revision."""
+    first = cell.names | {"set": "random", "seed": 0, "part": 0}
+    imported = Provenance.read(folder.provenance("import_dataset", {"dataset": cell.dataset}))
+    trained = Provenance.read(folder.provenance("train_block", first))
+    wanted = plan.importing(cell.dataset).settings()
+    return (not imported or digest(imported.settings) == digest(wanted)) and (
+        not trained or trained.revision == plan.training_revision(**cell.names)
+    )

@@ -1,0 +1,85 @@
+"""What to do next, with the line of the config that does it."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from forgetscope.analysis.tuning import tuned_keys
+from forgetscope.report.answers import is_told_apart
+from forgetscope.report.contest import Contest
+from forgetscope.report.labels import counted, listed, setting_text
+
+MOST_PAIRS = 3
+DONE = "Nothing is left open. Report the mean with its interval, and the worst sequence beside it."
+
+
+def choices(tuning: pd.DataFrame) -> Iterator[dict[str, object]]:
+    """For each tuned cell, its chosen row of tuning.csv, with the values in words."""
+    for _, own in tuning.groupby(["setting", "algorithm"], sort=False):
+        [best] = own[own["chosen"]].to_dict("records")
+        values = ", ".join(f"{key}: {setting_text(best[key])}" for key in tuned_keys(own))
+        counts = {"candidates": len(own), "diverged": own["validation_error"].isna().sum()}
+        yield {str(key): value for key, value in best.items()} | {"choice": values} | counts
+
+
+def edge_warnings(tuning: pd.DataFrame) -> Iterator[str]:
+    for _, own in tuning.groupby(["setting", "algorithm"], sort=False):
+        [best] = own[own["chosen"]].to_dict("records")
+        for key in filter(None, best["edge"].split(", ")):
+            end, side = (
+                ("lowest", "below") if best[key] == own[key].iloc[0] else ("highest", "above")
+            )
+            yield (
+                f"The best {key} for {best['title']} on {best['setting']} is the {end} in its "
+                f"grid ({setting_text(best[key])}), so a better one may lie outside. Add a value "
+                f"{side} it under `tune`; only what is new will be trained."
+            )
+
+
+def next_steps(contest: Contest) -> Iterator[str]:
+    """The most pressing first."""
+    yield from edge_warnings(contest.tuning)
+    rows, cells = list(contest.rows.values()), [contest.cells[name] for name in contest.rows]
+    if all(row["seeds"] == 1 for row in rows):
+        yield "Set `seeds: 3`. With one seed, luck cannot be told from a real difference."
+    else:
+        yield from to_settle(contest)
+    untuned = [
+        cell.entrant.title for cell in cells if cell.recipe.method.descends and not cell.tune
+    ]
+    if untuned and len(cells) > 1:
+        yield (
+            f"Tune {listed(untuned)} before you publish this ranking, since a poor setting can "
+            "decide it. To start, give each `tune: {learning_rate: [0.0003, 0.001, 0.003, 0.01]}`, "
+            "or larger values for SGD."
+        )
+    varying = [row for row in contest.in_focus if row["order_sd"] > 0 and row["seeds"] > 1]
+    is_unsplit = any(pd.isna(row["sd_order"]) for row in varying)
+    if all(row["n"] == 1 for row in rows):
+        yield "Set `sequences: {random: 30}`, to see whether this holds on other sequences."
+    elif varying and not any(map(is_told_apart, varying)):
+        more = 3 * max(row["seeds"] for row in varying)
+        yield f"To learn which sequences are hard, try `seeds: {more}`. Luck hides that for now."
+    elif is_unsplit and not any("permuted" in cell.sizes for cell in cells):
+        yield "Set `sequences: {permuted: 30}`, to tell the order's effect from that of the tasks."
+
+
+def to_settle(contest: Contest) -> Iterator[str]:
+    contenders = set(contest.contenders)
+    unsettled = [
+        p for p in contest.pairs if not p["better"] and {p["first"], p["second"]} & contenders
+    ]
+    for pair in unsettled[:MOST_PAIRS]:
+        both = f"{contest.title(pair['first'])} and {contest.title(pair['second'])}"
+        if pd.isna(pair["sequences_needed"]):
+            yield f"Report {both} as a tie. More runs are unlikely to settle so small a difference."
+            continue
+        n, seeds = pair["sequences_needed"], pair["seeds_needed"]
+        keys = [f"`sequences: {{{contest.set}: {n}}}`"] * (
+            n > pair["n"] and contest.set != "custom"
+        )
+        keys += [f"`seeds: {seeds}`"] * (seeds > pair["seeds"])
+        yield (
+            f"Report {both} as a tie, or settle it with about {counted(n, 'sequence')} and "
+            f"{counted(seeds, 'seed')}." + (f" For that, set {listed(keys)}." if keys else "")
+        )

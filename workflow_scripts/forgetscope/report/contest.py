@@ -1,0 +1,73 @@
+"""One setting's methods side by side: all that the answers about them are drawn from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+
+from forgetscope.analysis.leaderboard import quoted
+from forgetscope.analysis.standings import Standings
+from forgetscope.config.sets import SAMPLED
+from forgetscope.config.study import Cell, Study
+from forgetscope.core.tables import matching
+from forgetscope.report.labels import percent
+from forgetscope.report.leaderboard import digits_for
+
+MOST_IN_FOCUS = 4
+
+Row = dict[Any, Any]
+
+
+@dataclass
+class Contest:
+    setting: str
+    set: str  # that most of its methods were trained on
+    cells: dict[str, Cell]  # by algorithm
+    standings: Standings
+    tuning: pd.DataFrame
+
+    @classmethod
+    def all_of(cls, study: Study, standings: Standings, tuning: pd.DataFrame) -> Iterator[Self]:
+        for setting, own in standings.leaderboard.groupby("setting", sort=False):
+            set_name = max(SAMPLED, key=list(own["set"]).count)
+            cells = {cell.algorithm: cell for cell in study.cells if cell.setting == setting}
+            yield cls(
+                str(setting), set_name, cells, standings, tuning[tuning["setting"] == setting]
+            )
+
+    @cached_property
+    def rows(self) -> dict[str, Row]:
+        """By algorithm, the best first: its row of the leaderboard, and of the variance table."""
+        board = quoted(matching(self.standings.leaderboard, setting=self.setting, set=self.set))
+        variance = self.standings.variance.drop(columns=["set", "n", "seeds"])
+        both = board.merge(variance, on=["setting", "algorithm"])
+        return {row["algorithm"]: row for row in both.to_dict("records")}
+
+    @cached_property
+    def pairs(self) -> list[Row]:
+        own = matching(self.standings.differences, setting=self.setting, set=self.set)
+        return own.to_dict("records")
+
+    @cached_property
+    def contenders(self) -> list[str]:
+        """The best that learns continually, and the user's own methods."""
+        methods = {name: self.cells[name].recipe.learner.method for name in self.rows}
+        best = next((name for name in methods if methods[name] != "joint"), next(iter(methods)))
+        return [name for name in methods if name == best or methods[name] == "own"][:MOST_IN_FOCUS]
+
+    @cached_property
+    def in_focus(self) -> list[Row]:
+        """The contenders, and then as many of the best as keep an answer short."""
+        names = list(dict.fromkeys([*self.contenders, *self.rows]))[:MOST_IN_FOCUS]
+        return [row for name, row in self.rows.items() if name in names]
+
+    def title(self, algorithm: str) -> str:
+        return self.cells[algorithm].entrant.title
+
+    def points(self, share: float) -> str:
+        return percent(share, digits_for(pd.Series(row["error"] for row in self.rows.values())))
+
+    def accuracy(self, error: float) -> str:
+        return f"{self.points(1 - error)}%"

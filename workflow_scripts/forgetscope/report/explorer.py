@@ -1,0 +1,85 @@
+"""The numbers that explorer.js plots: each cell's sequences, with their properties and errors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forgetscope.analysis.correlation import points_in
+from forgetscope.analysis.hardness import CELL, groups_of
+from forgetscope.analysis.statistics import SIGNIFICANCE
+from forgetscope.config.properties import MEASURES
+from forgetscope.config.sets import SAMPLED, SETS
+from forgetscope.config.study import Study
+from forgetscope.core.paths import StudyFolder
+from forgetscope.properties.books import Books
+from forgetscope.properties.scores import Scores
+from forgetscope.report.labels import format_r, measure_title, property_title
+from forgetscope.report.terms import MEASURE_MEANINGS, property_meaning
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.titles import task_title
+
+LONGEST_TITLE = 400  # characters
+
+
+def explorer_data(
+    folder: StudyFolder,
+    study: Study,
+    pools: Mapping[str, Pool],
+    curves: pd.DataFrame,
+    correlations: pd.DataFrame,
+) -> dict[str, Any]:
+    """Errors are in percent. A sequence is a list of places in `tasks`."""
+    keys, cells = [*CELL, "set"], {(c.setting, c.algorithm): c for c in study.cells}
+    points = points_in(folder)
+    books = Books.read(folder, [cell for cell in study.cells if cell.properties])
+    curves_of, correlations_of = (dict(list(own.groupby(keys))) for own in (curves, correlations))
+    tasks: dict[str, int] = {}
+    views = []
+    for key, own in points[points["set"].isin(SAMPLED)].groupby(keys, sort=False):
+        setting, algorithm, set_name = map(str, key)
+        cell, sequences = cells[setting, algorithm], list(own["sequence"])
+        pool, found = pools[cell.dataset], correlations_of[key]
+        trained: Mapping[str, Scores] = books.cells.get((setting, algorithm), {})
+        own = own.assign(**{name: scores.values(sequences) for name, scores in trained.items()})
+        titles = [[task_title(pool, t, LONGEST_TITLE) for t in pool.order(s)] for s in sequences]
+        matrices = curves_of[key].sort_values(["step", "position"]).groupby("sequence")["error"]
+        views.append(
+            {
+                "setting": setting,
+                "method": cell.entrant.title,
+                "set": SETS[set_name].title,
+                "sequences": [[tasks.setdefault(t, len(tasks)) for t in order] for order in titles],
+                "matrices": [_percent(matrices.get_group(sequence)) for sequence in sequences],
+                "properties": {
+                    name: [float(f"{value:.6g}") for value in own[name]]
+                    for name in found["property"].unique()
+                },
+                "measures": {
+                    name: _percent(own[name])
+                    for name in MEASURES
+                    if name in own and own[name].notna().all()
+                },
+                "verdicts": _verdicts(found, len(set(groups_of(set_name, sequences))) > 1),
+            }
+        )
+    terms = {n: [property_title(n), property_meaning(n)] for n in correlations["property"].unique()}
+    terms |= {name: [measure_title(name), text] for name, text in MEASURE_MEANINGS.items()}
+    return {"tasks": list(tasks), "views": views, "terms": terms}
+
+
+def _percent(errors: pd.Series) -> list[float]:
+    return list(np.round(100 * errors.to_numpy(), 2).tolist())
+
+
+def _verdicts(correlations: pd.DataFrame, is_within_task_sets: bool) -> dict[str, str]:
+    """By property and measure, unless sequences of several lengths each have their own."""
+    verdicts = {}
+    for row in correlations.drop_duplicates(["property", "measure"], keep=False).to_dict("records"):
+        sure = "significant" if row["p_relabel_adjusted"] < SIGNIFICANCE else "not significant"
+        said = f"r = {format_r(row['r'])}{' within each task set' * is_within_task_sets}, {sure}"
+        verdicts[f"{row['property']} {row['measure']}"] = (
+            f"No r: {row['note']}" if row["note"] else said
+        )
+    return verdicts

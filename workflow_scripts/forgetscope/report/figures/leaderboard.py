@@ -1,0 +1,55 @@
+"""Every method's spread over the sequences, beside its mean."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from forgetscope.analysis.leaderboard import quoted
+from forgetscope.config.sets import SETS
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.seeding import numpy_stream
+from forgetscope.core.tables import matching
+from forgetscope.report.figures.style import COLOURS, Drawing, legend_below, wrapped
+
+ROW_HEIGHT = 0.36
+MEAN: dict[str, Any] = {"color": "black", "marker": "D", "markersize": 3, "linewidth": 1.2}
+
+
+def spread_over_sequences(folder: StudyFolder, setting: str) -> Drawing:
+    """A panel a set, and a row a method, the best on top."""
+    board = quoted(matching(folder.table("leaderboard"), setting=setting))
+    points = board[["setting", "algorithm", "set", "title"]].merge(folder.table("spread"))
+    points["accuracy"] = 1 - points[board["ranked_by"].iloc[0]]
+    sets = dict(list(board.groupby("set", sort=False)))
+    heights = [len(own) + 0.4 for own in sets.values()]
+    size = 5.5, ROW_HEIGHT * sum(heights) + 0.35 * len(sets) + 0.85
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.subplots(len(sets), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    colours = {name: COLOURS[i % 6] for i, name in enumerate(board["algorithm"].unique())}
+    for ax, (name, rivals) in zip(axes, sets.items(), strict=True):
+        _panel(ax, rivals, matching(points, set=name), colours)
+        ax.set_title(f"{setting}: {SETS[str(name)].title.lower()}", fontweight="bold")
+    errors = axes[0].secondary_xaxis("top", functions=(lambda x: 100 - x, lambda x: 100 - x))
+    errors.set_xlabel("Error (%)")
+    axes[-1].set_xlabel("Accuracy after the last task (%)")
+    dot = Line2D([], [], color="0.5", marker="o", linestyle="", label="one sequence")
+    legend_below(figure, [dot, Line2D([], [], label="mean, with its 95% interval", **MEAN)], 2)
+    return Drawing(figure, points[["setting", "algorithm", "set", "sequence", "accuracy"]])
+
+
+def _panel(ax: Axes, rivals: pd.DataFrame, points: pd.DataFrame, colours: dict[str, str]) -> None:
+    for place, row in enumerate(rivals.to_dict("records")):
+        own = 100 * matching(points, algorithm=row["algorithm"])["accuracy"]
+        heights = place + numpy_stream("jitter").uniform(-0.34, 0.1, len(own))
+        ax.scatter(own, heights, s=8, color=colours[row["algorithm"]], alpha=0.6, linewidths=0)
+        interval = 100 * (1 - np.array([row["ci_high"], row["error"], row["ci_low"]]))
+        ax.plot(interval, [place + 0.26] * 3, markevery=[1], **MEAN)
+    ax.set_yticks(range(len(rivals)), map(wrapped, rivals["title"]))
+    ax.set_ylim(len(rivals) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="x", linewidth=0.3, color="0.85")
+    ax.set_axisbelow(True)

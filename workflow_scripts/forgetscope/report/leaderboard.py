@@ -1,0 +1,117 @@
+"""The leaderboard as a paper prints it: a block for each setting and set, the best method first."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pandas as pd
+
+from forgetscope.analysis.leaderboard import quoted
+from forgetscope.config.sets import SETS
+from forgetscope.core.tables import markdown_table, matching
+from forgetscope.report.labels import percent
+from forgetscope.report.markup import in_latex, in_markdown, latex_table, plain_table
+
+NOTES = (
+    "All values are percentages.",
+    "The interval allows for drawing both the sequences and the seeds anew.",
+    "SD, worst and best are over the sequences, each averaged over its seeds.",
+    "Avg. inc. is the mean, over the steps, of the same on all test examples so far.",
+    "Bold: the best mean, and any that is not significantly worse (Holm's adjustment, 5% level).",
+)
+
+
+def leaders(rivals: pd.DataFrame, differences: pd.DataFrame) -> list[str]:
+    """Of one setting and set: the first algorithm, and those that it does not clearly beat."""
+    first = rivals.iloc[0]
+    own = matching(
+        differences, setting=first["setting"], set=first["set"], better=first["algorithm"]
+    )
+    beaten = {*own["first"], *own["second"]} - {first["algorithm"]}
+    return [name for name in rivals["algorithm"] if name not in beaten]
+
+
+def digits_for(errors: pd.Series) -> int:
+    """Two where the errors are so small that one would hide their differences."""
+    return 2 if errors.max() < 0.05 else 1
+
+
+class PaperTable:
+    def __init__(
+        self, leaderboard: pd.DataFrame, differences: pd.DataFrame, in_accuracy: bool = True
+    ) -> None:
+        self.rows, self.differences = quoted(leaderboard), differences
+        self.in_accuracy, self.noun = in_accuracy, "accuracy" if in_accuracy else "error"
+        self.header = ["Method", self.noun.capitalize(), "95% interval", "SD", "Worst", "Best"]
+        self.header += ["Avg. inc.", "Sequences", "Seeds"]
+
+    @property
+    def numbers(self) -> pd.DataFrame:
+        """In percent."""
+        rows = self.rows
+        ends = ["ci_high", "ci_low"] if self.in_accuracy else ["ci_low", "ci_high"]
+        errors = rows[["error", *ends, "worst", "best"]].assign(
+            incremental=1 - rows["average_incremental_accuracy"]
+        )
+        errors.columns = [self.noun, "ci_low", "ci_high", "worst", "best", "average_incremental"]
+        shown = (1 - errors if self.in_accuracy else errors).assign(order_sd=rows["order_sd"])
+        return rows[["setting", "set", "algorithm", "title", "n", "seeds"]].join(100 * shown)
+
+    def blocks(self) -> Iterator[tuple[str, list[tuple[list[str], bool]]]]:
+        """Each one's title, and its rows: their texts, and whether they lead."""
+        for (setting, set_name), own in self.numbers.groupby(["setting", "set"], sort=False):
+            rivals = self.rows.loc[own.index]
+            leading, digits = leaders(rivals, self.differences), digits_for(rivals["error"])
+            title = f"{setting}: {SETS[str(set_name)].title.lower()}"
+            rows = own.to_dict("records")
+            yield title, [(self._texts(row, digits), row["algorithm"] in leading) for row in rows]
+
+    def markdown(self) -> str:
+        parts = []
+        for title, rows in self.blocks():
+            marked = (_marked(*row, in_markdown, "**{}**") for row in rows)
+            parts += [f"**{in_markdown(title)}**\n", markdown_table(self.header, marked)]
+        return "\n".join([*parts, " ".join(self.notes()) + "\n"])
+
+    def latex(self) -> str:
+        blocks = [[list(map(in_latex, self.header))]]
+        for title, rows in self.blocks():
+            heading = rf"\multicolumn{{{len(self.header)}}}{{l}}{{\emph{{{in_latex(title)}}}}}"
+            blocks.append([[heading], *(_marked(*row, in_latex, r"\textbf{{{}}}") for row in rows)])
+        return latex_table("l" + "r" * (len(self.header) - 1), blocks, self.notes())
+
+    def plain(self) -> str:
+        """For a terminal."""
+        tables = (
+            f"{title} (%)\n{plain_table([self.header, *(texts for texts, _ in rows)])}"
+            for title, rows in self.blocks()
+        )
+        return "\n\n".join(tables)
+
+    def notes(self) -> list[str]:
+        kinds = {
+            "final_error": "the mean over the tasks",
+            "overall_error": "over all test examples",
+        }
+        measured = self.rows.groupby("ranked_by")["setting"].unique()
+        where = (f" in {', '.join(own)}" * (len(measured) > 1) for own in measured)
+        parts = " and ".join(
+            kinds[name] + at for name, at in zip(measured.index, where, strict=True)
+        )
+        one_seed = ["With one seed, it allows only for the sequences."] * any(
+            self.rows["seeds"] == 1
+        )
+        opening = f"The {self.noun} is taken after the last task, and is {parts}."
+        return [NOTES[0], opening, NOTES[1], *one_seed, *NOTES[2:]]
+
+    def _texts(self, row: dict[Any, Any], digits: int) -> list[str]:
+        def shown(name: str) -> str:
+            return percent(row[name] / 100, digits)
+
+        interval = "–" if pd.isna(row["ci_low"]) else f"{shown('ci_low')}–{shown('ci_high')}"
+        spread = map(shown, ("order_sd", "worst", "best", "average_incremental"))
+        return [row["title"], shown(self.noun), interval, *spread, str(row["n"]), str(row["seeds"])]
+
+
+def _marked(texts: list[str], leads: bool, escaped: Callable[[str], str], bold: str) -> list[str]:
+    title, mean, *rest = map(escaped, texts)
+    return [title, bold.format(mean) if leads else mean, *rest]

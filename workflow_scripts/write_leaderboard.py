@@ -1,0 +1,28 @@
+"""Write the leaderboard as Markdown, LaTeX and CSV, in accuracy and in error."""
+
+from pathlib import Path
+
+from forgetscope.core.tables import read_table, write_table
+from forgetscope.report.leaderboard import PaperTable
+from forgetscope.runtime.script import run
+
+
+@run
+def main(
+    leaderboard: Path,
+    differences: Path,
+    accuracy_md: Path,
+    accuracy_tex: Path,
+    accuracy_csv: Path,
+    error_md: Path,
+    error_tex: Path,
+    error_csv: Path,
+) -> None:
+    for in_accuracy, md, tex, csv in (
+        (True, accuracy_md, accuracy_tex, accuracy_csv),
+        (False, error_md, error_tex, error_csv),
+    ):
+        table = PaperTable(read_table(leaderboard), read_table(differences), in_accuracy)
+        md.write_text(table.markdown(), encoding="utf-8")
+        tex.write_text(table.latex(), encoding="utf-8")
+        write_table(table.numbers, csv, "%.2f")
