@@ -23,6 +23,7 @@ from forgetscope.planning.plan import Plan
 from forgetscope.runtime.devices import device_name, use_device
 from forgetscope.runtime.streams import Stream
 from forgetscope.training.block import train_block
+from forgetscope.training.candidates import train_candidates
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block
 from support import oracles, plain_loops, timed_stages
@@ -183,6 +184,24 @@ def time_tutorial(plan, dataset, device):
     print(f"tutorial: {ours / theirs:.0%} of the speed of the built-in derpp")
 
 
+def time_tuning(plan, dataset, device):
+    """Twelve candidates of DER++ on five orders: all in the same stacks, and each in its own."""
+    cell = plan.cells["split-mnist", "derpp"]
+    block = blocks_of(plan, cell, dataset, ["permuted"])[0][::24]
+    label = Block(**cell.names, dataset="", set="tuning", seed=0, part=0)
+    recipes = cell.recipe.varied(
+        {"learning_rate": [0.003, 0.01, 0.03, 0.1], "alpha": [0.1, 0.3, 1]}
+    )
+
+    def seconds(*groups):
+        trained = (train_candidates(label, g, dataset.capped(600), block, device) for g in groups)
+        return sum(timed(list, records) for records in trained)
+
+    seconds(recipes[:1])  # compiles
+    together, apart = seconds(recipes), seconds(*([own] for own in recipes))
+    print(f"tuning: {together:.1f} s, {apart / together:.1f}× a candidate at a time")
+
+
 def time_cell(name, plan, dataset, device):
     part, cell = CELLS[name], plan.cells[tuple(name.split("/"))]
     recipe = with_settings(cell.recipe, epochs=part.epochs or cell.recipe.learner.epochs)
@@ -230,7 +249,7 @@ def time_cell(name, plan, dataset, device):
 
 def main():
     embeddings = {"variational": timed_stages.time_variational, "exact": timed_stages.time_exact}
-    cases = [*CELLS, "tutorial", *embeddings, "class-orders", "workflow"]
+    cases = [*CELLS, "tutorial", "tuning", *embeddings, "class-orders", "workflow"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(cases)}")
     for name in ("mnist", "cifar10", "cifar100"):
@@ -252,8 +271,8 @@ def main():
             timed_stages.time_class_orders(options.cifar100, device)
         elif name in embeddings:
             embeddings[name](dataset("mnist"), device)
-        elif name == "tutorial":
-            time_tutorial(plan, dataset("mnist"), device)
+        elif name in ("tutorial", "tuning"):
+            (time_tutorial if name == "tutorial" else time_tuning)(plan, dataset("mnist"), device)
         elif (key := plan.cells[tuple(name.split("/"))].dataset) not in VECTORS:
             time_cell(name, plan, dataset("mnist" if key == "split" else key), device)
         elif source := getattr(options, key):

@@ -20,7 +20,6 @@ from forgetscope.analysis.statistics import correlate, regression_band
 from forgetscope.core.tables import read_table, write_table
 from forgetscope.properties.books import Books
 from forgetscope.report import table1
-from forgetscope.report.findings import findings
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.sets import random_set
 from support.helpers import DIGITS, described, made_up_errors, made_up_study, order, record
@@ -87,6 +86,7 @@ def test_each_measure_by_hand():
             "backward_transfer": -(0.20 + 0.05) / 2,
             "intransigence": 0.15 / 3,
             "overall_error": (6 + 10 + 16) / 100,
+            "incremental_error": (0.10 + (1.2 + 8) / 60 + 0.32) / 3,
         }
     )
     assert measures.iloc[1][["forgetting", "backward_transfer"]].isna().all()
@@ -121,11 +121,9 @@ def test_a_cells_own_properties_from_its_pairs():
     assert book["interference"].terms == pytest.approx({"0v1 2v3": 0.3, "2v3 0v1": 0})
 
 
-def test_rankings_and_findings_follow_the_numbers(tmp_path):
+def test_like_methods_are_unclear_and_p_is_adjusted_within_a_cell(tmp_path):
     folder = made_up_study({"a": {"si": 1, "vcl": 1}, "b": {"si": 0}}, tmp_path)
-    hardness, correlations, comparisons = map(
-        folder.table, ("hardness", "correlations", "comparisons")
-    )
+    correlations, comparisons = map(folder.table, ("correlations", "comparisons"))
     assert comparisons["ranking"].tolist() == ["unclear"]
     first = correlations.query(
         "algorithm == 'vcl' and measure == 'final_error' and set == 'random'"
@@ -133,13 +131,6 @@ def test_rankings_and_findings_follow_the_numbers(tmp_path):
     np.testing.assert_allclose(
         first["p_relabel_adjusted"], stats.false_discovery_control(first["p_relabel"])
     )
-    said = " ".join(findings(hardness, correlations, comparisons))
-    split = split_table(hardness)
-    share = (split["lost_later"] / split["final_error"]).clip(lower=0).max()
-    assert f"{share:.0%} was added by later tasks" in said
-    assert "relabelling test, that holds in 2 of 3 cells" in said
-    assert "On random sequences, total complexity says most" in said
-    assert "only their order varied, no property is significant" in said
 
 
 @pytest.mark.parametrize(("gap", "ranking"), [(0, "reverses"), (0.5, "holds")])

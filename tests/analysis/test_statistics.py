@@ -7,7 +7,6 @@ from scipy import stats
 from forgetscope.analysis.statistics import (
     ceiling,
     correlate,
-    mean_and_margin,
     p_relabel,
     partial_r,
     standardised,
@@ -116,20 +115,6 @@ def test_the_interval_covers_the_r_of_all_sequences_of_these_tasks(rng):
     truth = np.corrcoef(drawn(200_000))[0, 1]
     results = [correlate(*drawn(120)) for _ in range(REPLICATES)]
     assert 0.93 <= np.mean([row["ci_low"] <= truth <= row["ci_high"] for row in results]) <= 0.97
-
-
-@pytest.mark.parametrize("between_seeds", [0, 1])
-def test_a_differences_margin_allows_for_sequences_and_seeds(between_seeds, rng):
-    def covers():
-        parts = (
-            rng.normal(size=(40, 1)),
-            between_seeds * rng.normal(size=5),
-            rng.normal(size=(40, 5)),
-        )
-        mean, margin = mean_and_margin(sum(parts))
-        return abs(mean) <= margin
-
-    assert 0.93 <= np.mean([covers() for _ in range(REPLICATES)]) <= 0.98
 
 
 def test_partial_r_is_that_of_the_residuals(rng):

@@ -27,6 +27,7 @@ SECTIONS = {
     "`embedding`": schema.EmbeddingSettings,
     "`predictor`": PredictorSettings,
     "`design`": schema.DesignSettings,
+    "`tuning`": schema.TuningSettings,
 }
 GROUPS = {"Gradient methods": [name for name, method in METHODS.items() if method.descends]}
 GROUPS["Baselines"] = set(GROUPS["Gradient methods"]) - {"si", "vcl", "coreset_vcl"}

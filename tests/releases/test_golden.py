@@ -33,7 +33,16 @@ from forgetscope.task2vec.probe import Probe
 from forgetscope.task2vec.probe_training import train_probe
 from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.sets import draw, permuted_set, random_set
-from support.helpers import CPU, DIGITS, described, made_up_errors, order, set_up, unit
+from support.helpers import (
+    CPU,
+    DIGITS,
+    described,
+    made_up_errors,
+    order,
+    set_up,
+    standings_of,
+    unit,
+)
 from support.learners import ALL_RECIPES, under
 
 GOLDEN = Path(__file__).with_name("golden.json")
@@ -86,7 +95,6 @@ def training(method, scenario, mnist):
 
 
 def analysis(mnist):
-    """Of every table, each column's mean size and its trend over the rows."""
     sets = {name: draw(name, DIGITS, size=30, length=4, seed=0) for name in TRIED}
     sets["solo"] = draw("solo", DIGITS)
     book, sequences = described({"random": sets["random"]}, BY_DEFAULT)
@@ -111,6 +119,23 @@ def analysis(mnist):
         score_table(predictions, measures),
         propose(Predictor(book, curves), DesignSettings(), 4),
     ]
+    return summed_up(tables)
+
+
+def standings(mnist):
+    sets = {
+        "random": random_set(DIGITS, 20, 4, 0),
+        "permuted": permuted_set(DIGITS, 9, 4, 0, [], []),
+    }
+    both = (
+        made_up_errors(sets, lambda o: [0.2 + int(o[0][0]) / 99] * len(o), 3, algorithm=a)
+        for a in "ab"
+    )
+    return summed_up(standings_of(pd.concat(both, ignore_index=True)))
+
+
+def summed_up(tables):
+    """Each column's mean size, and its trend over the rows."""
     columns = [own.dropna() for table in tables for _, own in table.select_dtypes("number").items()]
     return [float(f(own)) for own in columns for f in (lambda v: v.abs().mean(), trend)]
 
@@ -119,7 +144,7 @@ def trend(values):
     return np.average(values, weights=np.arange(1, len(values) + 1))
 
 
-STAGES = {stage.__name__: stage for stage in (data, orders, probe, embedding)}
+STAGES = {stage.__name__: stage for stage in (data, orders, probe, embedding, standings)}
 # By the name and the revision under which its numbers are recorded.
 NUMBERS = {f"{name} {REVISIONS[name]}": stage for name, stage in STAGES.items()}
 NUMBERS[f"measures {REVISIONS['measures']}, analysis {REVISIONS['analysis']}"] = analysis

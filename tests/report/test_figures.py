@@ -7,13 +7,15 @@ import pytest
 
 from forgetscope.config.figures import FIGURES
 from forgetscope.core.paths import StudyFolder
-from forgetscope.core.tables import write_table
+from forgetscope.core.tables import matching, write_table
 from forgetscope.planning.gallery import Gallery
 from forgetscope.report.figures import curves, scatter
 from forgetscope.report.figures.contact_sheet import draw_classes
 from forgetscope.report.figures.distances import distance_matrix
+from forgetscope.report.figures.leaderboard import spread_over_sequences
 from forgetscope.report.figures.predictions import fresh_sequences
 from forgetscope.report.figures.summary import summary
+from forgetscope.report.figures.tuning import error_by_key
 from forgetscope.report.table1 import PANELS
 from forgetscope.runtime.plugins import built_in
 from support.helpers import ROOT, made_up_space, made_up_study, noise_dataset
@@ -127,7 +129,7 @@ def test_a_figure_reads_only_the_tables_that_its_row_lists(name, study, tmp_path
     source = StudyFolder(ROOT / others[kind.when]) if kind.when in others else study
     subject = {"setting": "b", "dataset": "digits", "property": "total_complexity"}.get(kind.each)
     (tmp_path / "digits").mkdir()
-    for path in Gallery.of_tables(source, True).tables_for(f"{name}-{subject}", source):
+    for path in Gallery.of_tables(source, True).tables_for(f"{name}-{subject}", source, True):
         shutil.copy(path, tmp_path / path.relative_to(source.root))
     assert len(built_in(kind.code)(copy, subject).data)
 
@@ -137,3 +139,28 @@ def test_the_predictors_figure_says_why_it_is_empty(tmp_path):
         (tmp_path / f"{name}.csv").write_text("setting,algorithm,set\n")
     [ax] = fresh_sequences(StudyFolder(tmp_path), "").figure.axes
     assert "no new sequences" in ax.get_title()
+
+
+def test_the_spread_shows_each_sequence_and_the_interval_in_accuracy(study):
+    figure, _ = spread_over_sequences(study, "a")
+    ax, board = figure.axes[0], study.table("leaderboard").query("setting == 'a'")
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["VCL", "MINE", "SI"]
+    errors = matching(study.table("hardness"), setting="a", algorithm="vcl", set="random")
+    np.testing.assert_allclose(
+        ax.collections[0].get_offsets()[:, 0], 100 - 100 * errors["final_error"]
+    )
+    expected = 100 - 100 * board[["ci_high", "final_error", "ci_low"]].to_numpy()[0]
+    np.testing.assert_allclose(ax.lines[0].get_xdata(), expected)
+
+
+def test_the_tuning_figure_follows_the_best_candidate_at_each_value(tmp_path):
+    tried = {"rate": [0.1, 0.1, 1, 1], "optimizer": ["sgd", "adam"] * 2}
+    table = pd.DataFrame(tried | {"validation_error": [0.3, 0.2, 0.1, None]}).assign(
+        setting="a", algorithm="b", title="B", chosen=[False, False, True, False], edge="", note=""
+    )
+    write_table(table, tmp_path / "tuning.csv")
+    rate, optimizer = error_by_key(StudyFolder(tmp_path), "a").figure.axes
+    assert [label.get_text() for label in optimizer.get_xticklabels()] == ["sgd", "adam"]
+    drawn = {line.get_label(): line.get_xydata().tolist() for line in rate.lines}
+    assert drawn["best at that value"] == [[0, 20], [1, 10]]
+    assert (drawn["chosen"], drawn["diverged"]) == ([[1, 10]], [[1, 1]])

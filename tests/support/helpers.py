@@ -1,5 +1,7 @@
 import os
 import re
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +14,9 @@ from PIL import Image
 from forgetscope.analysis.comparison import comparison_table
 from forgetscope.analysis.correlation import correlation_table
 from forgetscope.analysis.hardness import curve_table, error_table, hardness_table, measure_table
+from forgetscope.analysis.standings import Standings
 from forgetscope.config.loading import overlay, pruned
-from forgetscope.config.study import Recipe
+from forgetscope.config.study import Entrant, Recipe
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.seeding import seed_of
 from forgetscope.core.tables import write_table
@@ -41,6 +44,7 @@ FULL_DATA = Path(os.environ.get("FORGETSCOPE_TEST_DATA", ROOT.parent / "shared" 
 needs_full_data = pytest.mark.skipif(
     not FULL_DATA.is_dir(), reason="set FORGETSCOPE_TEST_DATA to a folder of the full datasets"
 )
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="there is no pdflatex")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
@@ -154,6 +158,14 @@ def made_up_errors(sets, levels, seeds=2, noise=0.03, **block):
     )
 
 
+def standings_of(errors, ranked_by="final_error", sizes=None):
+    """Each algorithm's title is its name in capitals."""
+    pool = replace(DIGITS, test_sizes=sizes or dict.fromkeys(DIGITS.classes, 10))
+    cells = errors[["setting", "algorithm"]].drop_duplicates().to_numpy()
+    entrants = [Entrant(setting, name, name.upper(), ranked_by) for setting, name in cells]
+    return Standings.of(measure_table(errors, {"digits": pool}), curve_table(errors), entrants)
+
+
 def made_up_study(slopes, root):
     """Writes tables in which each cell's errors follow the tasks' complexity with its slope."""
     space = made_up_space()
@@ -181,7 +193,10 @@ def made_up_study(slopes, root):
     book, sequences = described(sets)
     measures, books = measure_table(errors), Books({"digits": book})
     correlations = correlation_table(measures, books)
-    tables = {
+    standings = standings_of(errors)
+    tried = pd.DataFrame({"setting": "b", "algorithm": "si", "title": "SI", "epochs": [1, 2]})
+    tables = standings._asdict() | {
+        "tuning": tried.assign(validation_error=[0.2, 0.1], chosen=[False, True], edge="", note=""),
         "hardness": hardness_table(measures),
         "correlations": correlations,
         "comparisons": comparison_table(measures, books),

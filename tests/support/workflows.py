@@ -77,7 +77,7 @@ def planned(folder, *arguments):
     """How many jobs of each rule would run, leaving out the targets."""
     stats = snakemake(folder, *arguments, "--dry-run").partition("Job stats:")[2]
     counts = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", stats, re.M)}
-    idle = re.compile(r"all|total|data|tables|design|predictor|figure\d")
+    idle = re.compile(r"all|total|compare|data|tables|design|predictor|figure\d")
     return {rule: count for rule, count in counts.items() if not idle.fullmatch(rule)}
 
 

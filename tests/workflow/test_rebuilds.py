@@ -19,10 +19,12 @@ from support.workflows import (
     snakemake,
 )
 
-ANALYSIS = {"collect_errors": 1, "correlate": 1, "write_table1": 1, "draw_figure": 7}
-ANALYSIS |= {"write_report": 1}
-REDESCRIBED = {"describe_sequences": 1, "draw_figure": 8}
-EXTREMES = REDESCRIBED | {"draw_orders": 1, "train_block": 1}
+ANALYSIS = {"collect_errors": 1, "correlate": 1, "write_table1": 1, "draw_figure": 8}
+ANALYSIS |= {"compare_methods": 1, "write_leaderboard": 1, "write_report": 1}
+UNRANKED = {"compare_methods": 0, "write_leaderboard": 0, "draw_figure": 7}
+REDESCRIBED = {"describe_sequences": 1, "draw_figure": 9}
+PROPERTIES = UNRANKED | {"describe_sequences": 1, "draw_figure": 8}
+EXTREMES = PROPERTIES | {"draw_orders": 1, "train_block": 1}
 
 
 def cells(**algorithms):
@@ -57,9 +59,9 @@ def test_a_methods_new_revision_trains_that_method_alone(folder, tmp_path):
 
 
 def test_one_figure_deleted_or_asked_for(folder):
-    (folder / "results/mine/figures/figure4.png").unlink()
+    (folder / "results/mine/figures/figure3-tiny.png").unlink()
     assert planned(folder) == {"draw_figure": 1, "write_report": 1}
-    assert planned(folder, "figure4") == {"draw_figure": 1}
+    assert planned(folder, "figure3") == {"draw_figure": 1}
     assert planned(folder, "figure5") == {}
 
 
@@ -86,7 +88,7 @@ def test_one_figure_from_the_tables_alone(finished, tmp_path):
 
 def test_figure_style(folder):
     write_study(folder, STUDY, figure_style={"savefig.dpi": 50})
-    assert planned(folder) == {"draw_figure": 8, "write_report": 1}
+    assert planned(folder) == {"draw_figure": 9, "write_report": 1}
     png = folder / "results/mine/figures/figure4.png"
     before = png.stat().st_size
     snakemake(folder, "figure4")
@@ -102,7 +104,7 @@ CHANGES = {
     ),
     "a new setting": (
         {"settings": {"wide": {"dataset": "digits", "algorithms": {"si": {}}}}},
-        {"train_block": 1, "draw_figure": 8},
+        {"train_block": 1, "draw_figure": 10},
     ),
     "a new set": (
         {"sequences": {"custom": ["0v1 2v3"]}},
@@ -111,10 +113,10 @@ CHANGES = {
     "one algorithm's settings": (cells(vcl={"epochs": 4}), {"train_block": 2}),
     "the probe": ({"probe": {"epochs": 2}}, EXTREMES | {"train_probe": 1, "embed_tasks": 2}),
     "the estimator": ({"embedding": {"estimator": "variational"}}, EXTREMES | {"embed_tasks": 1}),
-    "the properties": ({"embedding": {"compare": []}}, REDESCRIBED | {"collect_errors": 0}),
+    "the properties": ({"embedding": {"compare": []}}, PROPERTIES | {"collect_errors": 0}),
     "a cell's own property": (
         {"properties": {"transfer": True}, "validation_seeds": 1},
-        {"draw_orders": 1, "train_block": 3, "score_cell": 3, "collect_errors": 0},
+        UNRANKED | {"draw_orders": 1, "train_block": 3, "score_cell": 3, "collect_errors": 0},
     ),
     "fewer seeds": (cells(vcl={"seeds": 1}), {}),
     "an algorithm removed": (cells(vcl=None), {}),
@@ -158,7 +160,7 @@ def test_the_analysis_ignores_the_files_left_over(folder):
     assert set(hardness["algorithm"]) == {"vcl", "coreset_vcl"}
     assert set(hardness["seeds"]) == {1}
     assert "Training" not in output
-    assert "not updated: figure2-tiny, figure3-tiny, figure6" in output
+    assert re.search("not updated: .*figure2-tiny, figure3-tiny, .*figure6", output)
     assert len(list(folder.glob("results/mine/runs/tiny/*/*/*/*/errors.json"))) == 8
 
 

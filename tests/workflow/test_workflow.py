@@ -34,13 +34,11 @@ from support.workflows import (
 def test_every_result_is_there_and_they_agree(finished):
     results = finished[0] / "results/mine"
     stems = ["figure1-tiny", "figure2-tiny", "figure3-tiny", "figure4", "figure5", "figure6"]
-    stems.append("summary")
+    stems += ["summary", "leaderboard-tiny"]
     figures = {f"{s}.{e}" for s in [*stems, "distances-digits"] for e in ("pdf", "png", "csv")}
-    assert {path.name for path in (results / "figures").iterdir()} == figures | {
-        "table1.md",
-        "table1.tex",
-        "table1.csv",
-    }
+    tables = ("table1", "leaderboard_accuracy", "leaderboard_error")
+    figures |= {f"{stem}.{extension}" for stem in tables for extension in ("md", "tex", "csv")}
+    assert {path.name for path in (results / "figures").iterdir()} == figures
     for name in ("embeddings", "priors", "embeddings-variational"):
         assert np.load(results / f"digits/{name}.npy").shape == (6, 4800)
 
@@ -192,50 +190,71 @@ def test_the_wheel_has_every_script_and_gives_the_same_with_no_compiler(installe
     assert without == compiled
 
 
-def test_the_tutorial_as_it_is_written(installed, tmp_path):
+def followed(page, installed, folder):
+    """Saves a page's files and types its commands. Returns what each command said."""
+
     def typed(command):
         program, *arguments = shlex.split(command)
         if program == "python":
-            return output_of([sys.executable, *arguments], cwd=tmp_path)
-        return forgetscope(tmp_path, *arguments, PYTHONPATH=str(installed))
+            return output_of([sys.executable, *arguments], cwd=folder)
+        return forgetscope(folder, *arguments, PYTHONPATH=str(installed))
 
-    text, said = (ROOT / "docs/tutorial.md").read_text(), {}
-    for name, block in re.findall(r"(?:^`(\S+)`:\n\n)?^```\w+\n(.*?)^```", text, re.M | re.S):
+    text, said = (ROOT / "docs" / page).read_text(), {}
+    for name, kind, block in re.findall(
+        r"(?:^`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", text, re.M | re.S
+    ):
         if name:
-            (tmp_path / name).write_text(block)
-        else:
+            (folder / name).write_text(block)
+        elif kind == "sh":
             said |= {line.split()[1]: typed(line) for line in block.splitlines()}
+    return said
+
+
+def test_the_tutorial_as_it_is_written(installed, tmp_path):
+    said = followed("tutorial.md", installed, tmp_path)
+    assert re.search("dark: 12 candidates; .* in stacks.*'digits' is ready", said["check"], re.S)
+    assert "Dark (ours) is best, with an accuracy of" in said["run"]
+    results = tmp_path / "results/digits"
+    board = read_table(results / "leaderboard.csv")
+    assert board[["n", "seeds"]].to_numpy().tolist() == [[30, 3]] * 5
+    assert read_table(results / "tuning.csv")["chosen"].sum() == 5
+    assert "Dark (ours)" in (results / "figures/leaderboard_accuracy.tex").read_text()
+    assert (results / "figures/leaderboard-split-mnist.pdf").exists()
+    assert not (results / "probe.pt").exists()
+
+    with (tmp_path / "dark.py").open("a") as file:
+        file.write("# edited")
+    again = planned(tmp_path, "compare")
+    assert (again["tune_block"], again["train_block"]) == (2, 3)
+
+
+def test_the_second_tutorial_as_it_is_written(installed, tmp_path):
+    said = followed("own-images.md", installed, tmp_path)
     assert "400 training and 100 test images" in said["init"]
-    assert re.search("small/dark: .* in stacks.*ready to run", said["check"], re.S)
-    assert re.search(r"^likeness +Fine-tuning +-?0\.\d\d.*\n +dark +0\.\d\d", said["run"], re.M)
+    assert re.search(r"^likeness +Fine-tuning +-?0\.\d\d.*\n +DER\S+ +0\.\d\d", said["run"], re.M)
     assert re.search(
-        r"dark +disc/hexagon, square/triangle, hexagon/pentagon +\d+\.\d+%", said["predict"]
+        r"derpp +disc/hexagon, square/triangle, hexagon/pentagon +\d+\.\d+%", said["predict"]
     )
     results = tmp_path / "results/shapes"
     for table in ("shapes/sequences", "correlations", "figures/figure1-small", "figures/summary"):
         assert "likeness" in (results / f"{table}.csv").read_text()
     assert (results / "figures/property-likeness.pdf").exists()
 
-    for name, jobs in (("properties.py", None), ("dark.py", 1)):
-        with (tmp_path / name).open("a") as file:
-            file.write("# edited")
-        again = planned(tmp_path)
-        assert (again.get("train_block"), again["correlate"]) == (jobs, 1)
+    with (tmp_path / "properties.py").open("a") as file:
+        file.write("# edited")
+    again = planned(tmp_path)
+    assert (again.get("train_block"), again["correlate"]) == (None, 1)
 
 
-def test_the_report_stands_alone_and_begins_with_the_findings(finished):
-    page = (finished[0] / "results/mine/report.html").read_text()
-    assert {link[:5] for link in re.findall(r'(?:src|href)="([^#].*?)"', page)} == {"data:"}
-    assert page.count("data:image/png") == 9
-    assert re.findall(r'<h2 id="(\w+)"', page) == [
-        "findings",
-        "properties",
-        "tables",
-        "figures",
-        "settings",
-    ]
+def test_the_report_stands_alone_and_begins_with_the_answers(finished):
+    whole = (finished[0] / "results/mine/report.html").read_text()
+    page = whole.partition("<script")[0]
+    links = re.findall(r'(?:src|href)="([^#].*?)"', page)
+    assert [own for own in links if own[:5] != "data:"] == ["https://arxiv.org/abs/1908.01091"]
+    assert page.count("data:image/") == len(set(links)) - 2 == 5
+    assert re.findall(r'<h2 id="(\w+)"', page)[:3] == ["answers", "methods", "explore"]
     means = read_table(finished[0] / "results/mine/hardness.csv").query("set == 'random'")
-    assert f"from {means.groupby('algorithm')['final_error'].mean().min():.1%}" in page
+    assert f"accuracy of {1 - means.groupby('algorithm')['final_error'].mean().min():.1%}" in page
     assert f"torch {torch.__version__}" in page
 
 

@@ -141,10 +141,12 @@ def _predict(options: argparse.Namespace) -> Iterator[str]:
     tasks = options.tasks if len(options.tasks) > 1 else options.tasks[0]
     with warnings.catch_warnings(record=True) as caught:
         table = results.predict([tasks], options.setting, options.algorithm)
-    table["sequence"], notes = table.pop("name"), table.pop("note")
+    table["sequence"], notes = table.pop("name"), table.pop("note").str.split("; ").explode()
     formats = dict.fromkeys(["predicted", "measured"], "{:.2%}".format)
     formats["percentile"] = "{:.0f}".format
     yield table.dropna(axis=1, how="all").to_string(index=False, formatters=formats, na_rep="–")
     yield "\nPredicted final error, and the percentage of random sequences predicted to be easier."
-    yield from (f"Note: the prediction is {note}." for note in notes.unique() if note)
+    yield from (
+        f"Note: the prediction is {note}." for note in notes.unique() if "extrapolated" in note
+    )
     yield from (f"Warning: {own.message}" for own in caught if own.category is UserWarning)

@@ -23,19 +23,22 @@ COLUMNS = [
 
 
 def difference_table(runs: pd.DataFrame, leaderboard: pd.DataFrame) -> pd.DataFrame:
-    """Of each pair, `first` is the one that stands higher on the leaderboard."""
+    """Of each pair, `first` has the lower error on the runs that both have."""
     cells, rows = dict(list(runs.groupby(["setting", "set", "algorithm"]))), []
     for (setting, set_name), rivals in leaderboard.groupby(["setting", "set"], sort=False):
         measure = rivals["ranked_by"].iloc[0]
         errors = {a: by_seed(cells[setting, set_name, a], measure) for a in rivals["algorithm"]}
-        gaps = {(a, b): paired(errors[a], errors[b]) for a, b in itertools.combinations(errors, 2)}
+        gaps = {}
+        for pair in itertools.combinations(errors, 2):
+            own = paired(errors[pair[0]], errors[pair[1]])
+            gaps |= {pair[::-1]: -own} if own.to_numpy().mean() > 0 else {pair: own}
         anovas = [Anova.of(g.to_numpy(), groups_of(str(set_name), g.index)) for g in gaps.values()]
         adjusted = holm(np.array([anova.p for anova in anovas]))
         for (pair, own), anova, p in zip(gaps.items(), anovas, adjusted, strict=True):
             row = {"setting": setting, "set": set_name, "measure": measure, "p_adjusted": p}
             row |= {"first": pair[0], "second": pair[1], "better": ""}
             if p < SIGNIFICANCE:
-                row["better"] = pair[anova.mean > 0]
+                row["better"] = pair[0]
             else:
                 orders = anova.groups * math.factorial(len(names_in(own.index[0])))
                 most = orders if set_name == "permuted" else math.inf

@@ -33,7 +33,9 @@ def leaderboard_table(runs: pd.DataFrame, curves: pd.DataFrame) -> pd.DataFrame:
             row |= {measure: mean} | {prefix + name: value for name, value in rest.items()}
         row["average_incremental_accuracy"] = 1 - own["incremental_error"].mean()
         row["forgetting"] = own["forgetting"].mean()
-        rows.append(row | _disparity(finals[key], row["set"]))
+        # The published results hold only a few curves.
+        is_whole = key in finals and finals[key]["sequence"].nunique() == row["n"]
+        rows.append(row | (_disparity(finals[key], row["set"]) if is_whole else {}))
     table = pd.DataFrame(rows, columns=COLUMNS)
     rivals = quoted(table).groupby(["setting", "set"], sort=False)
     errors = quoted(table)["error"].round(12)  # so that rounding breaks no tie

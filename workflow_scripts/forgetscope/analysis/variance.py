@@ -35,14 +35,14 @@ def _sources(errors: pd.DataFrame, permuted: pd.DataFrame | None) -> dict[str, A
     whole, task_sets = Anova.of(errors.to_numpy()), Counter(map(task_set_of, errors.index))
     n = whole.sequences
     sequence, tasks = whole.sequence_variance if n > 1 else math.nan, math.nan
-    if len(task_sets) == 1:
-        orders: Anova | None = whole if n > 1 else None
-    elif orders := _of_orders(permuted, errors):
-        tasks = max(0, sequence - orders.sequence_variance)
-        if errors is permuted:  # whose few task sets each come many times
-            tasks *= (n - 1) / (n - sum(count**2 for count in task_sets.values()) / n)
-        sequence = tasks + orders.sequence_variance
+    orders = whole if len(task_sets) == 1 < n else _of_orders(permuted, errors)
     order = orders.sequence_variance if orders else math.nan
+    if orders and errors is permuted and len(task_sets) > 1:  # few task sets, each many times
+        scale = (n - 1) / (n - sum(count**2 for count in task_sets.values()) / n)
+        sequence = order + (tasks := scale * max(0, sequence - order))
+    elif orders and len(task_sets) > 1:
+        order = min(order, sequence)  # one task set may feel its order more than most do
+        tasks = sequence - order
     variances = dict(zip(SOURCES, (sequence, tasks, order, whole.seed_variance), strict=True))
     total = sequence + whole.seed_variance
     row = {"n": n, "seeds": whole.seeds, "p_sequence": whole.p_of_sequences}

@@ -51,7 +51,7 @@ studies:
         # The built-in methods: {methods}
         algorithms:
 {algorithms}
-          # mine: {{method: my_method.py}}
+          # mine: {{method: my_method.py, title: Ours, tune: {{learning_rate: [0.001, 0.01]}}}}
 """
 OF_ITS_KIND = {
     "images": [

@@ -59,6 +59,8 @@ def _with_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFr
         changes = {t: new for t in texts if (new := re.sub(pattern, replacement, t)) != t}
         return column.replace(changes) if changes else column
 
-    table = table.assign(**{n: table[n].fillna("").astype(str) for n in _text_columns(table)})
+    table = table.assign(
+        **{n: table[n].astype(str).mask(table[n].isna(), "") for n in _text_columns(table)}
+    )
     others = table.select_dtypes(exclude=["number", "bool"])
     return table.assign(**{str(name): replaced(column) for name, column in others.items()})

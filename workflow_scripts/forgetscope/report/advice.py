@@ -42,8 +42,10 @@ def next_steps(contest: Contest) -> Iterator[str]:
     rows, cells = list(contest.rows.values()), [contest.cells[name] for name in contest.rows]
     if all(row["seeds"] == 1 for row in rows):
         yield "Set `seeds: 3`. With one seed, luck cannot be told from a real difference."
-    else:
-        yield from to_settle(contest)
+    elif unsettled := list(to_settle(contest)):
+        yield from unsettled
+    elif all(row["seeds"] < 3 for row in rows):
+        yield "Set `seeds: 3`. With two seeds, the intervals can be too narrow."
     untuned = [
         cell.entrant.title for cell in cells if cell.recipe.method.descends and not cell.tune
     ]
@@ -69,12 +71,12 @@ def to_settle(contest: Contest) -> Iterator[str]:
     unsettled = [
         p for p in contest.pairs if not p["better"] and {p["first"], p["second"]} & contenders
     ]
-    for pair in unsettled[:MOST_PAIRS]:
+    for pair in [own for own in unsettled if pd.notna(own["p"])][:MOST_PAIRS]:
         both = f"{contest.title(pair['first'])} and {contest.title(pair['second'])}"
         if pd.isna(pair["sequences_needed"]):
             yield f"Report {both} as a tie. More runs are unlikely to settle so small a difference."
             continue
-        n, seeds = pair["sequences_needed"], pair["seeds_needed"]
+        n, seeds = int(pair["sequences_needed"]), int(pair["seeds_needed"])
         keys = [f"`sequences: {{{contest.set}: {n}}}`"] * (
             n > pair["n"] and contest.set != "custom"
         )

@@ -6,6 +6,7 @@ import pandas as pd
 
 from forgetscope.analysis.harm import harm_table
 from forgetscope.analysis.statistics import SIGNIFICANCE
+from forgetscope.config.sets import SAMPLED
 from forgetscope.core.tables import matching
 from forgetscope.report.contest import Contest, Row
 from forgetscope.report.labels import counted, listed
@@ -20,16 +21,19 @@ def best_method(contest: Contest) -> Iterator[str]:
     first, *others = contest.rows.values()
     is_tied = bool(others) and others[0]["rank"] == 1
     opening = "is joint first, with" if is_tied else "is best, with" if others else "has"
-    yield f"{first['title']} {opening} {_result(contest, first)}.{_verdicts(contest, first)}"
+    said = f"{first['title']} {opening} {_result(contest, first)}."
     if others:
         rest = (f"{row['title']} {contest.accuracy(row['error'])}" for row in others)
-        yield f"After it: {', '.join(rest)}. {_lead(contest, contest.pairs[0])}"
+        yield f"{said} After it: {', '.join(rest)}."
+        yield f"{_verdicts(contest, first)} {_lead(contest, contest.pairs[0])}"
+    else:
+        yield said
     for name in contest.contenders:
         if (row := contest.rows[name]) is not first:
             is_own = contest.cells[name].recipe.learner.method == "own"
             who = "Your method" if is_own else "The best method that does not keep all the data"
             place = f"in place {row['rank']} of {len(contest.rows)}"
-            yield f"{who}, {row['title']}, is {place}.{_verdicts(contest, row)}"
+            yield f"{who} is {place}: {_verdicts(contest, row)}"
     if risky := [pair for pair in contest.pairs if pair["three_orders_wrong"] >= 0]:
         yield _three_orders(contest, risky)
     if all(row["seeds"] == 1 for row in contest.rows.values()):
@@ -56,7 +60,8 @@ def _verdicts(contest: Contest, row: Row) -> str:
         if name in (names := {pair["first"], pair["second"]}):
             [other] = names - {name}
             {name: wins, other: losses, "": draws}[pair["better"]].append(contest.title(other))
-    return "".join(f" It {words} {listed(titles)}." for words, titles in kinds.items() if titles)
+    parts = [f"{words} {listed(titles)}" for words, titles in kinds.items() if titles]
+    return f"{row['title']} {'. It '.join(parts)}."
 
 
 def _lead(contest: Contest, pair: Row) -> str:
@@ -98,16 +103,19 @@ def effect_of_order(contest: Contest, pool: Pool) -> Iterator[str]:
             said = f"{span} With one seed, there is no telling how much of that is luck."
         elif not is_told_apart(row):
             said = (
-                "the sequences differ no more than one sequence does from seed to seed, so these "
-                "runs cannot tell them apart."
+                f"{span} But one sequence varies about as much from seed to seed, so these runs "
+                "cannot tell the sequences apart."
             )
+            if row["p_order"] < SIGNIFICANCE:
+                said += " The runs on orders of one task set do show an effect of order."
         else:
             sources = {tasks: row["share_tasks"], "the order of the tasks": row["share_order"]}
             if pd.isna(row["share_order"]):
                 sources = {f"the sequence (its order, and {tasks})": row["share_sequence"]}
             sources["the seed"] = row["share_seed"]
-            parts = (f"{share:.0%} to {words}" for words, share in sources.items() if share >= 0)
-            said = f"{span} The variance between runs is due {listed(parts)}."
+            first, *rest = ((f"{s:.0%}", words) for words, s in sources.items() if s >= 0)
+            parts = [" comes from ".join(first), *map(" from ".join, rest)]
+            said = f"{span} Of the variance between runs, {listed(parts)}."
         yield f"{row['title']}: {said}"
 
 
@@ -117,16 +125,17 @@ def is_told_apart(row: Row) -> bool:
 
 
 def extreme_sequences(contest: Contest, pool: Pool) -> Iterator[str]:
-    differing = [row for row in contest.in_focus if is_told_apart(row)]
+    differing = [row for row in contest.in_focus if row["order_sd"] > 0]
     for row in differing:
         best, worst = (
             f"{sequence_title(pool, row[f'{end}_sequence'], TITLE_ROOM)} "
             f"({contest.accuracy(row[end])})"
             for end in ("best", "worst")
         )
-        yield f"{row['title']} does best on {best}, and worst on {worst}."
+        doubt = " That gap could be all luck." * (not is_told_apart(row))
+        yield f"{row['title']} does best on {best}, and worst on {worst}.{doubt}"
     if not differing:
-        yield "No sequence is clearly better or worse than another."
+        yield "No sequence is better or worse than another."
 
 
 def harmful_tasks(contest: Contest, pool: Pool, curves: pd.DataFrame) -> Iterator[str]:
@@ -134,15 +143,15 @@ def harmful_tasks(contest: Contest, pool: Pool, curves: pd.DataFrame) -> Iterato
         if pd.isna(row["forgetting"]):
             yield f"{row['title']}: a sequence of one task has nothing to forget."
             continue
-        own = matching(curves, setting=contest.setting, algorithm=row["algorithm"], set=contest.set)
+        own = matching(curves, setting=contest.setting, algorithm=row["algorithm"])
         said = f"{row['title']}: forgetting is {contest.points(row['forgetting'])} points a task."
-        for pair in harm_table(own).head(1).to_dict("records"):
+        for pair in harm_table(own[own["set"].isin(SAMPLED)]).head(1).to_dict("records"):
             later, earlier = (
                 task_title(pool, pool.task(pair[n]), 60) for n in ("later", "earlier")
             )
             said += (
                 f" Learning {later} harms {earlier} most: its error rose by "
                 f"{contest.points(pair['rise'])} points, where {contest.points(pair['usual'])} is "
-                f"usual at those places in a sequence (seen {counted(pair['n'], 'time')})."
+                f"usual at those places in a sequence (from {counted(pair['n'], 'sequence')})."
             )
         yield said

@@ -10,7 +10,7 @@ from forgetscope.analysis.correlation import points_in
 from forgetscope.analysis.hardness import CELL, groups_of
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.config.properties import MEASURES
-from forgetscope.config.sets import SAMPLED, SETS
+from forgetscope.config.sets import SETS
 from forgetscope.config.study import Study
 from forgetscope.core.paths import StudyFolder
 from forgetscope.properties.books import Books
@@ -30,28 +30,29 @@ def explorer_data(
     curves: pd.DataFrame,
     correlations: pd.DataFrame,
 ) -> dict[str, Any]:
-    """Errors are in percent. A sequence is a list of places in `tasks`."""
+    """In the order of `correlations`. Errors are in percent, and sequences index `tasks`."""
     keys, cells = [*CELL, "set"], {(c.setting, c.algorithm): c for c in study.cells}
-    points = points_in(folder)
+    points = correlations[keys].drop_duplicates().merge(points_in(folder))
     books = Books.read(folder, [cell for cell in study.cells if cell.properties])
     curves_of, correlations_of = (dict(list(own.groupby(keys))) for own in (curves, correlations))
     tasks: dict[str, int] = {}
     views = []
-    for key, own in points[points["set"].isin(SAMPLED)].groupby(keys, sort=False):
+    for key, own in points.groupby(keys, sort=False):
         setting, algorithm, set_name = map(str, key)
         cell, sequences = cells[setting, algorithm], list(own["sequence"])
         pool, found = pools[cell.dataset], correlations_of[key]
         trained: Mapping[str, Scores] = books.cells.get((setting, algorithm), {})
         own = own.assign(**{name: scores.values(sequences) for name, scores in trained.items()})
         titles = [[task_title(pool, t, LONGEST_TITLE) for t in pool.order(s)] for s in sequences]
-        matrices = curves_of[key].sort_values(["step", "position"]).groupby("sequence")["error"]
+        entries = curves_of.get(key, curves[:0]).sort_values(["step", "position"])
+        matrices = {text: _percent(e) for text, e in entries.groupby("sequence")["error"]}
         views.append(
             {
                 "setting": setting,
                 "method": cell.entrant.title,
                 "set": SETS[set_name].title,
                 "sequences": [[tasks.setdefault(t, len(tasks)) for t in order] for order in titles],
-                "matrices": [_percent(matrices.get_group(sequence)) for sequence in sequences],
+                "matrices": [matrices.get(sequence, []) for sequence in sequences],
                 "properties": {
                     name: [float(f"{value:.6g}") for value in own[name]]
                     for name in found["property"].unique()

@@ -62,7 +62,7 @@ def _best(final: pd.DataFrame, set_name: str, titles: Titles) -> Iterator[str]:
             if len(alike)
         )
         said = (
-            f"{opening}, {title} says most. That is {property_meaning(name)}. More of it goes with "
+            f"{opening}, {title} says most: {property_meaning(name)}. More of it goes with "
             f"{', and with '.join(ways)}."
         )
     if len(noisy):
@@ -78,8 +78,8 @@ def _complexity(rows: pd.DataFrame, titles: Titles) -> Iterator[str]:
         holds = rows[(rows["r"] > 0) & (rows["p_relabel"] < SIGNIFICANCE)]
         verdict = f"holds for {_methods(holds, titles)}" if len(holds) else "is not confirmed"
         yield (
-            "The paper finds that total complexity goes with a higher error. That is "
-            f"{property_meaning('total_complexity')}. Here the finding {verdict} "
+            f"The paper finds that total complexity ({property_meaning('total_complexity')}) goes "
+            f"with a higher error. Here that {verdict} "
             f"(r = {_span((holds if len(holds) else rows)['r'])})."
         )
 

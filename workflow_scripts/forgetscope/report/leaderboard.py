@@ -14,8 +14,8 @@ from forgetscope.report.markup import in_latex, in_markdown, latex_table, plain_
 NOTES = (
     "All values are percentages.",
     "The interval allows for drawing both the sequences and the seeds anew.",
-    "SD, worst and best are over the sequences, each averaged over its seeds.",
-    "Avg. inc. is the mean, over the steps, of the same on all test examples so far.",
+    "SD (standard deviation), worst and best are over the sequences, each averaged over seeds.",
+    "Avg. inc. is the average incremental {}: that on the tasks so far, averaged over the steps.",
     "Bold: the best mean, and any that is not significantly worse (Holm's adjustment, 5% level).",
 )
 
@@ -90,7 +90,7 @@ class PaperTable:
     def notes(self) -> list[str]:
         kinds = {
             "final_error": "the mean over the tasks",
-            "overall_error": "over all test examples",
+            "overall_error": "counted over all test examples",
         }
         measured = self.rows.groupby("ranked_by")["setting"].unique()
         where = (f" in {', '.join(own)}" * (len(measured) > 1) for own in measured)
@@ -101,7 +101,7 @@ class PaperTable:
             self.rows["seeds"] == 1
         )
         opening = f"The {self.noun} is taken after the last task, and is {parts}."
-        return [NOTES[0], opening, NOTES[1], *one_seed, *NOTES[2:]]
+        return [NOTES[0], opening, NOTES[1], *one_seed, *(n.format(self.noun) for n in NOTES[2:])]
 
     def _texts(self, row: dict[Any, Any], digits: int) -> list[str]:
         def shown(name: str) -> str:

@@ -53,6 +53,8 @@ def render(
     pool_of = {cell.setting: pools[cell.dataset] for cell in study.cells}
     standings, tuning = Standings.read(folder), read_tuning(folder)
     contests = {own.setting: own for own in Contest.all_of(study, standings, tuning)}
+    order = standings.leaderboard[[*CELL, "set"]]
+    correlations = order.merge(correlations)  # so that the best method comes first
     sampled = hardness[hardness["set"].isin(SAMPLED)]
     measures = {
         name: (labels.measure_title(name), meaning)
@@ -103,7 +105,7 @@ def render(
             rankings=list(_rankings(correlations)),
             meanings=terms.MEASURE_MEANINGS,
             measures=measures,
-            means=standings.leaderboard[[*CELL, "set"]].merge(means).to_dict("records"),
+            means=order.merge(means).to_dict("records"),
             **{name: tables[name].to_dict("records") if name in tables else [] for name in LISTED},
             figures=_figures(folder, stems, datasets),
             config=yaml.safe_dump(
@@ -138,7 +140,7 @@ def _environment(pool_of: Mapping[str, Pool]) -> jinja2.Environment:
         "tasks": lambda sequence, setting: sequence_title(pool_of[setting], sequence),
         "set": lambda name: SETS[name].title,
         "code": lambda text: Markup(
-            re.sub(r"`((?:tune|seeds|sequences)\b.*?)`", r"<code>\1</code>", escape(text))
+            re.sub(r"`((?:tune|seeds|sequences)\b.*?)`", r"<code>\1</code>", str(escape(text)))
         ),
     }
     return environment

@@ -19,7 +19,13 @@ MARKS: dict[str, dict[str, Any]] = {
     "candidate": {"color": "0.6", "marker": "o", "markersize": 2.5, "linestyle": ""},
     "best at that value": {"color": COLOURS[0], "marker": "o"},
     "chosen": {"color": COLOURS[1], "marker": "*", "markersize": 10, "linestyle": ""},
-    "diverged": {"color": "black", "marker": "x", "linestyle": "", "clip_on": False},
+    "diverged": {
+        "color": "black",
+        "marker": "x",
+        "linestyle": "",
+        "clip_on": False,
+        "in_layout": False,
+    },
 }
 
 
