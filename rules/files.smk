@@ -40,6 +40,11 @@ def orders_of(cell, set_name):
     return path("orders", **orders_named(cell.dataset, set_name, PLAN.size(cell, set_name)))
 
 
+def data_of_block(wildcards):
+    cell = PLAN.cell_of(**wildcards)
+    return files("images", dataset=cell.dataset) | {"orders": orders_of(cell, wildcards.set)}
+
+
 def embeddings_to_draw_by(wildcards):
     """Few sets need them, so a new probe retrains no other."""
     kinds = ["embeddings", "priors"] if SETS[wildcards.set].needs_embeddings else []

@@ -12,11 +12,6 @@ TRAIN = Job(
 )
 
 
-def data_of_block(wildcards):
-    cell = PLAN.cell_of(**wildcards)
-    return files("images", dataset=cell.dataset) | {"orders": orders_of(cell, wildcards.set)}
-
-
 use rule job as train_block with:
     input:
         unpack(TRAIN.inputs),

@@ -8,7 +8,7 @@ from forgetscope.analysis.harm import harm_table
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.config.sets import SAMPLED
 from forgetscope.core.tables import matching
-from forgetscope.report.contest import Contest, Row
+from forgetscope.report.contest import Contest, TableRow
 from forgetscope.report.labels import counted, listed
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.titles import sequence_title, task_title
@@ -40,7 +40,7 @@ def best_method(contest: Contest) -> Iterator[str]:
         yield "All this rests on one seed, so the intervals leave out how lucky that seed was."
 
 
-def _result(contest: Contest, row: Row) -> str:
+def _result(contest: Contest, row: TableRow) -> str:
     sequences = counted(row["n"], SEQUENCES.get(contest.set, "sequence"))
     runs = f"{sequences} and {counted(row['seeds'], 'seed')}"
     low, high = (contest.points(1 - row[end]) for end in ("ci_high", "ci_low"))
@@ -48,7 +48,7 @@ def _result(contest: Contest, row: Row) -> str:
     return f"an accuracy of {contest.accuracy(row['error'])}{interval} over {runs}"
 
 
-def _verdicts(contest: Contest, row: Row) -> str:
+def _verdicts(contest: Contest, row: TableRow) -> str:
     name = row["algorithm"]
     kinds: dict[str, list[str]] = {
         "clearly beats": [],
@@ -64,7 +64,7 @@ def _verdicts(contest: Contest, row: Row) -> str:
     return f"{row['title']} {'. It '.join(parts)}."
 
 
-def _lead(contest: Contest, pair: Row) -> str:
+def _lead(contest: Contest, pair: TableRow) -> str:
     first, second = (contest.title(pair[place]) for place in ("first", "second"))
     if not pair["difference"] and pair["chance"] == 0.5:
         return f"{first} and {second} are level."
@@ -76,7 +76,7 @@ def _lead(contest: Contest, pair: Row) -> str:
     )
 
 
-def _three_orders(contest: Contest, pairs: list[Row]) -> str:
+def _three_orders(contest: Contest, pairs: list[TableRow]) -> str:
     """A pair that is settled says most, since the study's own ranking of it can be trusted."""
     opening = "Many papers try only three sequences."
     risky = [pair for pair in pairs if pair["three_orders_wrong"] >= 0.005]
@@ -119,7 +119,7 @@ def effect_of_order(contest: Contest, pool: Pool) -> Iterator[str]:
         yield f"{row['title']}: {said}"
 
 
-def is_told_apart(row: Row) -> bool:
+def is_told_apart(row: TableRow) -> bool:
     """Do its sequences differ, as far as its seeds can say?"""
     return bool(row["order_sd"] > 0 and not row["p_sequence"] >= SIGNIFICANCE)
 

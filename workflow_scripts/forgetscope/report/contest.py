@@ -17,7 +17,7 @@ from forgetscope.report.leaderboard import digits_for
 
 MOST_IN_FOCUS = 4
 
-Row = dict[Any, Any]
+TableRow = dict[Any, Any]
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Contest:
             )
 
     @cached_property
-    def rows(self) -> dict[str, Row]:
+    def rows(self) -> dict[str, TableRow]:
         """By algorithm, the best first: its row of the leaderboard, and of the variance table."""
         board = quoted(matching(self.standings.leaderboard, setting=self.setting, set=self.set))
         variance = self.standings.variance.drop(columns=["set", "n", "seeds"])
@@ -46,7 +46,7 @@ class Contest:
         return {row["algorithm"]: row for row in both.to_dict("records")}
 
     @cached_property
-    def pairs(self) -> list[Row]:
+    def pairs(self) -> list[TableRow]:
         own = matching(self.standings.differences, setting=self.setting, set=self.set)
         return own.to_dict("records")
 
@@ -58,7 +58,7 @@ class Contest:
         return [name for name in methods if name == best or methods[name] == "own"][:MOST_IN_FOCUS]
 
     @cached_property
-    def in_focus(self) -> list[Row]:
+    def in_focus(self) -> list[TableRow]:
         """The contenders, and then as many of the best as keep an answer short."""
         names = list(dict.fromkeys([*self.contenders, *self.rows]))[:MOST_IN_FOCUS]
         return [row for name, row in self.rows.items() if name in names]

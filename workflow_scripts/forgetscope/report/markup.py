@@ -9,7 +9,7 @@ from pylatexenc.latexencode import unicode_to_latex
 # Any other character needs a package, or another engine than pdfLaTeX.
 BEYOND_PLAIN_LATEX = re.compile("[^ -~°±²³µ·À-žΑ-ΡΣ-ω–—‘’“”†‡…→−∞≈≤≥₀-₉]|[ÐÞðþĄąĐđĘęĮįŉŊŋŲų]")
 
-Rows = Sequence[Sequence[str]]
+Texts = Sequence[Sequence[str]]
 
 
 def in_markdown(text: str) -> str:
@@ -25,7 +25,7 @@ def in_latex(text: str) -> str:
     return re.sub(r"^[\[*]|-(?=-)", r"{\g<0>}", escaped).replace("|", r"\textbar{}")
 
 
-def latex_table(alignment: str, blocks: Iterable[Rows], notes: Iterable[str]) -> str:
+def latex_table(alignment: str, blocks: Iterable[Texts], notes: Iterable[str]) -> str:
     """The first block is the header, and a rule parts each from the next."""
     parts = ("\n".join(" & ".join(row) + r" \\" for row in block) for block in blocks)
     lines = [
@@ -40,6 +40,6 @@ def latex_table(alignment: str, blocks: Iterable[Rows], notes: Iterable[str]) ->
     return "\n".join(lines) + "\n"
 
 
-def plain_table(rows: Rows) -> str:
+def plain_table(rows: Texts) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
