@@ -89,7 +89,7 @@ def test_a_study_of_class_orders_and_rotations(tmp_path):
         results.predict("0v1 2v3", "linear")
 
     page = html.unescape((tmp_path / "results/mine/report.html").read_text())
-    assert f"Ridge {1 - ridge['overall_error'].iloc[0]:.1%}" in page
+    assert f"Ridge is best, with an accuracy of {1 - ridge['overall_error'].iloc[0]:.1%}" in page
     assert "For Ridge on linear, the overall error is constant" in page
     assert ("near chance on turned" in page, "near chance on pets" in page) == (True, False)
 

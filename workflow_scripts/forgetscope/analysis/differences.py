@@ -28,7 +28,7 @@ def difference_table(runs: pd.DataFrame, leaderboard: pd.DataFrame) -> pd.DataFr
     for (setting, set_name), rivals in leaderboard.groupby(["setting", "set"], sort=False):
         measure = rivals["ranked_by"].iloc[0]
         errors = {a: by_seed(cells[setting, set_name, a], measure) for a in rivals["algorithm"]}
-        gaps = {}
+        gaps: dict[tuple[str, str], pd.DataFrame] = {}
         for pair in itertools.combinations(errors, 2):
             own = paired(errors[pair[0]], errors[pair[1]])
             gaps |= {pair[::-1]: -own} if own.to_numpy().mean() > 0 else {pair: own}

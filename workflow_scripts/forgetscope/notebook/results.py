@@ -208,12 +208,11 @@ class Results:
 
     def _dataset(self, name: str | None) -> str:
         known = [path.parent.name for path in self._folder.glob("tasks", dataset="*")]
-        used = [own for own in known if own in set(self.leaderboard()["dataset"])] or known
-        if name is None and len(used) != 1:
-            raise UserError(f"name a dataset. {suggest('', used)}")
+        if name is None and len(known) != 1:
+            raise UserError(f"name a dataset. {suggest('', known)}")
         if name is not None and name not in known:
             raise UserError(f"the study has no dataset '{name}'. {suggest(name, known)}")
-        return name or used[0]
+        return name or known[0]
 
     @cached_property
     def _study(self) -> Study:

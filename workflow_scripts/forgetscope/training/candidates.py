@@ -49,6 +49,8 @@ def train_candidates(
             sound = all(np.isfinite(row).all() for matrix in matrices for row in matrix)
             ended = (sequences, matrices) if sound else ((), ())
             yield recipe, record_of(block, recipe, device, *ended)
+        if checkpoint.path:  # the next group would find it, and warn
+            checkpoint.path.unlink(missing_ok=True)
 
 
 def trial_table(
