@@ -66,6 +66,7 @@ def test_the_best_method_and_what_would_settle_a_close_one():
     settle, tune, split = advice.next_steps(own)
     assert f"`sequences: {{random: {pair['sequences_needed']:.0f}}}`" in settle
     assert tune.startswith("Tune JOINT, ")
+    assert "[0.0001, 0.0003, 0.001, 0.003, 0.01]" in tune
     assert "permuted: 30" in split
 
 
@@ -92,6 +93,7 @@ def test_one_seed_is_named_as_the_first_thing_to_mend(size):
     )
     said = " ".join([*answers.best_method(own), *answers.effect_of_order(own, NAMED)])
     assert "rests on one seed" in said
+    assert "comes first, but not clearly" in said
     assert "nan" not in said
     assert "`seeds: 3`" in next(advice.next_steps(own))
 

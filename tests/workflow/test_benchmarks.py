@@ -1,6 +1,7 @@
 """Class orders of vectors and rotated images, from their files to the report."""
 
 import html
+import re
 
 import numpy as np
 import pytest
@@ -89,7 +90,7 @@ def test_a_study_of_class_orders_and_rotations(tmp_path):
         results.predict("0v1 2v3", "linear")
 
     page = html.unescape((tmp_path / "results/mine/report.html").read_text())
-    assert f"Ridge is best, with an accuracy of {1 - ridge['overall_error'].iloc[0]:.1%}" in page
+    assert re.search(f"Ridge [a-z, ]+ accuracy of {1 - ridge['overall_error'].iloc[0]:.1%}", page)
     assert "For Ridge on linear, the overall error is constant" in page
     assert ("near chance on turned" in page, "near chance on pets" in page) == (True, False)
 

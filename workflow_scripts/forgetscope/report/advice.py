@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from forgetscope.analysis.tuning import tuned_keys
+from forgetscope.config.study import Cell
 from forgetscope.report.answers import is_told_apart
 from forgetscope.report.contest import Contest
 from forgetscope.report.labels import counted, listed, setting_text
@@ -46,15 +47,9 @@ def next_steps(contest: Contest) -> Iterator[str]:
         yield from unsettled
     elif all(row["seeds"] < 3 for row in rows):
         yield "Set `seeds: 3`. With two seeds, the intervals can be too narrow."
-    untuned = [
-        cell.entrant.title for cell in cells if cell.recipe.method.descends and not cell.tune
-    ]
+    untuned = [cell for cell in cells if cell.recipe.method.descends and not cell.tune]
     if untuned and len(cells) > 1:
-        yield (
-            f"Tune {listed(untuned)} before you publish this ranking, since a poor setting can "
-            "decide it. To start, give each `tune: {learning_rate: [0.0003, 0.001, 0.003, 0.01]}`, "
-            "or larger values for SGD."
-        )
+        yield _to_tune(untuned)
     varying = [row for row in contest.in_focus if row["order_sd"] > 0 and row["seeds"] > 1]
     is_unsplit = any(pd.isna(row["sd_order"]) for row in varying)
     if all(row["n"] == 1 for row in rows):
@@ -66,12 +61,23 @@ def next_steps(contest: Contest) -> Iterator[str]:
         yield "Set `sequences: {permuted: 30}`, to tell the order's effect from that of the tasks."
 
 
+def _to_tune(cells: list[Cell]) -> str:
+    titles = [cell.entrant.title for cell in cells]
+    said = f"Tune {listed(titles)} before you publish this ranking: a poor setting can decide it."
+    for cell in cells:
+        settings = cell.recipe.learner.model_dump()
+        if isinstance(rate := settings.get("settings", settings).get("learning_rate"), int | float):
+            rates = ", ".join(f"{rate * factor:.2g}" for factor in (0.1, 0.3, 1, 3, 10))
+            return f"{said} For {cell.entrant.title}, try `tune: {{learning_rate: [{rates}]}}`."
+    return f"{said} List the values to try under `tune`."
+
+
 def to_settle(contest: Contest) -> Iterator[str]:
     contenders = set(contest.contenders)
     unsettled = [
         p for p in contest.pairs if not p["better"] and {p["first"], p["second"]} & contenders
     ]
-    for pair in [own for own in unsettled if pd.notna(own["p"])][:MOST_PAIRS]:
+    for pair in [own for own in unsettled if own["seeds"] > 1][:MOST_PAIRS]:
         both = f"{contest.title(pair['first'])} and {contest.title(pair['second'])}"
         if pd.isna(pair["sequences_needed"]):
             yield f"Report {both} as a tie. More runs are unlikely to settle so small a difference."

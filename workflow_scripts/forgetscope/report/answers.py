@@ -19,8 +19,9 @@ TITLE_ROOM = 400  # characters
 
 def best_method(contest: Contest) -> Iterator[str]:
     first, *others = contest.rows.values()
-    is_tied = bool(others) and others[0]["rank"] == 1
-    opening = "is joint first, with" if is_tied else "is best, with" if others else "has"
+    is_clear = sum(pair["better"] == first["algorithm"] for pair in contest.pairs) == len(others)
+    opening = "is best, with" if is_clear else "comes first, but not clearly, with"
+    opening = opening if others else "has"
     said = f"{first['title']} {opening} {_result(contest, first)}."
     if others:
         rest = (f"{row['title']} {contest.accuracy(row['error'])}" for row in others)
@@ -135,7 +136,7 @@ def extreme_sequences(contest: Contest, pool: Pool) -> Iterator[str]:
         doubt = " That gap could be all luck." * (not is_told_apart(row))
         yield f"{row['title']} does best on {best}, and worst on {worst}.{doubt}"
     if not differing:
-        yield "No sequence is better or worse than another."
+        yield "There is only one sequence, or they all end alike."
 
 
 def harmful_tasks(contest: Contest, pool: Pool, curves: pd.DataFrame) -> Iterator[str]:

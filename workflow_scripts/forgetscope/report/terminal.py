@@ -16,7 +16,7 @@ from forgetscope.report.contest import Contest
 from forgetscope.report.labels import Titles
 from forgetscope.report.leaderboard import PaperTable
 
-WIDTH = 100
+_wrapped = textwrap.TextWrapper(100, break_on_hyphens=False).fill
 
 
 def summary(
@@ -66,7 +66,7 @@ def _tuned(folder: StudyFolder) -> Iterator[str]:
         f"  {c['title']} on {c['setting']}: {{{c['choice']}}}" for c in advice.choices(tuning)
     ]:
         yield "\n".join(["Chosen on held-out training data:", *chosen])
-    yield from (textwrap.fill(f"Warning: {text}", WIDTH) for text in advice.edge_warnings(tuning))
+    yield from (_wrapped(f"Warning: {text}") for text in advice.edge_warnings(tuning))
 
 
 def _ranked(folder: StudyFolder, study: Study) -> Iterator[str]:
@@ -77,7 +77,7 @@ def _ranked(folder: StudyFolder, study: Study) -> Iterator[str]:
     yield PaperTable(standings.leaderboard, standings.differences).plain()
     for contest in Contest.all_of(study, standings, read_tuning(folder)):
         said = [*best_method(contest), *advice.to_settle(contest)]
-        yield textwrap.fill(f"On {contest.setting}: {' '.join(said)}", WIDTH)
+        yield _wrapped(f"On {contest.setting}: {' '.join(said)}")
 
 
 def failure(folder: StudyFolder, since: float) -> str:
