@@ -80,10 +80,10 @@ def test_what_the_order_does_is_said_in_words():
     )
     assert "cannot tell the sequences apart" in noisy
     assert "the order does not matter" in constant
-    sure, doubtful = answers.extreme_sequences(own, NAMED)
-    best = own.rows["er"]["best_sequence"]
-    assert f"does best on class {best[0]}/class {best[2]}, " in sure
-    assert ("all luck" in sure, "all luck" in doubtful) == (False, True)
+    (sure, [best, _]), (doubtful, _) = answers.extreme_sequences(own, NAMED)
+    assert (sure, doubtful) == ("ER:", "SI, where the gap could be all luck:")
+    tasks = own.rows["er"]["best_sequence"].split()
+    assert best.title == ", ".join(f"class {task[0]}/class {task[2]}" for task in tasks)
 
 
 @pytest.mark.parametrize("size", [1, 30])

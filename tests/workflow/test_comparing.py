@@ -248,8 +248,7 @@ def test_the_report_can_be_explored_offline_in_a_browser(report, width, tmp_path
             for number, task in enumerate(tasks, start=1):
                 expect(page.locator(".hovertext")).to_contain_text(f"{number}. {task[:33]}")
             page.mouse.click(*middle)
-        rows = page.locator("#explorer-matrix tbody th")
-        expect(rows).to_have_text([f"{n}. {task}" for n, task in enumerate(tasks, start=1)])
+        expect(page.locator("#explorer-tasks li")).to_have_text(tasks)
         shown = list(map(float, page.locator("#explorer-matrix td").all_inner_texts()))
         np.testing.assert_allclose(shown, 100 * curves["error"], atol=0.06)
         assert [url for url in events if not url.startswith("data:")] == [alone.as_uri()]

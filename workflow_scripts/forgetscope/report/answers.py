@@ -1,6 +1,7 @@
 """How a setting's methods compare, in sentences that a newcomer can follow."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,10 +12,10 @@ from forgetscope.core.tables import matching
 from forgetscope.report.contest import Contest, TableRow
 from forgetscope.report.labels import counted, listed
 from forgetscope.tasks.pool import Pool
-from forgetscope.tasks.titles import sequence_title, task_title
+from forgetscope.tasks.titles import full_titles, sequence_title, task_title
 
 SEQUENCES = {"random": "random sequence", "permuted": "order", "custom": "custom sequence"}
-TITLE_ROOM = 400  # characters
+TITLE_ROOM = 90  # characters
 
 
 def best_method(contest: Contest) -> Iterator[str]:
@@ -125,18 +126,25 @@ def is_told_apart(row: TableRow) -> bool:
     return bool(row["order_sd"] > 0 and not row["p_sequence"] >= SIGNIFICANCE)
 
 
-def extreme_sequences(contest: Contest, pool: Pool) -> Iterator[str]:
+class Extreme(NamedTuple):
+    opening: str
+    title: str
+    tasks: list[str]  # in full, where the title had to be shortened
+
+
+def extreme_sequences(contest: Contest, pool: Pool) -> Iterator[tuple[str, list[Extreme]]]:
+    def extreme(row: TableRow, end: str) -> Extreme:
+        sequence = row[f"{end}_sequence"]
+        title, tasks = sequence_title(pool, sequence, TITLE_ROOM), full_titles(pool, sequence)
+        opening = f"{end.capitalize()}, at {contest.accuracy(row[end])}"
+        return Extreme(opening, title, [] if title == ", ".join(tasks) else tasks)
+
     differing = [row for row in contest.in_focus if row["order_sd"] > 0]
     for row in differing:
-        best, worst = (
-            f"{sequence_title(pool, row[f'{end}_sequence'], TITLE_ROOM)} "
-            f"({contest.accuracy(row[end])})"
-            for end in ("best", "worst")
-        )
-        doubt = " That gap could be all luck." * (not is_told_apart(row))
-        yield f"{row['title']} does best on {best}, and worst on {worst}.{doubt}"
+        doubt = ", where the gap could be all luck" * (not is_told_apart(row))
+        yield f"{row['title']}{doubt}:", [extreme(row, end) for end in ("best", "worst")]
     if not differing:
-        yield "There is only one sequence, or they all end alike."
+        yield "There is only one sequence, or they all end alike.", []
 
 
 def harmful_tasks(contest: Contest, pool: Pool, curves: pd.DataFrame) -> Iterator[str]:
@@ -148,11 +156,12 @@ def harmful_tasks(contest: Contest, pool: Pool, curves: pd.DataFrame) -> Iterato
         said = f"{row['title']}: forgetting is {contest.points(row['forgetting'])} points a task."
         for pair in harm_table(own[own["set"].isin(SAMPLED)]).head(1).to_dict("records"):
             later, earlier = (
-                task_title(pool, pool.task(pair[n]), 60) for n in ("later", "earlier")
+                task_title(pool, pool.task(pair[n]), 45) for n in ("later", "earlier")
             )
             said += (
                 f" Learning {later} harms {earlier} most: its error rose by "
-                f"{contest.points(pair['rise'])} points, where {contest.points(pair['usual'])} is "
-                f"usual at those places in a sequence (from {counted(pair['n'], 'sequence')})."
+                f"{contest.points(pair['rise'])} points, against a usual change of "
+                f"{contest.points(pair['usual'])} at those places in a sequence (seen in "
+                f"{counted(pair['n'], 'sequence')})."
             )
         yield said

@@ -5,6 +5,7 @@
   const plot = byId("plot");
   const COLOUR = "#0072b2", CHOSEN = "#d55e00";
   const LONGEST_LINE = 34, MOST_LINES = 12; // of a tooltip, which must fit a phone
+  const LONGEST_HEADING = 20;
   let view;
 
   // Keeps the reader's choice where it is still on offer.
@@ -67,14 +68,17 @@
   function showMatrix(index) {
     const titles = titlesOf(index), errors = view.matrices[index], table = byId("matrix");
     const highest = errors.reduce((a, b) => Math.max(a, b), 1e-9);
-    const heading = (text) => Object.assign(document.createElement("th"), { textContent: text });
+    const element = (tag, text) => Object.assign(document.createElement(tag), { textContent: text });
+    const heading = (text) => element("th", text);
+    const isCut = titles.some((title) => title.length > LONGEST_HEADING);
+    byId("tasks").replaceChildren(...(isCut ? titles.map((title) => element("li", title)) : []));
     table.replaceChildren();
     const columns = titles.map((_, place) => heading(place + 1));
     table.createTHead().insertRow().append(heading("After learning"), ...columns);
     const body = table.createTBody();
     titles.forEach((title, step) => {
       const row = body.insertRow(), start = (step * (step + 1)) / 2;
-      row.append(heading(`${step + 1}. ${title}`));
+      row.append(heading(`${step + 1}. ${shortened(title, LONGEST_HEADING)}`));
       for (const error of errors.slice(start, start + step + 1)) {
         const cell = Object.assign(row.insertCell(), { textContent: error.toFixed(1) });
         cell.style.background = `rgb(213 94 0 / ${(0.7 * error) / highest})`;

@@ -18,9 +18,7 @@ from forgetscope.properties.scores import Scores
 from forgetscope.report.labels import format_r, measure_title, property_title
 from forgetscope.report.terms import MEASURE_MEANINGS, property_meaning
 from forgetscope.tasks.pool import Pool
-from forgetscope.tasks.titles import task_title
-
-LONGEST_TITLE = 400  # characters
+from forgetscope.tasks.titles import full_titles
 
 
 def explorer_data(
@@ -36,14 +34,14 @@ def explorer_data(
     books = Books.read(folder, [cell for cell in study.cells if cell.properties])
     curves_of, correlations_of = (dict(list(own.groupby(keys))) for own in (curves, correlations))
     tasks: dict[str, int] = {}
-    views = []
+    views: list[dict[str, Any]] = []
     for key, own in points.groupby(keys, sort=False):
         setting, algorithm, set_name = map(str, key)
         cell, sequences = cells[setting, algorithm], list(own["sequence"])
         pool, found = pools[cell.dataset], correlations_of[key]
         trained: Mapping[str, Scores] = books.cells.get((setting, algorithm), {})
         own = own.assign(**{name: scores.values(sequences) for name, scores in trained.items()})
-        titles = [[task_title(pool, t, LONGEST_TITLE) for t in pool.order(s)] for s in sequences]
+        titles = [full_titles(pool, sequence) for sequence in sequences]
         entries = curves_of.get(key, curves[:0]).sort_values(["step", "position"])
         matrices = {text: _percent(e) for text, e in entries.groupby("sequence")["error"]}
         views.append(
@@ -65,6 +63,9 @@ def explorer_data(
                 "verdicts": _verdicts(found, len(set(groups_of(set_name, sequences))) > 1),
             }
         )
+    views.sort(
+        key=lambda view: len(set(view["measures"]["final_error"])) == 1
+    )  # a dull first sight
     terms = {n: [property_title(n), property_meaning(n)] for n in correlations["property"].unique()}
     terms |= {name: [measure_title(name), text] for name, text in MEASURE_MEANINGS.items()}
     return {"tasks": list(tasks), "views": views, "terms": terms}

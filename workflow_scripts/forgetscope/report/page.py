@@ -66,7 +66,7 @@ def render(
         regex="^disp|^setting|^algo"
     )
 
-    def each(answer: Any, *more: Any) -> dict[str, list[str]]:
+    def each(answer: Any, *more: Any) -> dict[str, list[Any]]:
         return {name: list(answer(own, pool_of[name], *more)) for name, own in contests.items()}
 
     def found_in(setting: str) -> list[str]:

@@ -1,5 +1,7 @@
 """Tasks as people read them: by their classes' names, shortened to fit."""
 
+import sys
+
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import UnitTask, names_in
 from forgetscope.tasks.transforms import Permuted, Rotated
@@ -24,10 +26,12 @@ def task_title(pool: Pool, task: UnitTask, room: int = 30) -> str:
         return f"permutation {task.transform.number}"
     if isinstance(task.transform, Rotated):
         return f"{task.transform.degrees:g}°"
-    for part, whole in pool.parts.items():
-        if whole.name == task.name:
+    for part, own in pool.parts.items():
+        if own.name == task.name:
             return shortened(part, room)
     names = [pool.classes.get(number, str(number)) for number in task.classes]
+    if len(whole := "/".join(names)) <= room:
+        return whole
     if len(names) == 2:
         titles = [
             "/".join(shortened(name, longest) for name in names)
@@ -53,3 +57,8 @@ def sequence_title(pool: Pool, sequence: str, room: int = 150) -> str:
         if len(title) <= room or shown == 2:
             return title
     return titles[0]
+
+
+def full_titles(pool: Pool, sequence: str) -> list[str]:
+    """Of its tasks, with every class."""
+    return [task_title(pool, task, sys.maxsize) for task in pool.order(sequence)]
