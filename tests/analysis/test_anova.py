@@ -67,6 +67,11 @@ def test_a_constant_is_sure_and_one_run_is_not():
     assert np.isnan([single.margin, single.p]).all()
 
 
+def test_seeds_alone_set_sequences_apart_one_time_in_twenty():
+    found = [Anova.of(table).p_of_sequences < 0.05 for table in studies(24, 3, 0, 1)]
+    assert 0.04 <= np.mean(found) <= 0.06
+
+
 def test_holms_adjustment():
     np.testing.assert_allclose(holm(np.array([0.04, 0.01, 0.03, 0.9])), [0.09, 0.04, 0.09, 0.9])
 

@@ -10,6 +10,7 @@ import pytest
 from forgetscope.analysis.standings import Standings
 from forgetscope.analysis.tuning import read_tuning
 from forgetscope.config.loading import load, study_of
+from forgetscope.config.methods import METHODS
 from forgetscope.config.properties import BUILT_IN, MEASURES
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.seeding import numpy_stream
@@ -63,7 +64,7 @@ def test_the_best_method_and_what_would_settle_a_close_one():
         f"loses to JOINT. It cannot be told apart from {third['title']}."
     ) in said
     [pair] = [pair for pair in own.pairs if not pair["better"]]
-    settle, tune, split = advice.next_steps(own)
+    tune, settle, split = advice.next_steps(own)
     assert f"`sequences: {{random: {pair['sequences_needed']:.0f}}}`" in settle
     assert tune.startswith("Tune JOINT, ")
     assert "[0.0001, 0.0003, 0.001, 0.003, 0.01]" in tune
@@ -72,16 +73,17 @@ def test_the_best_method_and_what_would_settle_a_close_one():
 
 def test_what_the_order_does_is_said_in_words():
     sets = SETS | {"permuted": permuted_set(DIGITS, 24, 4, 0, [], [])}
-    own = contest({"er": (0.2, 0.05, 0.01), "si": (0.3, 0, 0.05), "ncm": (0.4, 0, 0)}, sets)
+    own = contest({"er": (0.2, 0.05, 0.01), "ewc": (0.3, 0, 0.05), "ncm": (0.4, 0, 0)}, sets)
     moved, noisy, constant = answers.effect_of_order(own, NAMED)
     assert (
-        f"{own.rows['er']['share_order']:.0%} from the order of the tasks and 1% from the seed"
+        f"{own.rows['er']['share_order']:.0%} from the order of the tasks and little from the seed"
         in moved
     )
-    assert "cannot tell the sequences apart" in noisy
+    assert f"alone moves the accuracy from {1 - own.orders['er']['worst']:.1%} to" in moved
+    assert noisy.endswith("cannot tell the sequences apart.")
     assert "the order does not matter" in constant
     (sure, [best, _]), (doubtful, _) = answers.extreme_sequences(own, NAMED)
-    assert (sure, doubtful) == ("ER:", "SI, where the gap could be all luck:")
+    assert (sure, doubtful) == ("ER:", "EWC, where the gap could be all luck:")
     tasks = own.rows["er"]["best_sequence"].split()
     assert best.title == ", ".join(f"class {task[0]}/class {task[2]}" for task in tasks)
 
@@ -110,7 +112,9 @@ def test_the_findings_name_the_property_its_meaning_and_its_direction(tmp_path):
     assert "For Ours, the seeds cannot tell these sequences apart" in random
     assert "only their order varied, no property is significant" in permuted
     assert "holds for SI (" in paper
+    assert paper.endswith("For VCL, the opposite holds.")
 
 
-def test_every_measure_and_property_has_its_meaning():
+def test_every_measure_property_and_method_has_its_meaning():
     assert (set(terms.MEASURE_MEANINGS), set(terms.PROPERTY_MEANINGS)) == ({*MEASURES}, {*BUILT_IN})
+    assert list(terms.METHOD_MEANINGS) == list(METHODS)

@@ -41,15 +41,15 @@ def next_steps(contest: Contest) -> Iterator[str]:
     """The most pressing first."""
     yield from edge_warnings(contest.tuning)
     rows, cells = list(contest.rows.values()), [contest.cells[name] for name in contest.rows]
-    if all(row["seeds"] == 1 for row in rows):
+    if (seeds := max(row["seeds"] for row in rows)) == 1:
         yield "Set `seeds: 3`. With one seed, luck cannot be told from a real difference."
-    elif unsettled := list(to_settle(contest)):
-        yield from unsettled
-    elif all(row["seeds"] < 3 for row in rows):
-        yield "Set `seeds: 3`. With two seeds, the intervals can be too narrow."
     untuned = [cell for cell in cells if cell.recipe.method.descends and not cell.tune]
     if untuned and len(cells) > 1:
         yield _to_tune(untuned)
+    if unsettled := list(to_settle(contest)):
+        yield from unsettled
+    elif seeds == 2:
+        yield "Set `seeds: 3`. With two seeds, the intervals can be too narrow."
     varying = [row for row in contest.in_focus if row["order_sd"] > 0 and row["seeds"] > 1]
     is_unsplit = any(pd.isna(row["sd_order"]) for row in varying)
     if all(row["n"] == 1 for row in rows):

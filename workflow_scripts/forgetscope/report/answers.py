@@ -38,8 +38,18 @@ def best_method(contest: Contest) -> Iterator[str]:
             yield f"{who} is {place}: {_verdicts(contest, row)}"
     if risky := [pair for pair in contest.pairs if pair["three_orders_wrong"] >= 0]:
         yield _three_orders(contest, risky)
-    if all(row["seeds"] == 1 for row in contest.rows.values()):
+    tried = {name: len(contest.cells[name].candidates) for name in contest.rows}
+    counts = [n for name, n in tried.items() if contest.cells[name].recipe.method.descends]
+    if len(set(counts)) > 1:
+        most = listed(contest.title(name) for name, n in tried.items() if n == max(counts))
+        yield (
+            f"The methods were not tuned equally: {most} had {max(counts)} candidates, "
+            f"and another only {min(counts)}."
+        )
+    if (seeds := max(row["seeds"] for row in contest.rows.values())) == 1:
         yield "All this rests on one seed, so the intervals leave out how lucky that seed was."
+    elif seeds == 2:
+        yield "With only two seeds, the intervals are rough."
 
 
 def _result(contest: Contest, row: TableRow) -> str:
@@ -79,17 +89,18 @@ def _lead(contest: Contest, pair: TableRow) -> str:
 
 
 def _three_orders(contest: Contest, pairs: list[TableRow]) -> str:
-    """A pair that is settled says most, since the study's own ranking of it can be trusted."""
-    opening = "Many papers try only three sequences."
-    risky = [pair for pair in pairs if pair["three_orders_wrong"] >= 0.005]
-    if not risky:
-        return f"{opening} Here that would almost always have given the same ranking."
-    pair = max(risky, key=lambda own: (bool(own["better"]), own["three_orders_wrong"]))
-    first, second = (contest.title(pair[place]) for place in ("first", "second"))
-    return (
-        f"{opening} Here that would have put {first} and {second} the other way round "
-        f"{pair['three_orders_wrong']:.0%} of the time."
+    """The first two, and of the pairs whose ranking is clear, the one that it would miss most."""
+    clear = sorted(
+        (own for own in pairs if own["better"]), key=lambda own: own["three_orders_wrong"]
     )
+    swaps = dict.fromkeys(
+        f"{contest.title(own['first'])} and {contest.title(own['second'])} the other way round "
+        f"{own['three_orders_wrong']:.0%} of the time"
+        for own in (pairs[0], *clear[-1:])
+        if own["three_orders_wrong"] > 0.005
+    )
+    said = f"have put {', and '.join(swaps)}" if swaps else "hardly ever have changed who leads"
+    return f"Many papers try only three sequences. Here that would {said}."
 
 
 def effect_of_order(contest: Contest, pool: Pool) -> Iterator[str]:
@@ -108,17 +119,31 @@ def effect_of_order(contest: Contest, pool: Pool) -> Iterator[str]:
                 f"{span} But one sequence varies about as much from seed to seed, so these runs "
                 "cannot tell the sequences apart."
             )
-            if row["p_order"] < SIGNIFICANCE:
-                said += " The runs on orders of one task set do show an effect of order."
         else:
             sources = {tasks: row["share_tasks"], "the order of the tasks": row["share_order"]}
             if pd.isna(row["share_order"]):
                 sources = {f"the sequence (its order, and {tasks})": row["share_sequence"]}
             sources["the seed"] = row["share_seed"]
-            first, *rest = ((f"{s:.0%}", words) for words, s in sources.items() if s >= 0)
+            first, *rest = (
+                (f"about {s:.0%}" if s > 0.02 else "little", words)
+                for words, s in sources.items()
+                if s >= 0
+            )
             parts = [" comes from ".join(first), *map(" from ".join, rest)]
             said = f"{span} Of the variance between runs, {listed(parts)}."
-        yield f"{row['title']}: {said}"
+        yield f"{row['title']}: {said}{_order_alone(contest, row)}"
+
+
+def _order_alone(contest: Contest, row: TableRow) -> str:
+    orders = contest.orders.get(row["algorithm"])
+    if not orders or not row["p_order"] < SIGNIFICANCE:
+        return ""
+    worst, best = (contest.accuracy(orders[end]) for end in ("worst", "best"))
+    span = f"the accuracy from {worst} to {best}, and " * (contest.set != "permuted")
+    return (
+        f" With the tasks fixed, their order alone moves {span}one task's accuracy by up to "
+        f"{contest.points(orders['disparity_max'])} points."
+    )
 
 
 def is_told_apart(row: TableRow) -> bool:
@@ -158,10 +183,10 @@ def harmful_tasks(contest: Contest, pool: Pool, curves: pd.DataFrame) -> Iterato
             later, earlier = (
                 task_title(pool, pool.task(pair[n]), 45) for n in ("later", "earlier")
             )
+            rise, usual = contest.points(pair["rise"]), contest.points(abs(pair["usual"]))
+            opening = f"Over {pair['n']} sequences" if pair["n"] > 1 else "In one sequence only"
             said += (
-                f" Learning {later} harms {earlier} most: its error rose by "
-                f"{contest.points(pair['rise'])} points, against a usual change of "
-                f"{contest.points(pair['usual'])} at those places in a sequence (seen in "
-                f"{counted(pair['n'], 'sequence')})."
+                f" {opening}, learning {later} raised the error on {earlier} by {rise} points. At "
+                f"that step it usually {'rises' if pair['usual'] >= 0 else 'falls'} by {usual}."
             )
         yield said

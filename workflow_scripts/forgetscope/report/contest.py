@@ -46,6 +46,12 @@ class Contest:
         return {row["algorithm"]: row for row in both.to_dict("records")}
 
     @cached_property
+    def orders(self) -> dict[str, TableRow]:
+        """By algorithm, its row of the leaderboard on `permuted`."""
+        board = quoted(matching(self.standings.leaderboard, setting=self.setting, set="permuted"))
+        return {row["algorithm"]: row for row in board.to_dict("records")}
+
+    @cached_property
     def pairs(self) -> list[TableRow]:
         own = matching(self.standings.differences, setting=self.setting, set=self.set)
         return own.to_dict("records")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from forgetscope.analysis.correlation import points_in
 from forgetscope.analysis.hardness import CELL, groups_of
-from forgetscope.analysis.statistics import SIGNIFICANCE
+from forgetscope.analysis.statistics import SIGNIFICANCE, standardised
 from forgetscope.config.properties import MEASURES
 from forgetscope.config.sets import SETS
 from forgetscope.config.study import Study
@@ -44,6 +44,7 @@ def explorer_data(
         titles = [full_titles(pool, sequence) for sequence in sequences]
         entries = curves_of.get(key, curves[:0]).sort_values(["step", "position"])
         matrices = {text: _percent(e) for text, e in entries.groupby("sequence")["error"]}
+        varying = [n for n in found["property"].unique() if standardised(own[n].to_numpy()).any()]
         views.append(
             {
                 "setting": setting,
@@ -53,7 +54,7 @@ def explorer_data(
                 "matrices": [matrices.get(sequence, []) for sequence in sequences],
                 "properties": {
                     name: [float(f"{value:.6g}") for value in own[name]]
-                    for name in found["property"].unique()
+                    for name in varying or found["property"].unique()
                 },
                 "measures": {
                     name: _percent(own[name])
@@ -80,7 +81,8 @@ def _verdicts(correlations: pd.DataFrame, is_within_task_sets: bool) -> dict[str
     verdicts = {}
     for row in correlations.drop_duplicates(["property", "measure"], keep=False).to_dict("records"):
         sure = "significant" if row["p_relabel_adjusted"] < SIGNIFICANCE else "not significant"
-        said = f"r = {format_r(row['r'])}{' within each task set' * is_within_task_sets}, {sure}"
+        where = " within each task set" * is_within_task_sets
+        said = f"r = {format_r(row['r'])}{where}: {sure}, allowing for the number of properties"
         verdicts[f"{row['property']} {row['measure']}"] = (
             f"No r: {row['note']}" if row["note"] else said
         )

@@ -67,8 +67,8 @@ def _best(final: pd.DataFrame, set_name: str, titles: Titles) -> Iterator[str]:
         )
     if len(noisy):
         said += (
-            f" For {_methods(noisy, titles)}, the seeds cannot tell these sequences apart, so no "
-            "property could predict them."
+            f" For {_methods(noisy, titles)}, the seeds cannot tell these sequences apart, so any "
+            "r is mostly luck."
         )
     yield said
 
@@ -77,10 +77,12 @@ def _complexity(rows: pd.DataFrame, titles: Titles) -> Iterator[str]:
     if len(rows):
         holds = rows[(rows["r"] > 0) & (rows["p_relabel"] < SIGNIFICANCE)]
         verdict = f"holds for {_methods(holds, titles)}" if len(holds) else "is not confirmed"
+        opposed = rows[(rows["r"] < 0) & (rows["p_relabel"] < SIGNIFICANCE)]
+        opposite = f" For {_methods(opposed, titles)}, the opposite holds." if len(opposed) else ""
         yield (
             f"The paper finds that total complexity ({property_meaning('total_complexity')}) goes "
             f"with a higher error. Here that {verdict} "
-            f"(r = {_span((holds if len(holds) else rows)['r'])})."
+            f"(r = {_span((holds if len(holds) else rows)['r'])}).{opposite}"
         )
 
 

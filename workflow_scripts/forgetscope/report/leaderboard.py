@@ -16,7 +16,7 @@ NOTES = (
     "The interval allows for drawing both the sequences and the seeds anew.",
     "SD (standard deviation), worst and best are over the sequences, each averaged over seeds.",
     "Avg. inc. is the average incremental {}: that on the tasks so far, averaged over the steps.",
-    "Bold: the best mean, and any that is not significantly worse (Holm's adjustment, 5% level).",
+    "Bold: the best mean, and any that is not significantly worse at the 5% level (Holm-adjusted).",
 )
 
 

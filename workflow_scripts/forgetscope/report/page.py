@@ -78,9 +78,11 @@ def render(
         .get_template("page.html")
         .render(
             name=study.name,
-            runs=int(hardness[hardness["set"] != "solo"]["seeds"].sum()),
+            runs=int(sampled["seeds"].sum()),
             settings=dict(_described(study, pools)),
             titles=titles,
+            methods=dict.fromkeys((c.entrant.title, terms.method_meaning(c)) for c in study.cells),
+            has_more=any(len(own.rows) > len(own.in_focus) for own in contests.values()),
             warnings=list(_warnings(folder, pools)),
             best={name: list(answers.best_method(own)) for name, own in contests.items()},
             order=each(answers.effect_of_order),
@@ -148,9 +150,8 @@ def _environment(pool_of: Mapping[str, Pool]) -> jinja2.Environment:
 
 def _described(study: Study, pools: Mapping[str, Pool]) -> Iterator[tuple[str, str]]:
     for cell in study.cells:
-        classes = len(pools[cell.dataset].classes)
-        scenario = terms.SCENARIO_MEANINGS[cell.recipe.scenario]
-        yield cell.setting, f"the dataset {cell.dataset}, with {classes} classes. {scenario}"
+        dataset, classes = study.datasets[cell.dataset], len(pools[cell.dataset].classes)
+        yield cell.setting, terms.setting_meaning(cell, dataset, classes)
 
 
 def _warnings(folder: StudyFolder, pools: Mapping[str, Pool]) -> Iterator[str]:

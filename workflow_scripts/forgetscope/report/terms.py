@@ -1,6 +1,9 @@
-"""What each measure and property means, in words that need no formula."""
+"""What each measure, property and method means, in words that need no formula."""
 
+from forgetscope.config.datasets import DatasetEntry
+from forgetscope.config.methods import OwnLearner
 from forgetscope.config.properties import is_own
+from forgetscope.config.study import Cell
 
 MEASURE_MEANINGS = {
     "final_error": "the mean error over a sequence's tasks, after the last one is learned",
@@ -12,15 +15,15 @@ MEASURE_MEANINGS = {
     "forgetting": "how far an earlier task's error has risen from its lowest by the end",
     "backward_transfer": "how far an earlier task's error has fallen by the end, since it was "
     "learned. It is negative if later tasks hurt",
-    "intransigence": "how much worse a task is learned within the sequence than alone or, under "
-    "the class scenario, than by joint training",
+    "intransigence": "how much worse a task is learned within the sequence than alone. In a "
+    "class-incremental setting it needs a method that trains on all the data to compare with",
 }
 PROPERTY_MEANINGS = {
     "total_complexity": "how demanding the sequence's tasks are in all, by Task2Vec",
     "sequential_heterogeneity": "how much each task differs from the next, by Task2Vec",
     "all_pairs_heterogeneity": "how much all the tasks differ from each other, by Task2Vec",
-    "asymmetric_heterogeneity": "how much each task differs from the next, by Task2Vec, less a "
-    "credit for starting from a demanding one",
+    "asymmetric_heterogeneity": "how much each task differs from the next, by Task2Vec, counted "
+    "less where the earlier task is demanding",
     "position_weighted_complexity": "how demanding the tasks are, by Task2Vec, with the later "
     "ones counting more",
     "class_overlap": "how many classes the tasks share",
@@ -31,6 +34,27 @@ PROPERTY_MEANINGS = {
     "single_task_error": "the method's error on each task alone, added up",
     "transfer": "how much each task helps the later ones to be learned, tried two at a time",
     "interference": "how much each task harms the earlier ones, tried two at a time",
+}
+METHOD_MEANINGS = {
+    "si": "synaptic intelligence, which resists changes to the weights that reduced earlier losses",
+    "vcl": "variational continual learning, which keeps a distribution over each weight",
+    "coreset_vcl": "variational continual learning that also keeps a few examples of each task",
+    "finetune": "plain training on each task in turn, with nothing against forgetting",
+    "ewc": "elastic weight consolidation, which resists changes to important weights",
+    "online_ewc": "elastic weight consolidation with one running measure of importance",
+    "mas": "memory aware synapses, which resists changes to the weights that the outputs rest on",
+    "lwf": "learning without forgetting, which keeps the earlier network's outputs on new examples",
+    "replay": "trains on stored examples too, which are chosen at the end of each task",
+    "er": "experience replay, which trains on a running random sample of all examples so far too",
+    "er_ace": "experience replay in which new examples do not push down the earlier classes",
+    "derpp": "dark experience replay, which also repeats the outputs that stored examples had",
+    "agem": "averaged gradient episodic memory, which avoids steps that harm stored examples",
+    "icarl": "keeps typical examples and earlier outputs, and predicts by the nearest class mean",
+    "joint": "trains on all the data so far, and so is a bound and no continual learner",
+    "ncm": "predicts the class whose mean is nearest, and trains no network",
+    "ridge": "a linear classifier that is solved exactly from running sums",
+    "slda": "streaming linear discriminant analysis, which is solved from running sums",
+    "ranpac": "a linear classifier on many random features, which is solved from running sums",
 }
 SCENARIO_MEANINGS = {
     "task": "It is task-incremental: in a test, the network is told which task an example is from",
@@ -44,6 +68,24 @@ SET_MEANINGS = {
     "permuted": "the same tasks in different orders",
     "custom": "those that the config lists",
 }
+
+
+def method_meaning(cell: Cell) -> str:
+    learner = cell.recipe.learner
+    if isinstance(learner, OwnLearner):
+        return f"the study's own method, from {learner.plugin.file}"
+    return METHOD_MEANINGS.get(learner.method, f"the built-in method {learner.method}")
+
+
+def setting_meaning(cell: Cell, dataset: DatasetEntry, classes: int) -> str:
+    backbone = f", as the vectors of the frozen {dataset.backbone.name}" if dataset.backbone else ""
+    cap = (
+        f" and at most {dataset.train_per_class:,} training examples of each"
+        if dataset.train_per_class
+        else ""
+    )
+    scenario = SCENARIO_MEANINGS[cell.recipe.scenario]
+    return f"the dataset {cell.dataset}, with {classes} classes{cap}{backbone}. {scenario}"
 
 
 def property_meaning(name: str) -> str:

@@ -29,23 +29,22 @@ def spread_over_sequences(folder: StudyFolder, setting: str) -> Drawing:
     size = 5.5, ROW_HEIGHT * sum(heights) + 0.35 * len(sets) + 0.85
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots(len(sets), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
-    colours = {name: COLOURS[i % 6] for i, name in enumerate(board["algorithm"].unique())}
     for ax, (name, rivals) in zip(axes, sets.items(), strict=True):
-        _panel(ax, rivals, matching(points, set=name), colours)
+        _panel(ax, rivals, matching(points, set=name))
         ax.set_title(f"{setting}: {SETS[str(name)].title.lower()}", fontweight="bold")
     errors = axes[0].secondary_xaxis("top", functions=(lambda x: 100 - x, lambda x: 100 - x))
     errors.set_xlabel("Error (%)")
     axes[-1].set_xlabel("Accuracy after the last task (%)")
-    dot = Line2D([], [], color="0.5", marker="o", linestyle="", label="one sequence")
+    dot = Line2D([], [], color=COLOURS[0], marker="o", linestyle="", label="one sequence")
     legend_below(figure, [dot, Line2D([], [], label="mean, with its 95% interval", **MEAN)], 2)
     return Drawing(figure, points[["setting", "algorithm", "set", "sequence", "accuracy"]])
 
 
-def _panel(ax: Axes, rivals: pd.DataFrame, points: pd.DataFrame, colours: dict[str, str]) -> None:
+def _panel(ax: Axes, rivals: pd.DataFrame, points: pd.DataFrame) -> None:
     for place, row in enumerate(rivals.to_dict("records")):
         own = 100 * matching(points, algorithm=row["algorithm"])["accuracy"]
         heights = place + numpy_stream("jitter").uniform(-0.34, 0.1, len(own))
-        ax.scatter(own, heights, s=8, color=colours[row["algorithm"]], alpha=0.6, linewidths=0)
+        ax.scatter(own, heights, s=8, color=COLOURS[0], alpha=0.6, linewidths=0)
         interval = 100 * (1 - np.array([row["ci_high"], row["error"], row["ci_low"]]))
         ax.plot(interval, [place + 0.26] * 3, markevery=[1], **MEAN)
     ax.set_yticks(range(len(rivals)), map(wrapped, rivals["title"]))
