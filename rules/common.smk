@@ -7,6 +7,8 @@ import time
 sys.path.insert(0, str(HOME / "workflow_scripts"))
 
 from forgetscope.config.loading import load
+from forgetscope.config.yaml_files import read_yaml
+from forgetscope.core.checksums import verify_all
 from forgetscope.core.errors import PREFIX, plain_errors
 from forgetscope.core.paths import CACHE, PUBLISHED, StudyFolder
 from forgetscope.planning.gallery import Gallery
@@ -17,10 +19,19 @@ from forgetscope.runtime.provenance import Provenance
 STARTED = time.time()
 FROZEN_PLAN = f"FORGETSCOPE_PLAN_{RULES_BEFORE}"
 
+
+def load_as_typed():
+    """Snakemake's own reading turns 010 into 8, and lets a key come twice. JSON and templates need it."""
+    layers = [None if path.suffix == ".json" else read_yaml(path) for path in CONFIG_FILES]
+    if any(own is None or "__use_yte__" in own for own in layers):
+        return load(config, Path("config.yaml"))
+    return load(CONFIG_VALUES, Path("config.yaml"), layers)
+
+
 with plain_errors():
     if IS_MAIN_PROCESS or FROZEN_PLAN not in os.environ:
         # When this workflow is a module, ./config.yaml belongs to the one that uses it.
-        CONFIG = load(config, None if IS_A_MODULE else Path("config.yaml"))
+        CONFIG = load(config) if IS_A_MODULE else load_as_typed()
         PLAN = None if CONFIG.figures_only or CONFIG.study == PUBLISHED else Plan.of(CONFIG, CACHE)
         if PLAN:
             os.environ[FROZEN_PLAN] = str(PLAN.freeze(CACHE))
@@ -41,6 +52,7 @@ def before_the_first_job():
     from forgetscope.commands.preflight import preflight
 
     with plain_errors():
+        verify_all(ON_DISK.root)  # now, since Snakemake removes a job's results before it starts
         for warning in preflight(PLAN, CACHE) if PLAN else []:
             logger.warning(warning)
 

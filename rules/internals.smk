@@ -8,6 +8,8 @@ IS_A_MODULE = not HOME.samefile(workflow.basedir)
 IS_MAIN_PROCESS = workflow.is_main_process  # and not a job on a cluster
 IN_CONDA = any(way.name == "CONDA" for way in workflow.deployment_settings.deployment_method)
 RULES_BEFORE = len(workflow.rules)  # which differs for each time that it is used as a module
+CONFIG_FILES = workflow.config_settings.configfiles  # and the values of --config:
+CONFIG_VALUES = workflow.config_settings.config
 _PREFIXES = workflow.modifier.path_modifier
 
 

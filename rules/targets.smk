@@ -63,3 +63,4 @@ for figure, stems in GALLERY.targets.items():
             figure_files(stems),
             BESIDE_THE_PAPER.values() if figure == "reproduction" else [],
             LEADERBOARDS.values() if figure == "leaderboard" else [],
+            path("tuning") if figure == "tuning" and PLAN else [],

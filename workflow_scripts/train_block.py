@@ -9,6 +9,7 @@ from forgetscope.analysis.tuning import chosen, validation_errors
 from forgetscope.config.algorithms import Grid
 from forgetscope.config.study import Recipe
 from forgetscope.core.paths import StudyFolder
+from forgetscope.core.progress import log
 from forgetscope.data.dataset import Dataset
 from forgetscope.runtime.checkpoints import Checkpoint
 from forgetscope.runtime.script import run
@@ -41,6 +42,8 @@ def main(
         [(cell, by_candidate)] = validation_errors(trials).items()
         best = recipe.varied(grid)[chosen(by_candidate, *cell)]
         kept = Kept(folder, block, images, sequences, device)
-        (kept.find(best) or kept.add(best, trained(best))).write(errors)
+        if record := kept.find(best):
+            log.info(f"{block.name}: the choice is the same, so its runs are used again")
+        (record or kept.add(best, trained(best))).write(errors)
     else:
         trained(recipe).write(errors)

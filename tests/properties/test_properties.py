@@ -157,7 +157,7 @@ def test_own_embeddings(tmp_path):
         ("s.csv", "task,score\n0v1,1\n1v0,2", "row 3: 0v1 is listed twice"),
         ("s.csv", "task,score\n01-Feb,1", "row 2: .*date"),
         ("s.csv", "task,score\n0v1,1,5", "row 2: .*decimal comma"),
-        ("s.csv", 'task,score\n0v1,"1,500"\n0v2,2\n1v2,1', "row 2: is the comma"),
+        ("s.csv", 'task,score\n0v1,"1,500"\n0v2,2\n1v2,1', "row 2: the comma in"),
         ("s.csv", "task,a,b\n0v1,1,1\n0v2,2,1\n1v2,1,1", "named 'mine'"),
         ("e.npy", np.ones((4, 2)), "each of the 3 tasks"),
         ("e.npy", np.array([[1], [np.nan], [1]]), r"row 1 \(0v2\)"),

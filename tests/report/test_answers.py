@@ -61,7 +61,7 @@ def test_the_best_method_and_what_would_settle_a_close_one():
     assert said.startswith("JOINT is best, with an accuracy of 90.0% (95% interval 90.0 to 90.1)")
     assert (
         f"keep all the data is in place 2 of 4: {second['title']} clearly beats SI. It clearly "
-        f"loses to JOINT. It cannot be told apart from {third['title']}."
+        f"loses to JOINT. It cannot yet be told apart from {third['title']}."
     ) in said
     [pair] = [pair for pair in own.pairs if not pair["better"]]
     tune, settle, split = advice.next_steps(own)

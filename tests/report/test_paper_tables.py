@@ -59,3 +59,13 @@ def test_the_latex_compiles_whatever_the_names(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-2000:]
     assert len(every_known) > 300
+
+
+@needs_latex
+def test_the_leaderboard_fits_a_page(tmp_path):
+    board, differences, *_ = standings({"fine-tuning": 0.8, "ours": 0.2}, "split-mnist")
+    opening = r"\documentclass{article}\usepackage{booktabs}\begin{document}\noindent"
+    table = PaperTable(board.assign(title=board["algorithm"]), differences).latex()
+    (tmp_path / "paper.tex").write_text(f"{opening}\n{table}\\end{{document}}", "utf-8")
+    said = subprocess.check_output(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path)
+    assert b"Overfull" not in said

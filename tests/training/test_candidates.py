@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from forgetscope.analysis.tuning import tuning_table
+from forgetscope.commands.trials import try_cell
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.study import Entrant, Recipe
 from forgetscope.core.errors import UserError
@@ -173,3 +174,16 @@ def test_the_choice_and_whether_it_lies_at_the_edge(values, errors, best, edge, 
 def test_if_all_diverge_nothing_is_chosen(tmp_path):
     with pytest.raises(UserError, match=r"algorithms\.b\.tune: with every candidate"):
         choice(tmp_path, {"x": [1, 2]}, [np.nan, np.nan])
+
+
+def test_check_tries_every_value_and_sees_that_some_do_something(few_digits, tmp_path):
+    def checked(text, grid):
+        (file := tmp_path / f"of_{len(text)}.py").write_text(text)
+        own = {"method": "own", "plugin": UserFile.named(str(file)), "settings": {}}
+        chosen = Recipe(network={"kind": "mlp", "hidden": [12]}, learner=own)
+        return try_cell(chosen, few_digits, CPU, grid)
+
+    assert "fine-tuning" not in checked(BRANCHING, {"push": [0, 1, 1e38]})
+    assert "fine-tuning" in checked(BRANCHING, {"push": [-1, 0]})
+    with pytest.raises(UserError, match="AttributeError"):
+        checked(BRANCHING.replace("square", "squared"), {"push": [0, 1]})

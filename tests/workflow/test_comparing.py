@@ -70,7 +70,8 @@ def test_a_comparison_trains_no_probe_and_a_wider_grid_only_what_is_new(tmp_path
         results = forgetscope.run(study, "compare", cores=2, directory=tmp_path)
         return results, set(fits.read_text().split()), " ".join(capsys.readouterr().out.split())
 
-    prepared(tmp_path)
+    early = forgetscope.run(COMPARISON, "tuning", cores=2, directory=prepared(tmp_path))
+    assert early.figure("tuning").axes[0].get_title() == TITLE
     results, _, said = compared(COMPARISON)
     folder, board = tmp_path / "results/mine", results.leaderboard()
     assert not [*folder.rglob("embeddings*"), *folder.rglob("extremes*"), *folder.glob("probe*")]
@@ -85,13 +86,15 @@ def test_a_comparison_trains_no_probe_and_a_wider_grid_only_what_is_new(tmp_path
     tuned_on = read_table(folder / "pets/orders/tuning-2.csv")["sequence"]
     assert not set(tuned_on) & set(results.table("spread")["sequence"])
     assert set(results.tasks()["class_0"]) == set(CLASSES)
-    assert results.figure("tuning").axes[0].get_title() == TITLE
     with pytest.raises(UserError, match=r"distances\.csv is missing"):
         results.distances()
 
     wider = {"mine": {"tune": {"learning_rate": [0.1, 1e35]}}}
-    again, trained, _ = compared(merge(COMPARISON, {"settings": {"linear": {"algorithms": wider}}}))
+    again, trained, said = compared(
+        merge(COMPARISON, {"settings": {"linear": {"algorithms": wider}}})
+    )
     assert (trained, len(again.table("tuning"))) == ({"1e+35"}, 4)
+    assert said.count("its runs are used again") == 2
     pd.testing.assert_frame_equal(again.leaderboard(), board)
 
 

@@ -7,6 +7,8 @@ from support.workflows import snakemake
 
 USED = {
     "basedir",
+    "config_settings.config",
+    "config_settings.configfiles",
     "current_basedir",
     "deployment_settings.deployment_method",
     "is_main_process",

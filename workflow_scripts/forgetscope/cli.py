@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import logging
 import os
 import sys
 import warnings
@@ -9,21 +10,23 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-import yaml
-
 from forgetscope import __version__
-from forgetscope.config.loading import SNAKEMAKE, WORKFLOW, load, overlay, read_yaml
+from forgetscope.config.loading import SNAKEMAKE, WORKFLOW, load, overlay
 from forgetscope.config.schema import Config
+from forgetscope.config.yaml_files import parse_yaml, read_yaml
 from forgetscope.core.errors import UserError, plain_errors
-from forgetscope.core.paths import StudyFolder
+from forgetscope.core.paths import CACHE, StudyFolder
+from forgetscope.core.progress import log
 
 
 def main() -> None:
     if sys.argv[1:2] == ["run"]:
-        os.execv(sys.executable, [*SNAKEMAKE, *_with_bundled_profile(sys.argv[2:])])
+        _run(sys.argv[2:])
     if isinstance(sys.stdout, io.TextIOWrapper):  # class names may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args()
+    log.addHandler(logging.StreamHandler(sys.stdout))  # how the data was read belongs to the answer
+    log.propagate = False
     with plain_errors():
         for line in options.action(options):
             print(line, flush=True)
@@ -43,8 +46,17 @@ def _parser() -> argparse.ArgumentParser:
     configured.add_argument("--configfile", type=Path, help="read after ./config.yaml")
 
     init = commands.add_parser("init", help="write a commented study for a dataset")
-    init.add_argument("source", help="a folder, an archive, an .npz, a CSV, or a built-in name")
+    init.add_argument(
+        "source", help="a folder, an archive, an .npz, a table, a .py file, or a built-in name"
+    )
     init.add_argument("--output", type=Path, default=Path("config.yaml"))
+    init.add_argument(
+        "--set",
+        nargs="+",
+        default=[],
+        metavar="KEY=VALUE",
+        help="keys of the dataset that say how to read it, as in: --set class_depth=2",
+    )
     init.set_defaults(action=_init)
 
     check = commands.add_parser(
@@ -91,22 +103,49 @@ def _with_bundled_profile(arguments: list[str]) -> list[str]:
 
 
 def _config(options: argparse.Namespace) -> Config:
-    given = read_yaml(options.configfile) if options.configfile else {}
-    for assignment in options.config:
+    files = [read_yaml(options.configfile)] if options.configfile else []
+    return load(_assigned(options.config), Path("config.yaml"), files)
+
+
+def _assigned(assignments: list[str], within: str = "") -> dict[str, object]:
+    """`within` is where these keys stand in a config."""
+    given: dict[str, object] = {}
+    for assignment in assignments:
         key, _, value = assignment.partition("=")
-        try:
-            given = overlay(given, {key: yaml.safe_load(value)})
-        except yaml.YAMLError:
-            raise UserError(
-                f"--config {assignment}: write KEY=VALUE, with the value in YAML."
-            ) from None
-    return load(given, Path("config.yaml"))
+        given = overlay(given, {key: parse_yaml(value, assignment, within + key)})
+    return given
+
+
+def _run(arguments: list[str]) -> None:
+    """Snakemake reads these files before we can, and would hang or crash on some."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
+    with plain_errors():
+        for path in parser.parse_known_args(arguments)[0].configfile:
+            if path.suffix != ".json":
+                read_yaml(path)
+        _use_a_writable_cache()
+    os.execv(sys.executable, [*SNAKEMAKE, *_with_bundled_profile(arguments)])
+
+
+def _use_a_writable_cache() -> None:
+    """Snakemake cannot start without one, and a container's home is often read-only."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    if not os.access(
+        next(own for own in (usual / "snakemake", usual, *usual.parents) if own.exists()), os.W_OK
+    ):
+        if (usual / "huggingface").exists():  # its models can still be read
+            os.environ.setdefault("HF_HOME", str(usual / "huggingface"))
+        os.environ["XDG_CACHE_HOME"] = str((CACHE / "home").absolute())
+        os.environ.setdefault("MPLCONFIGDIR", str((CACHE / "home" / "matplotlib").absolute()))
 
 
 def _init(options: argparse.Namespace) -> Iterator[str]:
     from forgetscope.commands.init import write_config
 
-    yield write_config(options.source, options.output)
+    yield write_config(
+        options.source, options.output, _assigned(options.set, "studies/_/datasets/_/")
+    )
     yield f"Wrote {options.output}. Look it over, and then try: forgetscope check"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from forgetscope.commands.trials import TASKS, some_tasks, try_grid
+from forgetscope.commands.trials import TASKS, some_tasks, try_cell
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.properties import OwnProperty
 from forgetscope.core.errors import UserError
@@ -62,7 +62,7 @@ def _trials(plan: Plan, device: torch.device) -> Iterator[tuple[str, str, Callab
                 yield f"{name}/{key}", f"properties.{key}", partial(_try_property, key, own, few)
         for cell in plan.study.cells:
             if cell.dataset == name:
-                trial = partial(try_grid, cell.candidates, few, device)
+                trial = partial(try_cell, cell.recipe, few, device, cell.tune)
                 yield f"{cell.setting}/{cell.algorithm}", plan.key_of(cell), trial
 
 

@@ -4,13 +4,16 @@ import json
 import math
 import re
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from forgetscope.config.datasets import EXAMPLE_BACKBONES, Reading
 from forgetscope.config.loading import load
 from forgetscope.config.methods import METHODS
+from forgetscope.config.section import parse
 from forgetscope.core.errors import UserError
 from forgetscope.core.paths import RESERVED_FOLDERS
 from forgetscope.core.storage import write_text
@@ -55,7 +58,7 @@ studies:
 """
 OF_ITS_KIND = {
     "images": [
-        "{resize}resize: 32  # a side, or [height, width]",
+        "# resize: 32  # a side, or [height, width]",
         "# backbone: {images}  # learn on a frozen network's vectors, with no resize",
     ],
     "vectors": ["kind: vectors"],
@@ -77,14 +80,21 @@ FOR_CLASS_ORDERS = [
 NAMES_SHOWN, MOST_CLASSES_IN_PAIRS, TASKS_AN_ORDER = 30, 20, 10
 
 
-def write_config(source: str, path: Path) -> str:
-    """Returns what it found."""
+def write_config(source: str, path: Path, keys: Mapping[str, Any] | None = None) -> str:
+    """Returns what it found. `keys` say how to read the source."""
     if path.exists():
         raise UserError(f"{path} exists already. Move it away, or name another with --output.")
+    given = parse(Reading, keys or {}, "--set")
     try:
-        outline, resized = _outline(source, Reading()), False
+        outline = _outline(source, given)
     except TooLargeError:
-        outline, resized = _outline(source, Reading(resize=[32, 32])), True
+        outline = _outline(source, given := given.model_copy(update={"resize": [32, 32]}))
+    except UserError as error:
+        if key := re.search(
+            rf"\b({'|'.join(Reading.model_fields)}): ([\[{{].*?[]}}]|\w+)", str(error)
+        ):
+            error.args = (f"{error}\nGive init such a key as: --set '{key[1]}={key[2]}'",)
+        raise
     if outline.task_count < 3:
         raise UserError(
             f"'{source}' has two classes, and so one task. Sequences need three classes or more."
@@ -97,14 +107,19 @@ def write_config(source: str, path: Path) -> str:
     if is_incremental:
         cut = [min(each, count - start) for start in range(0, count, each)]
         outline = outline.model_copy(update={"cut": cut})
-    of_its_kind = _lines(OF_ITS_KIND[outline.kind], 8)
+    chosen = given.model_dump(exclude_defaults=True, exclude_none=True)
+    usual = [
+        line for line in OF_ITS_KIND[outline.kind] if line.strip("# ").split(":")[0] not in chosen
+    ]
+    lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in chosen.items()]
+    of_its_kind = _lines([*lines, *(line.format(**EXAMPLE_BACKBONES) for line in usual)], 8)
     pairs = min(5, max(2, outline.task_count // 2))
     text = TEMPLATE.format(
         study=_quoted(f"{name}-study" if name in load({}).studies else name),
         name=_quoted(name),
         found=textwrap.fill(_found(outline), 100, initial_indent=indent, subsequent_indent=indent),
         source=_quoted(source),
-        of_its_kind=of_its_kind.format(resize="" if resized else "# ", **EXAMPLE_BACKBONES),
+        of_its_kind=of_its_kind,
         incremental="" if is_incremental else "# ",
         each=each,
         probe=PROBE if is_images else "",

@@ -2,13 +2,15 @@
 
 import copy
 import io
+import math
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import torch
 
+from forgetscope.config.algorithms import Grid
 from forgetscope.config.study import Recipe
 from forgetscope.core.errors import UserError
 from forgetscope.data.dataset import Dataset
@@ -36,22 +38,21 @@ class NotFiniteError(UserError):
     pass
 
 
-def try_grid(candidates: Sequence[Recipe], dataset: Dataset, device: torch.device) -> str:
-    """One candidate that works is enough, since tuning passes over those that diverge."""
-    for recipe in candidates:
-        build_learner(recipe, dataset.image_shape, Stream((0,), device))
-    *others, last = candidates
-    count = f"{len(candidates)} candidates; " * bool(others)
-    for recipe in others:
-        with suppress(NotFiniteError):
-            return count + try_cell(recipe, dataset, device)
-    return count + try_cell(last, dataset, device)
-
-
-def try_cell(recipe: Recipe, dataset: Dataset, device: torch.device) -> str:
-    verdicts = [try_learner(recipe, dataset, device)] if recipe.has_own_code else []
-    line = "; ".join([*verdicts, path_of(recipe, dataset, device)])
-    return line + IDLE * (recipe.learner.method == "own" and _is_idle(recipe, dataset, device))
+def try_cell(
+    recipe: Recipe, dataset: Dataset, device: torch.device, grid: Grid | None = None
+) -> str:
+    """Every value of a grid is tried once. Some may diverge, since tuning passes over those."""
+    steps = range(max(map(len, (grid or {}).values()), default=1))
+    tried = [recipe.varied({k: [v[n % len(v)]] for k, v in (grid or {}).items()})[0] for n in steps]
+    sound: list[tuple[Recipe, str]] = []
+    for own in tried if recipe.has_own_code else ():
+        with suppress(*[NotFiniteError] * bool(sound or own is not tried[-1])):
+            sound.append((own, try_learner(own, dataset, device)))
+    recipe, verdicts = (sound[0][0], [sound[0][1]]) if sound else (recipe, [])
+    count = [f"{math.prod(map(len, grid.values()))} candidates"] if grid else []
+    line = "; ".join([*count, *verdicts, path_of(recipe, dataset, device)])
+    is_idle = recipe.learner.method == "own" and all(_is_idle(r, dataset, device) for r, _ in sound)
+    return line + IDLE * is_idle
 
 
 def _is_idle(recipe: Recipe, dataset: Dataset, device: torch.device) -> bool:

@@ -36,6 +36,24 @@ class Columns(Section):
     split: str | None = None
 
 
+Patterns = Annotated[
+    list[Annotated[str, Field(min_length=1)]], BeforeValidator(_listed), Field(min_length=1)
+]
+
+
+class SplitPaths(Section):
+    """The folders or files of each split, within the source."""
+
+    train: Patterns
+    test: Patterns | None = None
+
+
+def _rising(ends: list[float]) -> list[float]:
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise ValueError("should be the value of black and then that of white, such as [0, 4095].")
+    return ends
+
+
 class Reading(Section):
     """How a source becomes a dataset."""
 
@@ -55,6 +73,9 @@ class Reading(Section):
     seed: Annotated[Whole, Field(lt=2**63)] = 0
     kind: Kind | None = added()
     columns: Columns | None = added()
+    splits: SplitPaths | None = added()
+    class_depth: Count | None = added()
+    value_range: Annotated[list[Real], AfterValidator(_rising)] | None = added()
 
     @property
     def size(self) -> tuple[int, int] | None:

@@ -1,15 +1,14 @@
 """From the built-in studies, the user's file and the command line to one resolved study."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from forgetscope.config.schema import Config, StudyEntry
 from forgetscope.config.section import parse
 from forgetscope.config.study import Study, resolve
+from forgetscope.config.yaml_files import read_yaml
 from forgetscope.core.errors import UserError, suggest
 from forgetscope.core.paths import PUBLISHED
 
@@ -21,11 +20,13 @@ SNAKEMAKE = (sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "S
 _REMOVED = object()
 
 
-def load(given: Mapping[str, Any], file: Path | None = None) -> Config:
-    """Lay `file`, if it exists, over the built-in config, and `given` over both."""
+def load(
+    given: Mapping[str, Any], file: Path | None = None, more: Sequence[Mapping[str, Any]] = ()
+) -> Config:
+    """Over the built-in config, lay `file` if it exists, then each of `more`, and then `given`."""
     files = [WORKFLOW / "config.yaml", *([file] if file and file.is_file() else [])]
     layered: dict[str, Any] = {}
-    for layer in (*map(read_yaml, files), given):
+    for layer in (*map(read_yaml, files), *more, given):
         layered = overlay(layered, layer)
     config = parse(Config, pruned(layered))
     return config.model_copy(update={"studies": {n: layered["studies"][n] for n in config.studies}})
@@ -77,29 +78,3 @@ def _inherit(
         return study
     inherited = _inherit(studies, str(parent), f"studies.{name}.extends", (*heirs, name))
     return overlay(inherited, study)
-
-
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML alone would keep the last of two equal keys, and silently drop a cell."""
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, seen = super().compose_mapping_node(anchor), set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                problem = f"the key '{key.value}' is given twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return node
-
-
-def read_yaml(path: Path) -> Mapping[str, Any]:
-    try:
-        with path.open("rb") as stream:
-            content = yaml.load(stream, _UniqueKeyLoader) or {}
-    except OSError as error:
-        raise UserError(f"cannot read {path} ({error.strerror}).") from None
-    except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(content, Mapping):
-        raise UserError(f"{path} should be a mapping, with the keys `study` and `studies`.")
-    return content

@@ -1,12 +1,15 @@
 """The one exception that users are meant to see."""
 
 import difflib
+import errno
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 PREFIX = "forgetscope: error: "
 MOST_CHOICES = 25
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NOT_ALLOWED = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 class UserError(Exception):
@@ -15,11 +18,23 @@ class UserError(Exception):
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """End the program with a `UserError`'s message alone."""
+    """End the program with the message alone, for a `UserError` or a disk's refusal."""
     try:
         yield
     except UserError as error:
         sys.exit(f"{PREFIX}{error}")
+    except OSError as error:
+        if error.errno not in NO_ROOM + NOT_ALLOWED:
+            raise
+        sys.exit(PREFIX + explained(error))
+
+
+def explained(error: OSError) -> str:
+    """Of a disk that is full, or closed to us."""
+    where = f" ({error.filename})" if error.filename else ""
+    if error.errno in NO_ROOM:
+        return f"{error.strerror}. Make room{where}, and give the same command again."
+    return f"{error.strerror}{where}. Work in a folder that you may write to, or mend its rights."
 
 
 @contextmanager

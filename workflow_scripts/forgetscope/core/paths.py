@@ -7,6 +7,7 @@ from typing import Self
 
 import pandas as pd
 
+from forgetscope.core.checksums import DamagedError, verify
 from forgetscope.core.errors import UserError
 from forgetscope.core.tables import read_table
 
@@ -51,6 +52,15 @@ FILES = {
     "log": "logs/{job}.log",
     "benchmark": "benchmarks/{job}.tsv",
 }
+# Columns that a table had in every release. Those that were copied alone have no checksum.
+KEYS = {
+    **dict.fromkeys(TABLES, ("setting",)),
+    "hardness": ("setting", "algorithm", "set", "sequence", "final_error", "dataset"),
+    "curves": ("setting", "algorithm", "set", "sequence", "step", "position", "error"),
+    "correlations": ("setting", "algorithm", "set", "property", "measure", "r", "p", "note"),
+    "sequences": ("set", "sequence"),
+    **dict.fromkeys(("tasks", "distances"), ("task",)),
+}
 # A dataset's folder would stand beside these.
 RESERVED_FOLDERS = {PUBLISHED, *(Path(pattern).parts[0] for pattern in FILES.values())}
 
@@ -84,8 +94,15 @@ class StudyFolder:
 
     def existing(self, kind: str, **names: object) -> Path:
         if not (path := self.path(kind, **names)).exists():
-            raise UserError(f"{path} is missing. Build it, or copy it from where the study ran.")
+            raise UserError(
+                f"{path} is missing. Run the whole study, with no target, or copy it from where "
+                "the study ran."
+            )
+        verify(self.root, path)
         return path
 
     def table(self, kind: str, **names: object) -> pd.DataFrame:
-        return read_table(self.existing(kind, **names))
+        table = read_table(path := self.existing(kind, **names))
+        if lacking := [name for name in KEYS.get(kind, ()) if name not in table]:
+            raise DamagedError(path, f"has no column '{lacking[0]}'")
+        return table

@@ -6,13 +6,14 @@ import io
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from forgetscope.core.errors import UserError
 
 SNIFFED_LINES = 20
+MAYBE_THOUSANDS = {m: re.compile(rf"^[-+−]?[1-9]\d{{0,2}}[{m}]\d{{3}}$", re.M) for m in ".,"}
 
 
 class Row(NamedTuple):
@@ -36,6 +37,31 @@ def number(text: str) -> float | None:
         return float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
         return None
+
+
+class DecimalMarks:
+    """Refuses a number such as 1.200 or 1,200, unless the others show what its mark means."""
+
+    def __init__(self) -> None:
+        self._has_decimal_commas = False
+        self._doubtful: dict[str, tuple[str, str]] = {}  # by mark, the first place and cell
+
+    def see(self, place: str, cells: Iterable[str]) -> None:
+        line = "\n".join(cells)
+        for mark, pattern in MAYBE_THOUSANDS.items():
+            if mark not in self._doubtful and mark in line and (found := pattern.search(line)):
+                self._doubtful[mark] = place, found[0]
+        if "," in line and "," in MAYBE_THOUSANDS[","].sub("", line):
+            self._has_decimal_commas = True
+
+    def check(self) -> None:
+        mark, name = (".", "point") if self._has_decimal_commas else (",", "comma")
+        if mark in self._doubtful:
+            place, cell = self._doubtful[mark]
+            raise UserError(
+                f"{place}: the {name} in '{cell}' may mark decimals or thousands. Save the numbers "
+                "with decimal points, and no mark for thousands."
+            )
 
 
 def plain_name(text: str) -> str:

@@ -1,11 +1,13 @@
 """Files that are either whole or absent, and that say which format they have."""
 
+import functools
 import glob
 import hashlib
 import json
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +18,7 @@ from forgetscope.core.errors import UserError
 
 # Raise one with any change that an older reader would misread, and add a file to tests/stored.
 FORMATS = {"errors": 1, "images": 2, "probe": 1, "tables": 1}
+SETTLED_NS = 2 * 10**9  # a file written within the clock's last tick could change again unseen
 
 
 def check_format(kind: str, found: int, path: Path) -> None:
@@ -35,6 +38,14 @@ def digest(value: object) -> str:
 
 
 def file_digest(path: Path) -> str:
+    found = path.stat()
+    is_settled = time.time_ns() - found.st_ctime_ns > SETTLED_NS
+    state = found.st_dev, found.st_ino, found.st_size, found.st_ctime_ns
+    return _remembered(path, state) if is_settled else _remembered.__wrapped__(path, state)
+
+
+@functools.lru_cache(maxsize=64)  # a job checks its dataset, and then keys its checkpoint by it
+def _remembered(path: Path, state: object) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

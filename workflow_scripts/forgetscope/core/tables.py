@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from forgetscope.core.checksums import DamagedError
+
 # These stay text even where a user's name looks like a number or like "NA".
 TEXT_COLUMNS = (
     *("dataset", "setting", "algorithm", "first", "second", "property", "name"),
@@ -22,8 +24,11 @@ FORMULA = r"(?='*[=+@-])(?!-\d+$)"
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    text = _text_columns(pd.read_csv(path, nrows=0))
-    table = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
+    try:
+        types = dict.fromkeys(_text_columns(pd.read_csv(path, nrows=0)), str)
+        table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
+    except ValueError:
+        raise DamagedError(path, "is no whole CSV table") from None
     return _with_text(table, f"^'{FORMULA}", "")
 
 

@@ -8,17 +8,19 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from forgetscope.config.datasets import Kind
+from forgetscope.config.datasets import Kind, Reading
 from forgetscope.core.errors import UserError
 from forgetscope.core.spreadsheets import number, plain_name
 from forgetscope.data.dataset import NOUNS
 from forgetscope.data.examples import Example, Found
 from forgetscope.data.on_disk import Array
 from forgetscope.data.pictures import Pixels, on_white
+from forgetscope.data.ranges import SAY_SO, ValueRange
 
 CHANNELS = (1, 3, 4)
 GRID_TOLERANCE = 0.13  # of a step of 1/255: as far as printing three decimals moves a pixel
 ROWS_AT_ONCE = 1024
+MOST = float(np.finfo(np.float32).max)
 
 
 class Part(NamedTuple):
@@ -33,11 +35,11 @@ class Part(NamedTuple):
         return self.places[row] if self.places else f"{self.name}, row {row}"
 
 
-def from_arrays(
-    parts: Sequence[Part], shape: Sequence[int] | None = None, kind: Kind | None = None
-) -> Found:
-    """`shape` is that of one image, as it is stored. With no `kind`, the values decide."""
-    kind = kind or ("images" if shape else _kind_of(parts))
+def from_arrays(parts: Sequence[Part], options: Reading | None = None, how: str = "") -> Found:
+    """With no `kind` among the options, the values decide."""
+    options = options or Reading()
+    shape = options.image_shape
+    kind = options.kind or ("images" if shape or options.value_range else _kind_of(parts))
     for part in parts:
         _check_type(part, kind)
         if part.images.shape[1:] != parts[0].images.shape[1:]:
@@ -45,12 +47,14 @@ def from_arrays(
                 f"{part.name} has {NOUNS[kind]} of shape {part.images.shape[1:]}, but "
                 f"{parts[0].name} of {parts[0].images.shape[1:]}. Are they from one dataset?"
             )
-        CHECKS[kind](part)
+        if kind != "images":
+            (_check_texts if kind == "text" else _check_vectors)(part)
     arrange: Callable[[Array], Array] = np.asarray
     convert: Callable[[Array], object] = _text if kind == "text" else _vector
     if kind == "images":
         # One scale and one layout for all parts, or a dark test split would be stretched.
-        convert, arrange = partial(_pixels, scale=_scale(parts)), _arrangement(parts[0], shape)
+        convert = partial(_pixels, _range_of(parts, options.value_range))
+        arrange = _arrangement(parts[0], shape)
     examples = [
         Example(label, part.is_test, partial(convert, stored), part.place(row))
         for part in parts
@@ -58,7 +62,7 @@ def from_arrays(
             zip(arrange(part.images), _labels(part, NOUNS[kind]), strict=True)
         )
     ]
-    return Found(examples, kind=kind)
+    return Found(examples, kind=kind, how=how)
 
 
 def class_name(label: object, place: str) -> str:
@@ -143,33 +147,15 @@ def _check_texts(part: Part) -> None:
 def _check_vectors(part: Part) -> None:
     flat = part.images.reshape(len(part.images), -1)
     low, high = flat.min(axis=1), flat.max(axis=1)
-    largest = np.float64(np.finfo(np.float32).max)
-    fits = (low.astype(float) >= -largest) & (high.astype(float) <= largest)
+    fits = (low.astype(float) >= -MOST) & (high.astype(float) <= MOST)
     if not fits.all():
         row = int(fits.argmin())
-        column = int(np.argmin(np.abs(flat[row].astype(float)) <= largest))
+        column = int(np.argmin(np.abs(flat[row].astype(float)) <= MOST))
         value = f"'{part.headings[column]}'" if part.headings else f"value {column}"
         raise UserError(
             f"{part.place(row)}: {value} is {flat[row, column]}. Give a finite number, or remove "
             "the row."
         )
-
-
-def _check_pixels(part: Part) -> None:
-    images = part.images
-    highest = 0xFFFF if images.dtype == np.uint16 else 255
-    flat = images.reshape(len(images), -1)
-    low, high = flat.min(axis=1), flat.max(axis=1)
-    if len(faulty := np.flatnonzero(~((low >= 0) & (high <= highest)))):
-        row = int(faulty[0])
-        raise UserError(
-            f"{part.place(row)}: a pixel is {high[row] if low[row] >= 0 else low[row]}. "
-            "Give values from 0 to 1 or from 0 to 255, with none missing. If these are no images, "
-            "add kind: vectors."
-        )
-
-
-CHECKS = {"text": _check_texts, "vectors": _check_vectors, "images": _check_pixels}
 
 
 def _text(stored: object) -> str:
@@ -180,14 +166,31 @@ def _vector(stored: Array) -> Array:
     return stored.astype(np.float32).ravel()
 
 
-def _scale(parts: Sequence[Part]) -> float:
-    tops = [float(part.images.max()) for part in parts]
-    if max(tops) > 2 and 0 < min(tops) <= 1:
+def _range_of(parts: Sequence[Part], given: Sequence[float] | None) -> ValueRange:
+    flat = [part.images.reshape(len(part.images), -1) for part in parts]
+    lows, highs = ([end(own, axis=1).astype(float) for own in flat] for end in (np.min, np.max))
+    for part, low, high in zip(parts, lows, highs, strict=True):
+        _check_pixels(part, low, high, (-MOST, MOST))
+    tops = [float(high.max()) for high in highs]
+    if max(tops) > 2 and 0 < min(tops) <= 1 and not given:
         dark, bright = (parts[tops.index(top)].name for top in (min(tops), max(tops)))
         raise UserError(f"{dark} runs from 0 to 1, but {bright} does not. Put both on one scale.")
-    is_float = parts[0].images.dtype.kind == "f"
-    # Resampling can leave floats a little above 1.
-    return 255 if max(tops) <= 1 + is_float else 1 if max(tops) <= 255 else 1 / 257
+    lowest = min(float(low.min()) for low in lows)
+    chosen = ValueRange.of(lowest, max(tops), parts[0].images.dtype, given)
+    for part, low, high in zip(parts, lows, highs, strict=True) if not given else ():
+        _check_pixels(part, low, high, chosen.allowed)
+    return chosen
+
+
+def _check_pixels(part: Part, low: Array, high: Array, allowed: tuple[float, float]) -> None:
+    if len(faulty := np.flatnonzero(~((low >= allowed[0]) & (high <= allowed[1])))):
+        row = int(faulty[0])
+        value = high[row] if low[row] >= allowed[0] else low[row]
+        cure = SAY_SO if math.isfinite(value) else "Give a finite number, or remove the row."
+        raise UserError(
+            f"{part.place(row)}: a pixel is {value:g}. {cure} If these are no images, add "
+            "kind: vectors."
+        )
 
 
 def _arrangement(part: Part, shape: Sequence[int] | None) -> Callable[[Array], Array]:
@@ -204,7 +207,8 @@ def _arrangement(part: Part, shape: Sequence[int] | None) -> Callable[[Array], A
     def first(sides: Sequence[int]) -> Callable[[Array], Array]:
         return lambda images: images.reshape(len(images), -1, *sides).transpose(0, 2, 3, 1)
 
-    if len(stored) == 2 or (len(stored) == 3 and stored[2] in CHANNELS):
+    is_planar = len(stored) == 3 and stored[0] in CHANNELS and stored[0] != stored[1] == stored[2]
+    if len(stored) == 2 or (len(stored) == 3 and stored[2] in CHANNELS and not is_planar):
         return last(stored)
     if len(stored) == 3 and stored[0] in CHANNELS:
         return first(stored[1:])
@@ -224,7 +228,6 @@ def _roughness(images: Array) -> float:
     return sum(float(np.abs(np.diff(images, axis=axis)).sum()) for axis in (1, 2, 3))
 
 
-def _pixels(image: Array, scale: float) -> Pixels:
-    if scale != 1 or image.dtype != np.uint8:
-        image = np.round(image.astype(float) * scale).clip(0, 255).astype(np.uint8)
+def _pixels(scale: ValueRange, image: Array) -> Pixels:
+    image = scale.pixels(image)
     return on_white(Image.fromarray(image)) if image.shape[2] == 4 else image

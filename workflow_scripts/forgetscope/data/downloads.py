@@ -51,7 +51,7 @@ def _like_cifar(name: str, data_dir: Path) -> Found:
     with _fetching([kind.filename], kind.url, data_dir):
         splits = [kind(data_dir, train=train, download=True) for train in (True, False)]
     parts = [Part(split.data, np.array(split.targets), not split.train, name) for split in splits]
-    return from_arrays(parts).named(splits[0].classes)
+    return from_arrays(parts, how="the official files").named(splits[0].classes)
 
 
 DOWNLOADS: dict[str, Callable[[Path], Found]] = {

@@ -1,20 +1,28 @@
 """What a reader finds, before any of it is chosen, resized or split."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from forgetscope.config.datasets import Kind
-from forgetscope.core.errors import UserError
+from forgetscope.config.datasets import Kind, Reading, SplitPaths
+from forgetscope.core.errors import UserError, suggest
 from forgetscope.core.progress import log
 
-SPLITS = {"train": "train(ing)?", "test": "test(ing)?|t10k", "val": "val(id(ation)?)?|dev"}
+SPLITS = {
+    "train": "train(ing)?",
+    "test": "test(ing)?|t10k",
+    "val": "e?val(id(ation)?|uation)?|dev|holdout",
+}
+
+AS_CSV = " as a CSV"  # ends the name of a table that was converted
+NAME_THEM = "set splits: {train: PATH, test: PATH}."
 
 
 class Example(NamedTuple):
     label: str  # its class's name
     is_test: bool
-    content: Callable[[], Any]  # `Pixels`, a float32 vector or a string
+    content: Callable[[], Any]  # an image by row, column and channel, a float32 vector or a string
     place: str  # where it lies, for messages
 
 
@@ -24,6 +32,8 @@ class Found(NamedTuple):
     examples: Sequence[Example]
     numbers: Mapping[str, int] | None = None  # of the classes, where the format gives them
     kind: Kind = "images"
+    is_scaled: bool = True  # its images have 8 bits. Only decoding can tell that of files
+    how: str = ""  # it was read, for the user to check
 
     def named(self, names: Sequence[str]) -> "Found":
         """With a name in place of each label, which is its index."""
@@ -32,7 +42,22 @@ class Found(NamedTuple):
             log.warning("Left out the names of the classes, which do not match the labels")
             return self
         examples = [example._replace(label=known[example.label]) for example in self.examples]
-        return Found(examples, {name: number for number, name in enumerate(names)}, self.kind)
+        numbers = {name: number for number, name in enumerate(names)}
+        return self._replace(examples=examples, numbers=numbers)
+
+    def upright(self, path: PurePosixPath) -> "Found":
+        """EMNIST's files hold each image column by column."""
+        if self.kind != "images" or not path.name.lower().startswith("emnist-"):
+            return self
+        examples = converted(self.examples, lambda pixels: pixels.swapaxes(0, 1))
+        return self._replace(examples=examples, how=f"{self.how}, transposed as EMNIST needs")
+
+
+def converted(examples: Iterable[Example], convert: Callable[[Any], Any]) -> list[Example]:
+    def one(example: Example) -> Example:
+        return example._replace(content=lambda: convert(example.content()))
+
+    return list(map(one, examples))
 
 
 def split_named(text: str) -> str | None:
@@ -42,10 +67,45 @@ def split_named(text: str) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
+def given_split(path: PurePosixPath, splits: SplitPaths) -> tuple[str, int] | None:
+    """The split that the config gives this file, and which part of its path says so."""
+    matches = [
+        (split, len(own.parts) - 1)
+        for own in (*reversed(path.parents[:-1]), path)
+        for split, patterns in splits
+        if any(_matches(own, pattern) for pattern in patterns or ())
+    ]
+    return matches[-1] if matches else None
+
+
+def _matches(path: PurePosixPath, pattern: str) -> bool:
+    named = PurePosixPath(str(path).removesuffix(AS_CSV))
+    return bool(PurePosixPath(pattern).parts) and named.match(pattern)
+
+
+def split_of_file(path: PurePosixPath, options: Reading) -> str | None:
+    """By the config, or else by its name or by the nearest folder that names one."""
+    if options.splits:
+        return (given_split(path, options.splits) or [None])[0]
+    return next(filter(None, map(split_named, reversed(path.parts))), None)
+
+
+def check_splits(paths: Collection[PurePosixPath], splits: SplitPaths) -> None:
+    found = {given[0] for path in paths if (given := given_split(path, splits))}
+    for split, patterns in splits:
+        if patterns and split not in found:
+            tops = sorted({"/".join(path.parts[:2]) for path in paths})
+            raise UserError(
+                f"splits.{split}: the source holds nothing called '{patterns[0]}'. Give a path "
+                f"within it. {suggest(patterns[0], tops)}"
+            )
+
+
 def in_use(splits: Collection[str]) -> dict[str, bool]:
     """Whether each split that is used is the test split. Validation stands in for a missing one."""
     if "train" not in splits:
-        raise UserError(f"there is a {' and a '.join(sorted(splits))} split, but no train split.")
+        found = " and a ".join(sorted(splits))
+        raise UserError(f"there is a {found} split, but no train split. To name one, {NAME_THEM}")
     if "test" in splits and "val" in splits:
         log.warning("Left out the validation split")
     return {"train": False, "test" if "test" in splits else "val": True}

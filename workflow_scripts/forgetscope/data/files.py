@@ -8,22 +8,33 @@ import tarfile
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from forgetscope.core.errors import UserError
-from forgetscope.core.storage import digest, file_digest, write_text
+from forgetscope.core.spreadsheets import plain_name
+from forgetscope.core.storage import SETTLED_NS, digest, file_digest, write_text
 from forgetscope.data.limits import check_expansion, unpacked_limit
+from forgetscope.data.pictures import is_image
 
 # Each file's path within the source, and how to get its bytes. Read them in this order: a
 # compressed archive starts again from its beginning for every step back.
 Files = dict[PurePosixPath, Callable[[], bytes]]
 
-DAMAGED = (EOFError, OSError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+DAMAGED = (
+    EOFError,
+    OSError,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    NotImplementedError,
+    UnicodeDecodeError,
+)
 ARCHIVES = (".zip", ".npz", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
-SETTLED_NS = 2 * 10**9
 
 
 @contextmanager
@@ -31,12 +42,12 @@ def open_files(path: Path) -> Iterator[Files]:
     try:
         if path.is_dir():
             yield {name: file.read_bytes for name, file in files_under(path).items()}
-        elif zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as zipped:
-                yield zip_members(zipped, path, path.stat().st_size)
         elif tarfile.is_tarfile(path):
             with tarfile.open(path) as tar:
                 yield _tar_members(tar, path)
+        elif zipfile.is_zipfile(path):  # which looks only at the end, and so comes after the tar
+            with zipfile.ZipFile(path) as zipped:
+                yield zip_members(zipped, path, path.stat().st_size)
         elif path.name.lower().endswith(ARCHIVES):
             raise UserError(f"'{path}' is not a whole archive. Is the copy complete?")
         else:
@@ -91,10 +102,34 @@ def fingerprint(files: Mapping[PurePosixPath, Path], cache: Path | None = None) 
     if remembered and remembered.exists():
         return remembered.read_text()
     result = digest([names, list(map(file_digest, files.values()))])
-    # A file written within the clock's last tick could change again unseen.
     if remembered and all(time.time_ns() - changed > SETTLED_NS for _, _, changed in stats):
-        write_text(remembered, result)
+        with suppress(OSError):  # it only saves time
+            write_text(remembered, result)
     return result
+
+
+def finder(
+    paths: Iterable[PurePosixPath],
+) -> Callable[[PurePosixPath, PurePosixPath, str], PurePosixPath]:
+    """Finds the image that a list names at some place in it.
+
+    A path starts from the list's folder. A bare name, even with no extension, may lie anywhere.
+    """
+    by_name = defaultdict(list)
+    for path in paths:
+        by_name[plain_name(f"/{path}")].append(path)
+        for name in {path.name, path.stem} if is_image(path) else ():
+            by_name[plain_name(name)].append(path)
+
+    def find(listing: PurePosixPath, name: PurePosixPath, place: str) -> PurePosixPath:
+        found = by_name.get(plain_name(f"/{listing.parent / name}"))
+        found = found or by_name.get(plain_name(str(name)), [])
+        if len(found) != 1:
+            problem = f"{len(found)} images are called" if found else "there is no image"
+            raise UserError(f"{place}: {problem} '{name}'. Give its path from that file's folder.")
+        return found[0]
+
+    return find
 
 
 def _is_clutter(part: str) -> bool:

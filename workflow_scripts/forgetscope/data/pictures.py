@@ -3,12 +3,14 @@
 import io
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from forgetscope.core.errors import UserError
 from forgetscope.data import limits
@@ -29,21 +31,37 @@ def holds_images(paths: Iterable[PurePosixPath]) -> bool:
     return sum(map(is_image, paths)) >= 4
 
 
-def decode(raw: bytes, name: object) -> Pixels:
-    """Upright, on white, and 8 bits deep."""
+def decode(raw: bytes, name: object) -> NDArray[Any]:
+    """Upright and on white. Only a grey image of over 8 bits keeps its depth."""
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        with warnings.catch_warnings(action="ignore"):  # of its size, or its EXIF
             opened = Image.open(io.BytesIO(raw), formats=DECODERS)
-        if opened.width * opened.height > limits.IMAGE_PIXELS:
-            raise Image.DecompressionBombError
-        image = ImageOps.exif_transpose(opened)
-        if image.mode.startswith(("I", "F")):
-            return _from_16_bits(np.asarray(image), name)
-        return on_white(image)
+            if opened.width * opened.height > limits.IMAGE_PIXELS:
+                raise Image.DecompressionBombError
+            return values_of(_upright(opened))
     except Image.DecompressionBombError:
         raise UserError(f"{name} has over {limits.IMAGE_PIXELS:,} pixels. Shrink it.") from None
     except (OSError, SyntaxError, ValueError, TypeError):
         raise UserError(f"{name} cannot be read as an image. Replace or remove it.") from None
+
+
+def decoded(read: Callable[[], bytes], name: object) -> NDArray[Any]:
+    return decode(read(), name)
+
+
+def values_of(image: Image.Image) -> NDArray[Any]:
+    return np.asarray(image)[..., None] if image.mode.startswith(("I", "F")) else on_white(image)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """`exif_transpose` writes the EXIF anew, and fails on any faulty tag. So it gets only one."""
+    image.load()
+    bare = image.copy()
+    bare.info = {key: value for key, value in image.info.items() if key == "transparency"}
+    with suppress(Exception):
+        bare.getexif()[ExifTags.Base.Orientation] = image.getexif()[ExifTags.Base.Orientation]
+        ImageOps.exif_transpose(bare, in_place=True)
+    return bare
 
 
 def on_white(image: Image.Image) -> Pixels:
@@ -63,9 +81,3 @@ def fitted(pixels: Pixels, size: tuple[int, int]) -> Pixels:
     method = Image.Resampling.BOX if shrinks else Image.Resampling.BILINEAR
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     return np.asarray(image.resize(size[::-1], method)).reshape(*size, -1)
-
-
-def _from_16_bits(values: NDArray[np.integer], name: object) -> Pixels:
-    if values.dtype.kind == "f" or values.min() < 0 or values.max() > 0xFFFF:
-        raise UserError(f"{name} has pixels of no known range. Save it with 8 or 16 bits.")
-    return np.round(values / 257).astype(np.uint8)[..., None]

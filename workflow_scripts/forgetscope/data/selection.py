@@ -1,8 +1,9 @@
 """Which of the examples that a reader found are used, and how they are shuffled and split."""
 
 import hashlib
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,10 +16,13 @@ from forgetscope.core.progress import log
 from forgetscope.core.spreadsheets import plain_name
 from forgetscope.data import limits
 from forgetscope.data.dataset import NOUNS, Dataset, Split
-from forgetscope.data.examples import Example, Found
+from forgetscope.data.examples import SPLITS, Example, Found
 from forgetscope.data.on_disk import Array, spooled
+from forgetscope.data.ranges import in_8_bits
 
 FEWEST_TRAINING_EXAMPLES = 2
+TINY_CLASS, UNEQUAL = 10, 10  # examples; times as many as another class
+SPLIT_WORD = re.compile("|".join(SPLITS.values()), re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,27 @@ class Selection:
                 f"it holds {found.kind}, which cannot be resized. Remove `resize`, or if these "
                 "are flat rows of pixels, add kind: images."
             )
+        if options.value_range and found.kind != "images":
+            raise UserError(f"it holds {found.kind}, but value_range is for images. Remove it.")
         present = {example.label for example in found.examples}
+        if len(present) > 1 and all(map(SPLIT_WORD.fullmatch, present)):
+            raise UserError(
+                f"the only labels are {' and '.join(sorted(present))}, which name splits. No "
+                "column holds the classes: add one, called label."
+            )
         numbers = found.numbers or _number_classes(present)
         classes = choose_classes({name: numbers[name] for name in present}, options.classes)
         chosen = set(classes.values())
         examples = [example for example in found.examples if example.label in chosen]
         has_split = any(example.is_test for example in found.examples)
         _check_sizes(examples, chosen, has_split, NOUNS[found.kind])
+        drawn = f". It has no test split, so {options.test_fraction:.0%} of each class is set aside"
+        log.warning(
+            f"Read {len(examples):,} {NOUNS[found.kind]} from {found.how}{drawn * (not has_split)}"
+        )
+        _warn_of_sizes(examples, NOUNS[found.kind])
+        if not found.is_scaled:
+            examples = in_8_bits(examples, options.value_range)
         return cls(examples, classes, found.kind, options)
 
     def hash_of(self, content: bytes) -> bytes:
@@ -58,7 +76,8 @@ class Selection:
         """From a row of values and a hash for each example."""
         numbers = {name: number for number, name in self.classes.items()}
         labels = np.array([numbers[example.label] for example in self.examples], dtype=np.int64)
-        order = np.array(sorted(range(len(hashes)), key=lambda row: (hashes[row], labels[row])))
+        keys = list(zip(self._apart(hashes), labels, strict=True))
+        order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
         is_test = np.array([self.examples[row].is_test for row in order])
         if not is_test.any():
             for number in self.classes:
@@ -75,6 +94,14 @@ class Selection:
             )
         splits = (Split(spooled(values[r] for r in rows), labels[rows]) for rows in (train, test))
         return Dataset(self.classes, next(splits), next(splits))
+
+    def _apart(self, hashes: Sequence[bytes]) -> Iterator[bytes]:
+        """Each further copy of an example gets its own hash, or they would lie side by side."""
+        seen: Counter[object] = Counter()
+        for own, example in zip(hashes, self.examples, strict=True):
+            copies = seen[key := (own, example.label, example.is_test)]
+            seen[key] += 1
+            yield self.hash_of(own + copies.to_bytes(8)) if copies else own
 
     def stand_in(self, shape: tuple[int, ...]) -> Dataset:
         """The true classes and sizes, with seeded noise of this shape for each example."""
@@ -129,3 +156,20 @@ def _check_sizes(
             raise UserError(
                 f"class '{name}' has {counts[name, False]} {kind}, but needs {fewest} {fix}"
             )
+
+
+def _warn_of_sizes(examples: Sequence[Example], noun: str) -> None:
+    sizes = Counter(example.label for example in examples if not example.is_test)
+    (largest, most), *_, (smallest, fewest) = sorted(
+        sizes.items(), key=lambda own: (-own[1], own[0])
+    )
+    if tiny := sum(size < TINY_CLASS for size in sizes.values()):
+        log.warning(
+            f"Warning: {tiny} of the {len(sizes)} classes are tiny, so errors will be noisy: "
+            f"'{smallest}' has {fewest} {noun} to train on. You can choose others with `classes`."
+        )
+    if most >= UNEQUAL * fewest:
+        log.warning(
+            f"Warning: the classes are very unequal: '{largest}' has {most:,} {noun} to train on, "
+            f"and '{smallest}' {fewest:,}. You can cap them with train_per_class."
+        )

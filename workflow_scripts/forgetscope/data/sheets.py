@@ -1,8 +1,10 @@
 """Finding a CSV's header, and what each of its columns is for."""
 
 import itertools
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -14,10 +16,24 @@ from forgetscope.data.pictures import is_image
 
 # Headings, the likeliest first.
 LABELS = ("label", "labels", "class", "classname", "category", "target", "y", "intent")
-PATHS = ("path", "filepath", "imagepath", "filename", "file", "image", "imagename", "imageid", "id")
+PATHS = (
+    "path",
+    "filepath",
+    "imagepath",
+    "filename",
+    "file",
+    "image",
+    "img",
+    "imagename",
+    "imageid",
+    "id",
+)
 TEXTS = ("text", "sentence", "utterance", "query", "question", "review", "content", "message")
-SPLITS = ("split", "subset", "set", "usage")
+SPLITS = ("split", "subset", "set", "usage", "partition")
 INDICES = ("", "id", "index", "unnamed0")
+ENDS = ("first", "last")  # where the label is, in a table with no header
+NUMBERED = re.compile(r"(pixel)?\d+")
+BACKGROUND_SHARE = 0.6  # a column with more of one value is a corner's pixel
 TITLE_ROWS, SAMPLE_ROWS, FEWEST_PIXELS = 10, 20, 9
 
 Content = Literal["paths", "numbers", "text"]
@@ -32,6 +48,17 @@ class Sheet:
     label: int
     split: int | None = None
     header: Row | None = None
+    is_label_sure: bool = True
+
+    @property
+    def how(self) -> str:
+        def called(column: int) -> str:
+            return f"'{self.header.cells[column]}'" if self.header else str(column + 1)
+
+        first, last = called(self.inputs[0]), called(self.inputs[-1])
+        inputs = f"column {first}" if first == last else f"columns {first} to {last}"
+        split = "" if self.split is None else f", the split in {called(self.split)}"
+        return f"the {self.content} in the {inputs}{split} and the label in {called(self.label)}"
 
     @property
     def headings(self) -> list[str]:
@@ -43,7 +70,7 @@ class Sheet:
         return bool(self.header) and all(heading(h).startswith("pixel") for h in self.headings)
 
     def inputs_in(self, row: Row) -> list[str]:
-        width = len(self.header.cells) if self.header else 1 + len(self.inputs)
+        width = len(self.header.cells) if self.header else 1 + max(self.label, *self.inputs)
         is_note = self.content == "numbers" and not self.label and number(row.cell(width)) is None
         if len(row.cells) > width and not is_note:
             raise UserError(
@@ -51,15 +78,17 @@ class Sheet:
                 "Remove the extra ones, or put quotes around a cell that holds the separator."
             )
         padded = row.cells + [""] * (width - len(row.cells))
-        return [padded[column] for column in self.inputs]
+        cells = [padded[column] for column in self.inputs]
+        return cells[0].split() or cells if self.content == "numbers" and len(cells) == 1 else cells
 
-    def split_of(self, row: Row, among_several: bool) -> str:
+    def split_of(self, row: Row, of_the_file: str) -> str:
         if self.split is None:
-            return (among_several and split_named(self.path.name)) or "train"
+            return of_the_file
         if split := split_named(row.cell(self.split)):
             return split
         raise UserError(
-            f"{row.place}: the split '{row.cell(self.split)}' is not train, val or test."
+            f"{row.place}: the split '{row.cell(self.split)}' is not train, val or test. Correct "
+            "it or, if that column is no split, rename the column."
         )
 
 
@@ -67,27 +96,76 @@ def sheet_in(
     path: PurePosixPath, raw: bytes, options: Reading, beside_images: bool
 ) -> Sheet | None:
     """None if it has no labels, or nothing beside them."""
-    rows = rows_of(raw, str(path))
+    rows, named = rows_of(raw, str(path)), options.columns or Columns()
     top = list(itertools.islice(rows, TITLE_ROWS + SAMPLE_ROWS))
     for index, row in enumerate(top[:TITLE_ROWS]):
         everything = itertools.chain(top[index:], rows)
-        if roles := _roles(row, options.columns or Columns()):
+        if roles := _roles(row, named):
             label, split, others = roles
             sample = [later for later in top[index:] if later.cells != row.cells]
             content, inputs = _inputs(row, others, sample, options, beside_images)
             if inputs:
                 body = (later for later in everything if later.cells != row.cells)
                 return Sheet(path, body, content, inputs, label, split, row)
-        if options.columns:
+        if named.input or named.split or named.label not in (None, *ENDS):
             continue
-        # With no header, the label comes before numbers, and after a path.
-        if len(row.cells) > FEWEST_PIXELS:
-            if None in map(number, row.cells[1:]):
-                return None
-            return Sheet(path, everything, "numbers", range(1, len(row.cells)), 0)
         if len(row.cells) == 2 and is_image(PurePosixPath(row.cells[0])):
             return Sheet(path, everything, "paths", [0], 1)
+        # The rest has no header, or one that only numbers its columns, as pandas writes.
+        start = int(not row.cells[0] and _counts(row.cells[1:]))
+        if len(row.cells) > (1 if named.label else FEWEST_PIXELS):
+            if None in map(number, row.cells[1:-1]) or _is_words(row.cells[0], row.cells[-1]):
+                return None
+            if _counts(row.cells[start:]):
+                next(everything)
+            sheet = Sheet(path, everything, "numbers", range(start + 1, len(row.cells)), start)
+            return labelled(replace(sheet, is_label_sure=bool(named.label)), named.label or "first")
     return None
+
+
+def labelled(sheet: Sheet, end: str) -> Sheet:
+    """Of one with no header, whose label is so far taken to come first."""
+    if end == "first":
+        return sheet
+    return replace(sheet, inputs=range(sheet.label, sheet.inputs[-1]), label=sheet.inputs[-1])
+
+
+def end_with_the_label(sheet: Sheet) -> str:
+    """The first, unless the last column looks as much like labels. It uses up the sheet's rows."""
+    columns = sheet.label, sheet.inputs[-1] - 1, sheet.inputs[-1]
+    cells = [[row.cell(column) for column in columns] for row in sheet.rows]
+    first, neighbour, last = (Counter(row[place] for row in cells) for place in range(3))
+
+    def may_be_labels(counts: Counter[str]) -> bool:
+        is_whole = all(value is None or value.is_integer() for value in map(number, counts))
+        return is_whole and 2 <= len(counts) <= len(cells) / 2
+
+    if not may_be_labels(last) or (
+        set(last) <= set(neighbour) and may_be_labels(neighbour) and may_be_labels(first)
+    ):
+        return "first"
+    if not may_be_labels(first) or _is_words(*last):
+        return "last"
+    if len(last) > len(first) or max(last.values()) > BACKGROUND_SHARE * len(cells):
+        return "first"
+    raise UserError(
+        f"{sheet.path} has no header, and both its first and its last column could be the label. "
+        "Say which, with columns: {label: first} or columns: {label: last}."
+    )
+
+
+def _counts(cells: Sequence[str]) -> bool:
+    """0, 1, 2, … or 1, 2, 3, …"""
+    return any(cells == [str(n) for n in range(start, start + len(cells))] for start in (0, 1))
+
+
+def _is_numbers(words: Sequence[str]) -> bool:
+    """One, or an image's worth in one cell."""
+    return not 1 < len(words) < FEWEST_PIXELS and None not in map(number, words)
+
+
+def _is_words(*cells: str) -> bool:
+    return all(number(cell) is None for cell in cells)
 
 
 def why_no_sheet(path: PurePosixPath, raw: bytes, options: Reading) -> str:
@@ -100,9 +178,13 @@ def why_no_sheet(path: PurePosixPath, raw: bytes, options: Reading) -> str:
             return f"columns: {path} has no column '{name}'. {suggest(name, header.cells)}"
     if _roles(header, named):
         return f"{path} has labels, but no column of paths, pixels, features or text."
+    others = [cell for cell in header.cells if heading(cell) not in (*PATHS, *SPLITS, *TEXTS)]
+    if not others:
+        return f"no column of {path} holds labels. Add one, called label."
+    example = "last" if not _is_words(header.cells[0]) else others[-1][:40]
     return (
         f"{path} has no column called label. Give it a header, or name the column, as in "
-        f"columns: {{label: {header.cells[-1][:40]}}}."
+        f"columns: {{label: {example}}}."
     )
 
 
@@ -121,6 +203,8 @@ def _roles(header: Row, named: Columns) -> tuple[int, int | None, list[int]] | N
     label = _column(header, [named.label] if named.label else LABELS)
     split = _column(header, [named.split] if named.split else SPLITS)
     asked = [_column(header, [name]) for name in named.input or []]
+    if label is None and not named.label:
+        label = _only_other_column(header, split)
     if label is None or None in asked or (named.split and split is None):
         return None
     if label in asked:
@@ -133,6 +217,20 @@ def _roles(header: Row, named: Columns) -> tuple[int, int | None, list[int]] | N
     return label, split, [column for column in asked if column is not None] or others
 
 
+def _only_other_column(header: Row, split: int | None) -> int | None:
+    """Beside a column of paths or pixels, or beside numbered columns."""
+    words = {column: word for column, word in enumerate(header.headings) if column != split}
+    inputs = [
+        c
+        for c, word in words.items()
+        if word in (*PATHS[:-1], "pixels") or NUMBERED.fullmatch(word)
+    ]
+    others = [c for c, word in words.items() if c not in inputs and word not in (*INDICES, *TEXTS)]
+    numbers = [words[column] for column in inputs if words[column].isdecimal()]
+    is_header = not numbers or (len(numbers) >= FEWEST_PIXELS and _counts(numbers))
+    return others[0] if inputs and is_header and len(others) == 1 else None
+
+
 def _inputs(
     header: Row, columns: list[int], sample: list[Row], options: Reading, beside_images: bool
 ) -> tuple[Content, list[int]]:
@@ -142,8 +240,8 @@ def _inputs(
         return [column for word in wanted for column in columns if words[column] == word][:1]
 
     def are_words(column: int) -> bool:
-        cells = [row.cell(column) for row in sample if row.cell(column)]
-        is_mostly_words = 2 * sum(number(cell) is None for cell in cells) > len(cells)
+        cells = [row.cell(column).split() for row in sample if row.cell(column)]
+        is_mostly_words = 2 * sum(not _is_numbers(cell) for cell in cells) > len(cells)
         return options.kind == "text" or (is_mostly_words and options.kind is None)
 
     may_be_images = options.kind in (None, "images")

@@ -5,13 +5,23 @@ from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from forgetscope.config.datasets import Reading
+from forgetscope.config.plugins import CODE, UserFile
 from forgetscope.core.errors import UserError, at_key, suggest
+from forgetscope.core.storage import digest
 from forgetscope.data.assembly import assemble
 from forgetscope.data.dataset import Dataset
 from forgetscope.data.downloads import DOWNLOADS
-from forgetscope.data.examples import Found
+from forgetscope.data.examples import Found, check_splits
 from forgetscope.data.files import Files, files_under, fingerprint, open_files
-from forgetscope.data.readers import cifar_batches, class_folders, csv_files, idx, numpy_files
+from forgetscope.data.readers import (
+    arrow_tables,
+    cifar_batches,
+    class_folders,
+    csv_files,
+    idx,
+    numpy_files,
+    own_loader,
+)
 from forgetscope.data.selection import Selection
 
 
@@ -25,7 +35,14 @@ class Reader(Protocol):
     def read(self, files: Files, options: Reading) -> Found: ...
 
 
-READERS: tuple[Reader, ...] = (idx, cifar_batches, numpy_files, csv_files, class_folders)
+READERS: tuple[Reader, ...] = (
+    idx,
+    cifar_batches,
+    numpy_files,
+    arrow_tables,
+    csv_files,
+    class_folders,
+)
 BUNDLED = {"mnist-sample": Path(__file__).parent / "mnist_sample"}
 
 
@@ -36,6 +53,9 @@ def identify(
     if source in DOWNLOADS or source in BUNDLED:
         return source
     with at_key(key):
+        if CODE.fullmatch(source):
+            loader = UserFile.named(source)
+            return digest([loader.digest, loader.name])
         path = _path_of(source)
         try:
             if path.is_dir():
@@ -58,15 +78,24 @@ def read_source(
     with at_key(key):
         if source in DOWNLOADS:
             return build(Selection.of(DOWNLOADS[source](Path(data_dir).expanduser()), options))
+        if CODE.fullmatch(source):
+            return build(Selection.of(own_loader.read(UserFile.named(source), options), options))
         path = _path_of(source)
         with open_files(path) as files:
             listed = csv_files.listed_files(path, options)
             files |= {name: file.read_bytes for name, file in listed.items()}
+            if options.splits:
+                check_splits(files, options.splits)
             for reader in READERS:
                 if reader.recognises(files, options):
                     return build(Selection.of(reader.read(files, options), options))
         layouts = "; ".join(reader.LAYOUT for reader in READERS)
-        raise UserError(f"found no dataset in '{source}'. It should be or hold one of: {layouts}.")
+        kinds = ", ".join(sorted({own.suffix for own in (files if path.is_dir() else [path])})[:5])
+        raise UserError(
+            f"found no dataset in '{source}' ({kinds.strip(', ') or 'no known files'}). It should "
+            f"be or hold one of: {layouts}. For any other format, write a function load() that "
+            "returns the examples and their labels, and name its file, as in source: load.py."
+        )
 
 
 def _path_of(source: str) -> Path:

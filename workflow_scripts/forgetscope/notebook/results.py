@@ -16,10 +16,11 @@ from forgetscope.analysis.design import listed_order, propose
 from forgetscope.analysis.hardness import CELL, split_table
 from forgetscope.analysis.predictor import NOTHING_TO_PREDICT, Predictor
 from forgetscope.analysis.standings import Standings
-from forgetscope.config.loading import load, read_yaml
+from forgetscope.config.loading import load
 from forgetscope.config.schema import Config, DesignSettings
 from forgetscope.config.section import Section, Spelled, parse
 from forgetscope.config.study import Cell, Study
+from forgetscope.config.yaml_files import read_yaml
 from forgetscope.core.errors import UserError, suggest
 from forgetscope.core.paths import CACHE, PUBLISHED, TABLES, StudyFolder
 from forgetscope.core.seeding import numpy_stream
@@ -48,9 +49,9 @@ class OneSequence(Section):
 
 class Results:
     def __init__(self, folder: str | Path) -> None:
-        """`folder` is results/<study>, with its `tables` or `compare` built."""
+        """`folder` is results/<study>, with its `tables`, `compare` or `tuning` built."""
         self._folder = StudyFolder(Path(folder).absolute())
-        if not self._folder.path("leaderboard").exists():
+        if not any(self._folder.path(name).exists() for name in ("leaderboard", "tuning")):
             Provenance.of_study(self._folder)  # which says what is wrong
         self._config: Config | None = None  # the command line's
 

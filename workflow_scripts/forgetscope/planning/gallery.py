@@ -64,14 +64,15 @@ class Gallery:
     def of_tables(cls, folder: StudyFolder, published: bool) -> Self:
         """Needs neither the study's config nor any file that it names."""
         absent = [name for name in TABLES if not folder.path(name).exists()]
-        only_compared = "hardness" in absent and "leaderboard" not in absent
-        listing = folder.path("leaderboard" if only_compared else "hardness")
-        trained = _columns(listing, "setting", "dataset", "set")
-        tuned = [] if "tuning" in absent else _columns(folder.path("tuning"), "setting")
-        trained += [[setting, own, "tuning"] for setting, own, _ in trained if [setting] in tuned]
-        correlated = (
-            [] if only_compared else _columns(folder.path("correlations"), "property", "set")
-        )
+        is_whole = "hardness" not in absent or {"leaderboard", "tuning"} <= set(absent)
+        listing = "hardness" if is_whole else "leaderboard"
+        trained = []
+        if is_whole or listing not in absent:
+            trained = _columns(folder.path(listing), "setting", "dataset", "set")
+        datasets = {setting: dataset for setting, dataset, _ in trained}
+        for [setting] in [] if "tuning" in absent else _columns(folder.path("tuning"), "setting"):
+            trained.append([setting, datasets.get(setting, ""), "tuning"])
+        correlated = _columns(folder.path("correlations"), "property", "set") if is_whole else []
         properties = (name for name, set_name in correlated if set_name == "random")
         requested = [name for name in ON_REQUEST if name not in absent]
         # Earlier releases wrote no leaderboard.
@@ -100,7 +101,7 @@ class Gallery:
 def _columns(path: Path, *names: str) -> list[list[str]]:
     try:
         return [list(row) for row in read_table(path)[list(names)].drop_duplicates().to_numpy()]
-    except (OSError, KeyError, ValueError):
+    except (OSError, KeyError, UserError):
         raise UserError(
             f"figures_only: {path} is missing or damaged. Copy the study's CSV tables to "
             f"{path.parent}, keeping their folders, or name another with --config study=NAME."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from forgetscope import __version__
 from forgetscope.backbones.names import identify_backbone
 from forgetscope.config.datasets import TASK_KEYS, BackboneSettings, DatasetEntry
 from forgetscope.config.revisions import REVISIONS
@@ -72,7 +73,8 @@ class Import:
 
     def outline_file(self, cache: Path) -> Path:
         """With another `data_dir` it is looked at anew, since that is what downloads it."""
-        return cache / f"outline-{digest([self.settings(), self.data_dir, REVISIONS['data']])}.json"
+        key = digest([self.settings(), self.data_dir, REVISIONS["data"], __version__])
+        return cache / f"outline-{key}.json"
 
     def known_outline(self, cache: Path) -> Outline | None:
         with suppress(OSError, ValueError):

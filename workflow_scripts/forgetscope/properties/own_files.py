@@ -1,14 +1,13 @@
 """A user's CSV of scores, and their own embeddings."""
 
 import math
-import re
 from pathlib import Path
 
 import numpy as np
 
 from forgetscope.config.properties import OwnProperty
 from forgetscope.core.errors import UserError, at_key
-from forgetscope.core.spreadsheets import Row, heading, number, rows_in
+from forgetscope.core.spreadsheets import DecimalMarks, Row, heading, number, rows_in
 from forgetscope.data.readers.numpy_files import load
 from forgetscope.properties.scores import KINDS, Scores, keys_of
 from forgetscope.task2vec.distance import Embeddings, Floats
@@ -16,7 +15,6 @@ from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.spelling import Speller
 
 KEY_COLUMNS = [("first", "second"), ("earlier", "later"), ("task",)]
-THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 def read_scores(path: Path, name: str, pool: Pool, repeats: bool = False) -> Scores:
@@ -95,10 +93,10 @@ def _keyed_rows(
 
 def _numbers(rows: dict[str, Row], columns: list[int]) -> Floats:
     cells = [(row, row.cell(column)) for row in rows.values() for column in columns]
-    commas_are_decimal = any("," in text and not THOUSANDS.fullmatch(text) for _, text in cells)
+    marks = DecimalMarks()
     for row, text in cells:
         if (value := number(text)) is None or not math.isfinite(value):
             raise UserError(f"{row.place}: '{text}' is not a finite number.")
-        if THOUSANDS.fullmatch(text) and not commas_are_decimal:
-            raise UserError(f"{row.place}: is the comma in '{text}' a decimal one? Write a point.")
+        marks.see(row.place, [text])
+    marks.check()
     return np.array([number(text) for _, text in cells], dtype=np.float64).reshape(len(rows), -1)

@@ -7,7 +7,7 @@ import pandas as pd
 from forgetscope.analysis.tuning import tuned_keys
 from forgetscope.config.study import Cell
 from forgetscope.report.answers import is_told_apart
-from forgetscope.report.contest import Contest
+from forgetscope.report.contest import Contest, TableRow
 from forgetscope.report.labels import counted, listed, setting_text
 
 MOST_PAIRS = 3
@@ -73,21 +73,26 @@ def _to_tune(cells: list[Cell]) -> str:
 
 
 def to_settle(contest: Contest) -> Iterator[str]:
+    """One size for all the open pairs that have a contender in them."""
+
+    def named(pairs: list[TableRow]) -> str:
+        return listed(
+            f"{contest.title(p['first'])} against {contest.title(p['second'])}" for p in pairs
+        )
+
     contenders = set(contest.contenders)
-    unsettled = [
-        p for p in contest.pairs if not p["better"] and {p["first"], p["second"]} & contenders
-    ]
-    for pair in [own for own in unsettled if own["seeds"] > 1][:MOST_PAIRS]:
-        both = f"{contest.title(pair['first'])} and {contest.title(pair['second'])}"
-        if pd.isna(pair["sequences_needed"]):
-            yield f"Report {both} as a tie. More runs are unlikely to settle so small a difference."
-            continue
-        n, seeds = int(pair["sequences_needed"]), int(pair["seeds_needed"])
-        keys = [f"`sequences: {{{contest.set}: {n}}}`"] * (
-            n > pair["n"] and contest.set != "custom"
+    own = [p for p in contest.pairs if {p["first"], p["second"]} & contenders and p["seeds"] > 1]
+    unsettled = [pair for pair in own if not pair["better"]][:MOST_PAIRS]
+    if in_reach := [pair for pair in unsettled if pd.notna(pair["sequences_needed"])]:
+        n, seeds = (
+            int(max(p[f"{what}_needed"] for p in in_reach)) for what in ("sequences", "seeds")
         )
-        keys += [f"`seeds: {seeds}`"] * (seeds > pair["seeds"])
+        is_more = n > min(pair["n"] for pair in in_reach) and contest.set != "custom"
+        keys = [f"`sequences: {{{contest.set}: {n}}}`"] * is_more
+        keys += [f"`seeds: {seeds}`"] * (seeds > min(pair["seeds"] for pair in in_reach))
         yield (
-            f"Report {both} as a tie, or settle it with about {counted(n, 'sequence')} and "
-            f"{counted(seeds, 'seed')}." + (f" For that, set {listed(keys)}." if keys else "")
+            f"To settle {named(in_reach)}, run about {counted(n, 'sequence')} with "
+            f"{counted(seeds, 'seed')}{': set ' + listed(keys) if keys else ''}."
         )
+    if close := [pair for pair in unsettled if pd.isna(pair["sequences_needed"])]:
+        yield f"Report {named(close)} as a tie. More runs are unlikely to settle so small a gap."

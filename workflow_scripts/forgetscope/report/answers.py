@@ -65,7 +65,7 @@ def _verdicts(contest: Contest, row: TableRow) -> str:
     kinds: dict[str, list[str]] = {
         "clearly beats": [],
         "clearly loses to": [],
-        "cannot be told apart from": [],
+        "cannot yet be told apart from": [],
     }
     wins, losses, draws = kinds.values()
     for pair in contest.pairs:
@@ -80,11 +80,13 @@ def _lead(contest: Contest, pair: TableRow) -> str:
     first, second = (contest.title(pair[place]) for place in ("first", "second"))
     if not pair["difference"] and pair["chance"] == 0.5:
         return f"{first} and {second} are level."
+    is_lost = pair["p"] < SIGNIFICANCE and not pair["better"]
+    doubt = f" Among {len(contest.pairs)} comparisons, that could still be chance." * is_lost
     low, high = (contest.points(-pair[end]) for end in ("ci_high", "ci_low"))
     interval = f" (95% interval {low} to {high})" * (low != high)
     return (
         f"{first} leads {second} by {contest.points(-pair['difference'])} points{interval}, and "
-        f"wins {pair['chance']:.0%} of the runs with the same sequence and seed."
+        f"wins {pair['chance']:.0%} of the runs with the same sequence and seed.{doubt}"
     )
 
 

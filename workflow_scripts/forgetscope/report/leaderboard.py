@@ -73,11 +73,18 @@ class PaperTable:
         return "\n".join([*parts, " ".join(self.notes()) + "\n"])
 
     def latex(self) -> str:
-        blocks = [[list(map(in_latex, self.header))]]
+        """The last two columns go into each block's heading, so that it fits a page."""
+        header = self.header[:-2]
+        blocks = [[list(map(in_latex, header))]]
         for title, rows in self.blocks():
-            heading = rf"\multicolumn{{{len(self.header)}}}{{l}}{{\emph{{{in_latex(title)}}}}}"
-            blocks.append([[heading], *(_marked(*row, in_latex, r"\textbf{{{}}}") for row in rows)])
-        return latex_table("l" + "r" * (len(self.header) - 1), blocks, self.notes())
+            n, seeds = (sorted({int(texts[at]) for texts, _ in rows}) for at in (-2, -1))
+            sizes = f"n = {'/'.join(map(str, n))}, seeds: {'/'.join(map(str, seeds))}"
+            text = rf"\emph{{{in_latex(title)}}} ({sizes})"
+            marked = (
+                _marked(texts[:-2], leads, in_latex, r"\textbf{{{}}}") for texts, leads in rows
+            )
+            blocks.append([[rf"\multicolumn{{{len(header)}}}{{l}}{{{text}}}"], *marked])
+        return latex_table("l" + "r" * (len(header) - 1), blocks, self.notes())
 
     def plain(self) -> str:
         """For a terminal."""

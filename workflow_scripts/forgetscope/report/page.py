@@ -159,8 +159,8 @@ def _warnings(folder: StudyFolder, pools: Mapping[str, Pool]) -> Iterator[str]:
     trained = folder.table("accuracy") if folder.path("accuracy").exists() else pd.DataFrame()
     for name, pool in pools.items():
         accuracy = dict(trained.to_numpy()).get(name, math.nan)
-        if (path := folder.path("features", dataset=name, variant="")).exists():
-            own = Features.load(path).accuracy
+        if folder.path("features", dataset=name, variant="").exists():
+            own = Features.load(folder.existing("features", dataset=name, variant="")).accuracy
             accuracy = accuracy if math.isnan(own) else own
         if warning := near_chance(name, accuracy, len(pool.classes)):
             yield warning
@@ -183,11 +183,14 @@ def _figures(
 ) -> dict[str, list[dict[str, Any]]]:
     figures: dict[str, list[dict[str, Any]]] = {name: [] for name in (*SECTIONS, "others")}
     for stem in stems:
-        (kind, subject), path = figure_of(stem), folder.path("figure", stem=stem, extension="png")
+        (kind, subject), path = (
+            figure_of(stem),
+            folder.existing("figure", stem=stem, extension="png"),
+        )
         section = figures.get(stem.partition("-")[0], figures["others"])
         section.append(_picture(path, kind.caption.format(subject)))
     for name in datasets:
-        path = folder.path("contact_sheet", dataset=name)
+        path = folder.existing("contact_sheet", dataset=name)
         figures["others"].append(_picture(path, f"The dataset {name}, as it was read."))
     return figures
 

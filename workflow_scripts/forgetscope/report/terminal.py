@@ -17,6 +17,7 @@ from forgetscope.report.labels import Titles
 from forgetscope.report.leaderboard import PaperTable
 
 _wrapped = textwrap.TextWrapper(100, break_on_hyphens=False).fill
+_bulleted = textwrap.TextWrapper(100, "- ", "  ", break_on_hyphens=False).fill
 
 
 def summary(
@@ -37,7 +38,7 @@ def summary(
         parts += [f"{title}\n{table1.plain(shown)}"] if len(shown) else []
     is_ranked = study and is_new(folder.path("leaderboard"))
     if is_ranked or is_new(folder.path("tuning")):
-        parts += _tuned(folder)
+        parts += list(_tuned(folder)) or ["No algorithm has the key `tune`."] * (not is_ranked)
     if study and is_ranked:
         parts += _ranked(folder, study)
 
@@ -77,7 +78,7 @@ def _ranked(folder: StudyFolder, study: Study) -> Iterator[str]:
     yield PaperTable(standings.leaderboard, standings.differences).plain()
     for contest in Contest.all_of(study, standings, read_tuning(folder)):
         said = [*best_method(contest), *advice.to_settle(contest)]
-        yield _wrapped(f"On {contest.setting}: {' '.join(said)}")
+        yield "\n".join([f"On {contest.setting}:", *map(_bulleted, said)])
 
 
 def failure(folder: StudyFolder, since: float) -> str:

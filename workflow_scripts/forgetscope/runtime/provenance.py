@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from forgetscope import __version__
 from forgetscope.config.study import Study
+from forgetscope.core.checksums import verify
 from forgetscope.core.errors import UserError
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.storage import FORMATS, check_format, write_text
@@ -56,6 +57,7 @@ class Provenance(BaseModel):
     def of_study(cls, folder: StudyFolder) -> Self:
         path = folder.path("record")
         if record := cls.read(path):
+            verify(folder.root, path)
             return record
         if path.exists():
             raise UserError(f"{path} is damaged. Delete it, and build the study's `tables` again.")

@@ -1,6 +1,5 @@
 """How a rule's script receives its job, and how its results come to stand on disk."""
 
-import errno
 import inspect
 import json
 import logging
@@ -16,14 +15,14 @@ from pydantic import BaseModel, ConfigDict, validate_call
 
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.schema import Device
-from forgetscope.core.errors import PREFIX, UserError, plain_errors
+from forgetscope.core import checksums
+from forgetscope.core.errors import NO_ROOM, PREFIX, UserError, explained, plain_errors
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.progress import log
 from forgetscope.core.storage import digest, drafting, file_digest, remove_drafts
 from forgetscope.runtime.checkpoints import Checkpoint
 from forgetscope.runtime.provenance import ASKED, Provenance, versions
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 REQUEST_IN_A_LOG = "Its request: "
 
 
@@ -45,6 +44,11 @@ class Request(BaseModel):
     checkpoint: Path
     checkpoint_seconds: float
 
+    @property
+    def input_files(self) -> list[Path]:
+        named = (given if isinstance(given, list) else [given] for given in self.inputs.values())
+        return [path for paths in named for path in paths]
+
 
 def run(main: Callable[..., None]) -> None:
     """Call a script's `main` at once, with what it asks for by name, as its annotated types.
@@ -64,19 +68,15 @@ def run(main: Callable[..., None]) -> None:
     if not lines:
         sys.exit("Snakemake runs this script. To repeat a job that failed, give that job's log.")
     request = Request(**{k: v for line in lines for k, v in json.loads(line).items()})
-    try:
-        with plain_errors():
-            try:
-                _carry_out(request, main)
-            except Exception:
-                _say_how_to_debug(request)
-                raise
-    except OSError as error:
-        if error.errno not in NO_ROOM:
+    with plain_errors():
+        try:
+            _carry_out(request, main)
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in NO_ROOM:
+                log.error(PREFIX + explained(error))  # not only to the log, which lies on that disk
+                sys.exit(1)
+            _say_how_to_debug(request)
             raise
-        # Not only to the log, which lies on that disk.
-        log.error(f"{PREFIX}{error.strerror}. Make room, and give the same command again.")
-        sys.exit(1)
 
 
 def _say_how_to_debug(request: Request) -> None:
@@ -100,6 +100,8 @@ def _request_in(path: Path) -> Request:
 def _carry_out(request: Request, main: Callable[..., None]) -> None:
     if request.revisions != REVISIONS:
         raise UserError("forgetscope was updated during this run. Run the study again.")
+    for path in request.input_files:
+        checksums.verify(request.folder, path)
     wanted, hardware = inspect.signature(main).parameters, "cpu"
     offered = {"folder": StudyFolder(request.folder), **request.wildcards, **request.inputs}
     extra: dict[str, object] = {name: value for name, value in offered.items() if name in wanted}
@@ -111,7 +113,7 @@ def _carry_out(request: Request, main: Callable[..., None]) -> None:
         print(f"Computing on: {hardware}", file=sys.stderr)
     if "checkpoint" in wanted:
         extra["checkpoint"] = Checkpoint(
-            request.checkpoint, _fingerprint(request, hardware == "cpu"), request.checkpoint_seconds
+            request.checkpoint, _fingerprint(request, hardware), request.checkpoint_seconds
         )
     typed = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(main)
     with ExitStack() as outputs:
@@ -120,11 +122,12 @@ def _carry_out(request: Request, main: Callable[..., None]) -> None:
             remove_drafts(path)
             drafts[name] = outputs.enter_context(drafting(path))
         typed(**extra | drafts | request.settings | request.context)
+        for name, path in request.outputs.items():
+            checksums.record(request.folder, path, drafts[name])
         Provenance(**request.model_dump(include=ASKED), device=hardware).write(request.provenance)
 
 
-def _fingerprint(request: Request, on_cpu: bool) -> str:
-    """A CPU and a GPU draw different random numbers, but any two GPUs the same."""
-    inputs = (given if isinstance(given, list) else [given] for given in request.inputs.values())
-    files = [file_digest(path) for paths in inputs for path in paths]
-    return digest([request.revision, request.settings, files, versions(), on_cpu])
+def _fingerprint(request: Request, hardware: str) -> str:
+    """A CPU and each model of GPU may draw other random numbers."""
+    files = list(map(file_digest, request.input_files))
+    return digest([request.revision, request.settings, files, versions(), hardware])

@@ -55,8 +55,9 @@ def train_block(
         matrices = train_sequences(learner, orders, feed, block.name, checkpoint)
     except DivergedError as error:
         raise UserError(
-            f"{block.name}: {error}. Lower learning_rate or strength in "
-            f"settings.{block.setting}.algorithms.{block.algorithm}."
+            f"{block.name}: {error}. Lower the learning_rate, or the weight of any penalty, of "
+            f"{block.algorithm} in settings.{block.setting}.algorithms. If it comes from a sweep, "
+            "take that value out."
         ) from None
     return record_of(block, recipe, device, sequences, matrices)
 

@@ -12,9 +12,11 @@ import torch
 
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.study import Recipe
+from forgetscope.core import checksums
 from forgetscope.core.errors import UserError
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.storage import digest, drafting, file_digest
+from forgetscope.runtime.devices import device_name
 from forgetscope.tasks.task import Order, written
 from forgetscope.training.records import Block, Record, read_record
 
@@ -29,16 +31,20 @@ class Kept:
         device: torch.device,
     ) -> None:
         self.folder, self.block = folder, block
-        self.job = digest([block, file_digest(images), list(map(written, sequences)), device.type])
+        self.job = digest(
+            [block, file_digest(images), list(map(written, sequences)), device_name(device)]
+        )
 
     def find(self, recipe: Recipe) -> Record | None:
         with suppress(FileNotFoundError, UserError):  # a damaged one is trained again
-            return read_record(self._path(recipe))
+            checksums.verify(self.folder.root, path := self._path(recipe))
+            return read_record(path)
         return None
 
     def add(self, recipe: Recipe, record: Record) -> Record:
-        with drafting(self._path(recipe)) as draft:
+        with drafting(path := self._path(recipe)) as draft:
             record.write(draft)
+            checksums.record(self.folder.root, path, draft)
         return record
 
     def _path(self, recipe: Recipe) -> Path:

@@ -17,7 +17,7 @@ from forgetscope.data.on_disk import Array
 LAYOUT = "CIFAR's batch files"
 BATCH = re.compile(r"(data_batch_\d+|test_batch|train|test)(\.bin)?")
 NAMES = ("batches.meta", "meta", "batches.meta.txt", "fine_label_names.txt")
-SHAPE, PIXELS = (3, 32, 32), 3072
+SHAPE, PIXELS = [3, 32, 32], 3072
 
 
 def recognises(files: Files, options: Reading) -> bool:
@@ -42,7 +42,8 @@ def read(files: Files, options: Reading) -> Found:
             raise UserError(
                 f"{path} is not one of CIFAR's files ({error}). Fetch it again."
             ) from None
-    found = from_arrays(parts, options.image_shape or SHAPE)
+    stored = Reading(image_shape=options.image_shape or SHAPE, value_range=options.value_range)
+    found = from_arrays(parts, stored, LAYOUT)
     return found.named(names) if names else found
 
 

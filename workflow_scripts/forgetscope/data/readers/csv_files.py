@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -11,60 +12,92 @@ import numpy as np
 from forgetscope.config.datasets import Kind, Reading
 from forgetscope.core.errors import UserError
 from forgetscope.core.progress import log
-from forgetscope.core.spreadsheets import Row, heading, number, plain_name
+from forgetscope.core.spreadsheets import DecimalMarks, Row, heading, number
 from forgetscope.data.arrays import Part, class_name, from_arrays
-from forgetscope.data.examples import Example, Found, in_use, split_named
-from forgetscope.data.files import Files, gunzipped
+from forgetscope.data.examples import AS_CSV, NAME_THEM, Example, Found, in_use, split_of_file
+from forgetscope.data.files import Files, finder, gunzipped
 from forgetscope.data.on_disk import Array
-from forgetscope.data.pictures import decode, holds_images, is_image
-from forgetscope.data.sheets import FEWEST_PIXELS, Sheet, sheet_in, why_no_sheet
+from forgetscope.data.pictures import decoded, holds_images, is_image
+from forgetscope.data.readers.class_folders import has_classes
+from forgetscope.data.sheets import (
+    FEWEST_PIXELS,
+    Sheet,
+    end_with_the_label,
+    labelled,
+    sheet_in,
+    why_no_sheet,
+)
 
 LAYOUT = "a CSV with a `label` column, and paths, pixels, features or text"
-SUFFIXES = (".csv", ".tsv", ".csv.gz")
-MAYBE_THOUSANDS = re.compile(r"[-−]?[1-9]\d{0,2},\d{3}")
+SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", AS_CSV.lower())
+SHARD = re.compile(r"-\d+-of-\d+[-\w]*")
 
 
 def recognises(files: Files, options: Reading) -> bool:
-    """Where there are no images, `read` can say what a CSV lacks."""
-    is_meant = bool(options.columns) or not holds_images(files)
-    return any(map(_is_csv, files)) if is_meant else bool(_sheets(files, options))
+    """Where nothing else could label any images, `read` can say what a CSV lacks."""
+    has_lists = any(path.suffix == ".txt" for path in files)
+    is_meant = options.columns or not holds_images(files) or not (has_classes(files) or has_lists)
+    return any(map(is_table, files)) if is_meant else bool(_sheets(files, options))
 
 
 def read(files: Files, options: Reading) -> Found:
     if not (sheets := _sheets(files, options)):
-        path = next(filter(_is_csv, files))
+        path = next(filter(is_table, files))
         raise UserError(why_no_sheet(path, gunzipped(files[path](), path), options))
-    names = [split_named(sheet.path.name) for sheet in sheets]
-    if len(sheets) > 1 and (None in names or len(set(names)) < len(names)):
-        raise UserError(
-            f"{', '.join(str(sheet.path) for sheet in sheets)} all have labels. Give one of them, "
-            "or keep only one named train and one named test."
-        )
-    for path in set(filter(_is_csv, files)) - {sheet.path for sheet in sheets}:
-        log.warning(f"Left out {path}, which is not {LAYOUT}")
+    splits = _splits(sheets, options)
+    for path in sorted(set(filter(is_table, files)) - set(splits)):
+        log.warning(f"Left out {path}, which has no labels or no split")
+    sheets = [sheet for sheet in sheets if sheet.path in splits]
     if any(sheet.content != sheets[0].content for sheet in sheets):
         held = " and ".join(f"{sheet.path} holds {sheet.content}" for sheet in sheets)
         raise UserError(f"{held}. Are they from one dataset?")
+    sheets.sort(key=lambda sheet: splits[sheet.path] != "train")
+    if not sheets[0].is_label_sure:
+        end = end_with_the_label(_sheets({sheets[0].path: files[sheets[0].path]}, options)[0])
+        sheets = [sheet if sheet.is_label_sure else labelled(sheet, end) for sheet in sheets]
+    named = ", ".join(
+        f"{path} ({split})" if len(splits) > 1 else str(path) for path, split in splits.items()
+    )
+    how = f"{named}, with {sheets[0].how}"
     if sheets[0].content == "paths":
-        return _listed_examples(sheets, files)
-    train = sheets[names.index("train") if "train" in names else 0]
-    aligned = [_aligned(sheet, train) for sheet in sheets]
-    parts = dict(part for sheet in aligned for part in _parts(sheet, len(sheets) > 1))
-    used = [parts[s]._replace(is_test=test) for s, test in in_use(parts).items() if s in parts]
-    found = from_arrays(used, options.image_shape, _kind_of(train, options))
+        return Found(_listed_examples(sheets, splits, files), is_scaled=False, how=how)
+    aligned = [_aligned(sheet, sheets[0]) for sheet in sheets]
+    parts = [part for sheet in aligned for part in _parts(sheet, splits[sheet.path])]
+    is_test = in_use({split for split, _ in parts})
+    used = [part._replace(is_test=is_test[split]) for split, part in parts if split in is_test]
+    kind = _kind_of(sheets[0], used[0], options)
+    found = from_arrays(used, options.model_copy(update={"kind": kind}), how)
     headed = [sheet for sheet in aligned if sheet.header]
     if found.kind == "vectors" and len({tuple(map(heading, s.headings)) for s in headed}) > 1:
         raise UserError(
             f"{' and '.join(str(sheet.path) for sheet in headed)} have different columns. "
             "Give them the same headings."
         )
-    return found
+    return found.upright(sheets[0].path)
+
+
+def _splits(sheets: list[Sheet], options: Reading) -> dict[PurePosixPath, str]:
+    """Of the files that are used."""
+    if len(sheets) == 1 and not options.splits:
+        return {sheets[0].path: "train"}
+    splits = {sheet.path: split_of_file(sheet.path, options) for sheet in sheets}
+    if not options.splits:
+        wholes = {SHARD.sub("", str(path)): split for path, split in splits.items()}
+        if len(wholes) == 1:
+            return dict.fromkeys(splits, "train")
+        if None in wholes.values() or len(set(wholes.values())) < len(wholes):
+            raise UserError(
+                f"{', '.join(map(str, splits))} all have labels. Give one of them, or {NAME_THEM}"
+            )
+    if "train" not in splits.values() and options.splits:
+        raise UserError(f"splits.train: it should name a table, such as {sheets[0].path}.")
+    return {path: split for path, split in splits.items() if split}
 
 
 def listed_files(table: Path, options: Reading) -> dict[PurePosixPath, Path]:
     """The images that a CSV on its own names: beside it, or else under the working folder."""
     found, path = {}, PurePosixPath(table.name)
-    if table.is_file() and _is_csv(path):
+    if table.is_file() and is_table(path):
         sheet = sheet_in(path, gunzipped(table.read_bytes(), path), options, beside_images=True)
         if sheet and sheet.content == "paths":
             for name in (_spelled(sheet, row) for row in sheet.rows):
@@ -73,7 +106,7 @@ def listed_files(table: Path, options: Reading) -> dict[PurePosixPath, Path]:
     return found
 
 
-def _is_csv(path: PurePosixPath) -> bool:
+def is_table(path: PurePosixPath) -> bool:
     name = path.name.lower()
     return name.endswith(SUFFIXES) and "submission" not in name  # Kaggle's has made-up labels
 
@@ -83,22 +116,32 @@ def _sheets(files: Files, options: Reading) -> list[Sheet]:
     beside_images = holds_images(files)
     found = (
         sheet_in(path, gunzipped(files[path](), path), options, beside_images)
-        for path in filter(_is_csv, files)
+        for path in filter(is_table, files)
     )
     sheets = [sheet for sheet in found if sheet]
     if options.columns or options.kind in ("text", "vectors"):
         return sheets
+    if has_classes(files):
+        sheets = [sheet for sheet in sheets if not _only_describes(sheet)]
     of_images = [s for s in sheets if s.content == "paths" or len(s.inputs) >= FEWEST_PIXELS]
     return of_images if of_images or beside_images else sheets
 
 
-def _kind_of(sheet: Sheet, options: Reading) -> Kind | None:
+def _only_describes(sheet: Sheet) -> bool:
+    """No label repeats in a list of the classes, or of the images' captions."""
+    if sheet.content != "paths":
+        return False
+    sheet.rows = iter(rows := list(sheet.rows))
+    return len({row.cell(sheet.label) for row in rows}) == len(rows)
+
+
+def _kind_of(sheet: Sheet, part: Part, options: Reading) -> Kind | None:
     """None leaves it to the values."""
     if sheet.content == "text":
         return "text"
-    if options.kind or options.image_shape:
+    if options.kind or options.image_shape or options.value_range:
         return options.kind
-    if len(sheet.inputs) < FEWEST_PIXELS:
+    if part.images.shape[1] < FEWEST_PIXELS:
         return "vectors"
     return "images" if sheet.has_pixel_headings else None
 
@@ -112,30 +155,29 @@ def _aligned(sheet: Sheet, first: Sheet) -> Sheet:
     return replace(sheet, inputs=[columns[word] for word in wanted])
 
 
-def _parts(sheet: Sheet, among_several: bool) -> Iterator[tuple[str, Part]]:
+def _parts(sheet: Sheet, of_the_file: str) -> Iterator[tuple[str, Part]]:
     splits: dict[str, list[tuple[Array | str, str, str]]] = defaultdict(list)
     is_text = sheet.content == "text"
-    commas: dict[bool, tuple[str, str]] = {}  # a place and a cell, by whether it is in doubt
+    marks, width = DecimalMarks(), 0
     for row in sheet.rows:
         cells = sheet.inputs_in(row)
         content = " ".join(cells) if is_text else _numbers(cells, sheet, row)
-        if not is_text and False not in commas and "," in "".join(cells):
-            for cell in (cell for cell in cells if "," in cell):
-                commas.setdefault(bool(MAYBE_THOUSANDS.fullmatch(cell)), (row.place, cell))
+        if not is_text:
+            marks.see(row.place, cells)
+            if len(cells) != (width := width or len(cells)):
+                raise UserError(
+                    f"{row.place} has {len(cells)} values, but the first row has {width}."
+                )
         label = class_name(row.cell(sheet.label), row.place)
-        splits[sheet.split_of(row, among_several)].append((content, label, row.place))
+        splits[sheet.split_of(row, of_the_file)].append((content, label, row.place))
     if not splits:
         raise UserError(f"{sheet.path} has no rows under its header.")
-    if list(commas) == [True]:
-        place, cell = commas[True]
-        raise UserError(
-            f"{place}: the comma in '{cell}' may mark decimals or thousands. Save the numbers "
-            "with decimal points, and no mark for thousands."
-        )
+    marks.check()
+    headings = sheet.headings * (len(sheet.headings) == width)
     for split, rows in splits.items():
         contents, labels, places = zip(*rows, strict=True)
         values = np.array(contents, dtype=object if is_text else np.float32)
-        yield split, Part(values, np.array(labels), False, str(sheet.path), places, sheet.headings)
+        yield split, Part(values, np.array(labels), False, str(sheet.path), places, headings)
 
 
 def _numbers(cells: list[str], sheet: Sheet, row: Row) -> Array:
@@ -145,7 +187,11 @@ def _numbers(cells: list[str], sheet: Sheet, row: Row) -> Array:
         values = list(map(number, cells))
     if None in values:
         faulty = values.index(None)
-        column = f"'{sheet.headings[faulty]}'" if sheet.header else f"value {faulty}"
+        column = (
+            f"'{sheet.headings[faulty]}'"
+            if len(sheet.headings) == len(cells)
+            else f"value {faulty}"
+        )
         if not cells[faulty]:
             raise UserError(f"{row.place}: {column} is missing. Add it, or remove the row.")
         raise UserError(
@@ -159,12 +205,15 @@ def _spelled(sheet: Sheet, row: Row) -> PurePosixPath:
     return PurePosixPath(row.cell(sheet.inputs[0]).replace("\\", "/"))
 
 
-def _listed_examples(sheets: list[Sheet], files: Files) -> Found:
-    find = _finder(files)
+def _listed_examples(
+    sheets: list[Sheet], splits: dict[PurePosixPath, str], files: Files
+) -> list[Example]:
+    find = finder(files)
     rows: dict[tuple[PurePosixPath, str], tuple[str, Row]] = {}
     for sheet in sheets:
         for row in sheet.rows:
-            key = find(sheet, row), sheet.split_of(row, len(sheets) > 1)
+            image = find(sheet.path, _spelled(sheet, row), row.place)
+            key = image, sheet.split_of(row, splits[sheet.path])
             if key in rows:
                 raise UserError(f"{row.place} lists the image of {rows[key][1].place} again.")
             rows[key] = class_name(row.cell(sheet.label), row.place), row
@@ -177,29 +226,7 @@ def _listed_examples(sheets: list[Sheet], files: Files) -> Found:
     def example(path: PurePosixPath, split: str) -> Example:
         label, row = rows[path, split]
         place = f"{path} ({row.place})"
-        return Example(label, is_test[split], lambda: decode(files[path](), place), place)
+        return Example(label, is_test[split], partial(decoded, files[path], place), place)
 
     ordered = sorted(rows, key=lambda key: rank[key[0]])
-    return Found([example(path, split) for path, split in ordered if split in is_test])
-
-
-def _finder(files: Files) -> Callable[[Sheet, Row], PurePosixPath]:
-    """A path starts from its CSV. A bare name, with or without its extension, may lie anywhere."""
-    by_name = defaultdict(list)
-    for path in files:
-        by_name[plain_name(f"/{path}")].append(path)
-        for name in {path.name, path.stem} if is_image(path) else ():
-            by_name[plain_name(name)].append(path)
-
-    def find(sheet: Sheet, row: Row) -> PurePosixPath:
-        name = _spelled(sheet, row)
-        found = by_name.get(plain_name(f"/{sheet.path.parent / name}"))
-        found = found or by_name.get(plain_name(str(name)), [])
-        if len(found) != 1:
-            problem = f"{len(found)} images are called" if found else "there is no image"
-            raise UserError(
-                f"{row.place}: {problem} '{name}'. Give its path from the CSV's folder."
-            )
-        return found[0]
-
-    return find
+    return [example(path, split) for path, split in ordered if split in is_test]

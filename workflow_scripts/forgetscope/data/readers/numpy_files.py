@@ -3,7 +3,10 @@
 import io
 import re
 import zipfile
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +14,7 @@ from forgetscope.config.datasets import Reading
 from forgetscope.core.errors import UserError
 from forgetscope.core.spreadsheets import heading
 from forgetscope.data.arrays import Part, class_name, from_arrays
-from forgetscope.data.examples import SPLITS, Found, in_use
+from forgetscope.data.examples import SPLITS, Found, in_use, split_of_file
 from forgetscope.data.files import Files, zip_members
 from forgetscope.data.on_disk import Array, ArrayHeader
 from forgetscope.data.pictures import holds_images
@@ -29,44 +32,74 @@ def recognises(files: Files, options: Reading) -> bool:
 
 
 def read(files: Files, options: Reading) -> Found:
-    packs = [path for path in files if path.suffix.lower() == ".npz"]
-    if len(packs) > 1:
-        raise UserError(f"both '{packs[0]}' and '{packs[1]}' hold arrays. Give one of them.")
-    if packs:
-        raw = files[packs[0]]()
-        files = zip_members(zipfile.ZipFile(io.BytesIO(raw)), packs[0], len(raw))
-    keys = {heading(path.stem): path for path in files if path.suffix.lower() == ".npy"}
+    holders = [path for path in files if path.suffix.lower() in (".npy", ".npz")]
+    packs = [path for path in holders if path.suffix.lower() == ".npz"]
+    arrays: list[Stored] = []
+    for path in packs or holders:
+        members = {PurePosixPath(path.name): files[path]}
+        if packs:
+            raw = files[path]()
+            members = zip_members(zipfile.ZipFile(io.BytesIO(raw)), path, len(raw))
+        split = split_of_file(path, options) if len(packs) != 1 or options.splits else None
+        for member, read in members.items() if split or not options.splits else ():
+            # An array with no name goes by the end of its file's, as in kmnist-train-imgs.
+            is_unnamed = member.stem == "arr_0" and len(members) == 1
+            name = re.split(r"[\W_]+", path.stem)[-1] if is_unnamed else member.stem
+            place = str((member if packs else path).with_suffix(""))
+            if packs[1:]:
+                place = str(path) if is_unnamed else f"{place} in {path}"
+            if member.suffix.lower() == ".npy":
+                arrays.append(Stored(name, split, place, partial(_loaded, read, place)))
+    return from_named(arrays, options)
 
-    def named(split: str, content: str) -> list[PurePosixPath]:
-        pattern = f"{split}({content})|({content}){split}"
-        return [path for key, path in keys.items() if re.fullmatch(pattern, key)]
 
-    def key_for(split: str, content: str) -> PurePosixPath | None:
-        word = f"({SPLITS[split]}){'?' * (split == 'train')}"
-        found = named(word, CONTENTS[content])
-        found = found or (named(word, OTHER_INPUTS) if content == "images" else [])
+class Stored(NamedTuple):
+    name: str
+    split: str | None  # that of its file, which counts if its name has none
+    place: str
+    values: Callable[[], Array]
+
+    def split_if_it_holds(self, content: str) -> str | None:
+        key = heading(self.name)
+        for split, word in SPLITS.items():
+            if re.fullmatch(f"({word})({content})|({content})({word})", key):
+                return split
+        return self.split or "train" if re.fullmatch(content, key) else None
+
+
+def from_named(arrays: Sequence[Stored], options: Reading) -> Found:
+    """Arrays whose names say what they hold."""
+
+    def named(split: str, content: str) -> Stored | None:
+        found = [own for own in arrays if own.split_if_it_holds(CONTENTS[content]) == split]
+        if not found and content == "images":
+            found = [own for own in arrays if own.split_if_it_holds(OTHER_INPUTS) == split]
         if len(found) > 1:
-            raise UserError(f"both '{found[0].stem}' and '{found[1].stem}' may be the {content}.")
+            raise UserError(f"both '{found[0].place}' and '{found[1].place}' may be the {content}.")
         return found[0] if found else None
 
     def part(split: str, is_test: bool) -> Part:
-        images, labels = (key_for(split, content) for content in CONTENTS)
+        images, labels = (named(split, content) for content in CONTENTS)
         if not images or not labels:
             raise UserError(
                 f"the {split} {'labels' if images else 'images'} are not among the arrays "
-                f"{', '.join(path.stem for path in keys.values())}. Name them x_train, y_train, "
-                "x_test and y_test, or x and y."
+                f"{', '.join(own.place for own in arrays)}. Name them x_train, y_train, x_test and "
+                "y_test, or x and y. Or return them from a function: source: load.py."
             )
-        name = f"{images.stem} and {labels.stem}"
-        return Part(load(files[images](), images), load(files[labels](), labels), is_test, name)
+        return Part(images.values(), labels.values(), is_test, f"{images.place} and {labels.place}")
 
-    splits = {"train"} | {split for split in SPLITS if any(key_for(split, c) for c in CONTENTS)}
+    splits = {"train"} | {split for split in SPLITS if any(named(split, c) for c in CONTENTS)}
     parts = [part(split, is_test) for split, is_test in in_use(splits).items() if split in splits]
-    found = from_arrays(parts, options.image_shape, options.kind)
-    for path in (keys[key] for key in CLASS_NAMES if key in keys):
-        names = load(files[path](), path).ravel().tolist()
-        return found.named([class_name(name, str(path)) for name in names])
+    found = from_arrays(
+        parts, options, f"the arrays {', and for testing '.join(p.name for p in parts)}"
+    )
+    for own in (own for own in arrays if heading(own.name) in CLASS_NAMES):
+        return found.named([class_name(name, own.place) for name in own.values().ravel().tolist()])
     return found
+
+
+def _loaded(read: Callable[[], bytes], name: str) -> Array:
+    return load(read(), name)
 
 
 def load(raw: bytes, name: object) -> Array:

@@ -1,0 +1,79 @@
+"""Which values of a dataset's pixels are black and white."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from forgetscope.core.errors import UserError
+from forgetscope.core.progress import log
+from forgetscope.data.examples import Example, converted
+from forgetscope.data.on_disk import Array
+from forgetscope.data.pictures import Pixels
+
+SAY_SO = "Say which values are black and white, as in value_range: [0, 4095]."
+DIM = 64  # of 255
+
+
+class ValueRange(NamedTuple):
+    black: float
+    white: float
+
+    @classmethod
+    def usual(cls, low: float, high: float, dtype: np.dtype[np.generic]) -> Self:
+        """The usual one that best fits a dataset's lowest and highest value."""
+        is_float = dtype.kind == "f"
+        if is_float and -1 <= low < -0.25 and high <= 1:
+            return cls(-1, 1)
+        if high <= 1 + is_float:  # resampling can leave floats a little above 1
+            return cls(0, 1)
+        depths = (8, 10, 12, 16) if dtype == np.uint16 else (8,)
+        return cls(0, next((2**bits for bits in depths if high < 2**bits), 2 ** depths[-1]) - 1)
+
+    @classmethod
+    def of(
+        cls, low: float, high: float, dtype: np.dtype[np.generic], given: Sequence[float] | None
+    ) -> Self:
+        chosen = cls(*given) if given else cls.usual(low, high, dtype)
+        if not given and chosen != (0, 255):
+            log.warning(f"Took {chosen.black:g} for black and {chosen.white:g} for white")
+        if (brightest := chosen.pixels(np.array(high))) < DIM:
+            log.warning(f"Warning: the brightest pixel is only {brightest} of 255. {SAY_SO}")
+        return chosen
+
+    @property
+    def allowed(self) -> tuple[float, float]:
+        return self.black, 2 if self == (0, 1) else self.white
+
+    def pixels(self, values: Array) -> Pixels:
+        if self == (0, 255) and values.dtype == np.uint8:
+            return values
+        scaled = (values.astype(float) - self.black) * (255 / (self.white - self.black))
+        return np.asarray(np.round(scaled).clip(0, 255), dtype=np.uint8)
+
+
+def in_8_bits(examples: Sequence[Example], given: Sequence[float] | None) -> list[Example]:
+    """Image files may be deeper. If all of them are, they are measured together."""
+    if given:
+        return converted(examples, ValueRange(*given).pixels)
+    ends, dtype = [], np.dtype(np.uint16)
+    for example in examples:
+        if (values := example.content()).dtype == np.uint8:
+            return [own._replace(content=partial(_scaled, own, None)) for own in examples]
+        ends += [float(values.min()), float(values.max())]
+        dtype = values.dtype if values.dtype.kind == "f" else dtype
+    shared = ValueRange.of(min(ends), max(ends), dtype, None)
+    return [own._replace(content=partial(_scaled, own, shared)) for own in examples]
+
+
+def _scaled(example: Example, shared: ValueRange | None) -> Pixels:
+    values: Array = example.content()
+    if values.dtype == np.uint8:
+        return values
+    chosen = shared or ValueRange(0, 1 if values.dtype.kind == "f" else 0xFFFF)
+    if not chosen.allowed[0] <= values.min() <= values.max() <= chosen.allowed[1]:
+        raise UserError(
+            f"{example.place} has pixels from {values.min()} to {values.max()}. {SAY_SO}"
+        )
+    return chosen.pixels(values)
