@@ -217,6 +217,16 @@ def test_no_header_becomes_an_image_and_no_pixel_the_label(header, index, label_
     assert_same_dataset(read(), NUMBERED)
 
 
+@pytest.mark.parametrize("values", [2, 17])
+def test_few_grey_levels_do_not_pass_for_labels(values):
+    pixels, labels = np.random.default_rng(0).integers(values, size=(400, 16)), np.arange(400) % 4
+    np.savetxt("a.csv", np.column_stack([labels, pixels]), "%d", ",")
+    assert read("a.csv").outline().train_sizes == [80] * 4
+    np.savetxt("a.csv", np.column_stack([pixels, labels]), "%d", ",")
+    with pytest.raises(UserError, match="could be the label"):
+        read("a.csv")
+
+
 def test_where_both_ends_could_be_the_label_the_config_says_which():
     write_tables(False, False, corner=lambda labels: 100 + np.arange(len(labels)) % 6)
     with pytest.raises(UserError, match=r"--set 'columns=\{label: first\}'"):

@@ -69,7 +69,14 @@ def test_every_part_of_the_schema_has_a_section():
     members = [*vars(schema).values(), *vars(datasets).values()]
     parts = {v for v in members if isinstance(v, type) and issubclass(v, Section)}
     within_others = {"Section", "Reading", "Overrides", "SetSizes", "ExactFit", "VariationalFit"}
-    within_others |= {"PartEntry", "Columns", "SplitPaths", "BackboneSettings", "TaskSettings", "Rotations"}
+    within_others |= {
+        "PartEntry",
+        "Columns",
+        "SplitPaths",
+        "BackboneSettings",
+        "TaskSettings",
+        "Rotations",
+    }
     assert {part.__name__ for part in parts - set(SECTIONS.values())} == within_others
 
 

@@ -132,21 +132,22 @@ def labelled(sheet: Sheet, end: str) -> Sheet:
 
 def end_with_the_label(sheet: Sheet) -> str:
     """The first, unless the last column looks as much like labels. It uses up the sheet's rows."""
-    columns = sheet.label, sheet.inputs[-1] - 1, sheet.inputs[-1]
+    columns = sheet.label, sheet.inputs[0], sheet.inputs[-1] - 1, sheet.inputs[-1]
     cells = [[row.cell(column) for column in columns] for row in sheet.rows]
-    first, neighbour, last = (Counter(row[place] for row in cells) for place in range(3))
+    first, second, last_but_one, last = (Counter(row[at] for row in cells) for at in range(4))
 
     def may_be_labels(counts: Counter[str]) -> bool:
         is_whole = all(value is None or value.is_integer() for value in map(number, counts))
         return is_whole and 2 <= len(counts) <= len(cells) / 2
 
-    if not may_be_labels(last) or (
-        set(last) <= set(neighbour) and may_be_labels(neighbour) and may_be_labels(first)
-    ):
+    if not may_be_labels(last):
         return "first"
     if not may_be_labels(first) or _is_words(*last):
         return "last"
-    if len(last) > len(first) or max(last.values()) > BACKGROUND_SHARE * len(cells):
+    # A column that has just its neighbour's values is one feature among others.
+    is_background = max(last.values()) > BACKGROUND_SHARE * len(cells)
+    is_finer = len(last) > len(first) and set(first) != set(second)
+    if is_background or is_finer or set(last) == set(last_but_one):
         return "first"
     raise UserError(
         f"{sheet.path} has no header, and both its first and its last column could be the label. "
