@@ -77,7 +77,7 @@ def png(image):
         (
             "{name}/{split}{odd}/{n}.png",
             {"train": "a", "test": "b"},
-            {"splits": {"train": ["a0", "a1"], "test": "b*"}},
+            {"splits": {"train": ["a0", "a1"], "test": "b?"}},
         ),
     ],
 )
@@ -139,6 +139,48 @@ def test_text_files_of_paths_and_labels():
         with Path(f"d/{names['split']}.txt").open("a") as file:
             file.write("images/{split} {n}.png {name}\n".format(**names))
     assert_same_dataset(read(), NAMED)
+
+
+@pytest.mark.parametrize("line", ["{name}/{split}{n}", "images/{name}/{split}{n}.png 7"])
+@pytest.mark.parametrize("given", [None, {"train": "a.txt", "test": "b.txt"}])
+def test_lists_give_class_folders_their_splits(line, given):
+    save("images/{name}/{split}{n}.png")
+    Path("d/meta").mkdir()
+    Path("d/meta/train_notes.txt").write_text("Nothing here is an image")
+    for names, _ in examples():
+        name = given[names["split"]] if given else f"{names['split']}.txt"
+        with Path("d/meta", name).open("a") as file:
+            print(line.format(**names), file=file)
+    assert_same_dataset(read(splits=given), NAMED)
+
+
+@pytest.mark.parametrize("given", [None, {"train": "train", "test": "test"}])
+def test_one_table_takes_the_splits_from_its_images_folders(given, caplog):
+    save("{split}/{n}.png")
+    rows = ("{split}/{n}.png,{name},x\n".format(**names) for names, _ in examples())
+    Path("d/all.csv").write_text("path,label,author\n" + "".join(rows))
+    assert_same_dataset(read(splits=given), NAMED)
+    assert "Left out the columns author" in caplog.text
+
+
+def test_splits_choose_among_copies_and_variants(caplog):
+    for pattern in ("{split}/{name}/{n}.png", "{split}_masks/{name}/{n}.png"):
+        save(pattern)
+    read()
+    assert "all of test, test_masks, train, train_masks are read" in caplog.text
+    save("again/{split}/{name}/{n}.png")
+    assert_same_dataset(read(splits={"train": "train", "test": "test"}), NAMED)
+    save("flat/{split}{n}.png")
+    with pytest.raises(UserError, match="the test images, in 'flat', have no labels"):
+        read(splits={"train": "train", "test": "flat"})
+
+
+def test_text_with_no_header():
+    Path("d/a.csv").write_text("".join(f"{n % 3},A title {n},Some words\n" for n in range(15)))
+    with pytest.raises(UserError, match="label: first"):
+        read()
+    write_config("d", Path("c.yaml"), {"columns": {"label": "first"}})
+    assert "12 training and 3 test texts" in Path("c.yaml").read_text()
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
@@ -239,7 +281,7 @@ def test_where_both_ends_could_be_the_label_the_config_says_which():
 @pytest.mark.parametrize(
     ("header", "row", "said"),
     [
-        ("path,split", "img/{split}{n}.png,{split}", "No column holds the classes"),
+        ("path,split", "img/{split}{n}.png,{split}", "No column or folder holds the classes"),
         ("id,breed", "{split}{n},{name}", r"a\.csv has no column called label.*\{label: breed\}"),
     ],
 )

@@ -91,7 +91,8 @@ def write_config(source: str, path: Path, keys: Mapping[str, Any] | None = None)
         outline = _outline(source, given := given.model_copy(update={"resize": [32, 32]}))
     except UserError as error:
         if key := re.search(
-            rf"\b({'|'.join(Reading.model_fields)}): ([\[{{].*?[]}}]|\w+)", str(error)
+            rf"\b({'|'.join(Reading.model_fields)}): ([\[{{].*?[]}}]|\d+|images|vectors)",
+            str(error),
         ):
             error.args = (f"{error}\nGive init such a key as: --set '{key[1]}={key[2]}'",)
         raise

@@ -68,19 +68,13 @@ def split_named(text: str) -> str | None:
 
 
 def given_split(path: PurePosixPath, splits: SplitPaths) -> tuple[str, int] | None:
-    """The split that the config gives this file, and which part of its path says so."""
-    matches = [
-        (split, len(own.parts) - 1)
-        for own in (*reversed(path.parents[:-1]), path)
-        for split, patterns in splits
-        if any(_matches(own, pattern) for pattern in patterns or ())
-    ]
-    return matches[-1] if matches else None
-
-
-def _matches(path: PurePosixPath, pattern: str) -> bool:
-    named = PurePosixPath(str(path).removesuffix(AS_CSV))
-    return bool(PurePosixPath(pattern).parts) and named.match(pattern)
+    """The split that this file has by `resolved` splits, and which part of its path says so."""
+    path = PurePosixPath(str(path).removesuffix(AS_CSV))
+    for own in (path, *path.parents):
+        for split, paths in splits:
+            if str(own) in (paths or ()):
+                return split, len(own.parts) - 1
+    return None
 
 
 def split_of_file(path: PurePosixPath, options: Reading) -> str | None:
@@ -90,15 +84,23 @@ def split_of_file(path: PurePosixPath, options: Reading) -> str | None:
     return next(filter(None, map(split_named, reversed(path.parts))), None)
 
 
-def check_splits(paths: Collection[PurePosixPath], splits: SplitPaths) -> None:
-    found = {given[0] for path in paths if (given := given_split(path, splits))}
-    for split, patterns in splits:
-        if patterns and split not in found:
-            tops = sorted({"/".join(path.parts[:2]) for path in paths})
+def resolved(splits: SplitPaths, files: Collection[PurePosixPath]) -> SplitPaths:
+    """With whole paths for each pattern: those that end in it, and lie least deep."""
+    paths = {own for file in files for own in (file, *file.parents[:-1])}
+
+    def matches(split: str, pattern: str) -> list[str]:
+        found = [own for own in paths if PurePosixPath(pattern).parts and own.match(pattern)]
+        if not found:
+            tops = sorted(str(own) for own in paths if len(own.parts) <= 2)
             raise UserError(
-                f"splits.{split}: the source holds nothing called '{patterns[0]}'. Give a path "
-                f"within it. {suggest(patterns[0], tops)}"
+                f"splits.{split}: the source holds nothing called '{pattern}'. Give a path "
+                f"within it. {suggest(pattern, tops)}"
             )
+        depth = min(len(own.parts) for own in found)
+        return [str(own) for own in found if len(own.parts) == depth]
+
+    whole = {s: {path for p in own for path in matches(s, p)} for s, own in splits if own}
+    return splits.model_copy(update=whole)
 
 
 def in_use(splits: Collection[str]) -> dict[str, bool]:

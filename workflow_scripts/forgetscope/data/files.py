@@ -113,12 +113,13 @@ def finder(
 ) -> Callable[[PurePosixPath, PurePosixPath, str], PurePosixPath]:
     """Finds the image that a list names at some place in it.
 
-    A path starts from the list's folder. A bare name, even with no extension, may lie anywhere.
+    A path starts from the list's folder. Its last few parts will do, even with no extension.
     """
     by_name = defaultdict(list)
     for path in paths:
         by_name[plain_name(f"/{path}")].append(path)
-        for name in {path.name, path.stem} if is_image(path) else ():
+        ends = {"/".join(path.parts[-count:]) for count in (1, 2, 3)} if is_image(path) else ()
+        for name in (own for end in ends for own in (end, end.removesuffix(path.suffix))):
             by_name[plain_name(name)].append(path)
 
     def find(listing: PurePosixPath, name: PurePosixPath, place: str) -> PurePosixPath:

@@ -38,8 +38,9 @@ class ValueRange(NamedTuple):
         chosen = cls(*given) if given else cls.usual(low, high, dtype)
         if not given and chosen != (0, 255):
             log.warning(f"Took {chosen.black:g} for black and {chosen.white:g} for white")
-        if (brightest := chosen.pixels(np.array(high))) < DIM:
-            log.warning(f"Warning: the brightest pixel is only {brightest} of 255. {SAY_SO}")
+        darkest, brightest = chosen.pixels(np.array([low, high])).tolist()
+        if brightest - darkest < DIM:
+            log.warning(f"Warning: the pixels span only {darkest} to {brightest} of 255. {SAY_SO}")
         return chosen
 
     @property

@@ -22,7 +22,7 @@ from forgetscope.data.ranges import in_8_bits
 
 FEWEST_TRAINING_EXAMPLES = 2
 TINY_CLASS, UNEQUAL = 10, 10  # examples; times as many as another class
-SPLIT_WORD = re.compile("|".join(SPLITS.values()), re.IGNORECASE)
+SPLIT_WORD = re.compile(rf"({'|'.join(SPLITS.values())})+\d*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Selection:
         if len(present) > 1 and all(map(SPLIT_WORD.fullmatch, present)):
             raise UserError(
                 f"the only labels are {' and '.join(sorted(present))}, which name splits. No "
-                "column holds the classes: add one, called label."
+                "column or folder holds the classes: add a column label, or a folder for each."
             )
         numbers = found.numbers or _number_classes(present)
         classes = choose_classes({name: numbers[name] for name in present}, options.classes)

@@ -10,6 +10,7 @@ from typing import Literal
 
 from forgetscope.config.datasets import Columns, Reading
 from forgetscope.core.errors import UserError, suggest
+from forgetscope.core.progress import log
 from forgetscope.core.spreadsheets import Row, heading, number, rows_of
 from forgetscope.data.examples import split_named
 from forgetscope.data.pictures import is_image
@@ -33,6 +34,7 @@ SPLITS = ("split", "subset", "set", "usage", "partition")
 INDICES = ("", "id", "index", "unnamed0")
 ENDS = ("first", "last")  # where the label is, in a table with no header
 NUMBERED = re.compile(r"(pixel)?\d+")
+NO_FEATURE = re.compile(r"(^|[\W_])(id|fold|train|test)$", re.IGNORECASE)
 BACKGROUND_SHARE = 0.6  # a column with more of one value is a corner's pixel
 TITLE_ROWS, SAMPLE_ROWS, FEWEST_PIXELS = 10, 20, 9
 
@@ -59,6 +61,24 @@ class Sheet:
         inputs = f"column {first}" if first == last else f"columns {first} to {last}"
         split = "" if self.split is None else f", the split in {called(self.split)}"
         return f"the {self.content} in the {inputs}{split} and the label in {called(self.label)}"
+
+    def warn_of_columns(self) -> None:
+        cells = self.header.cells if self.header else []
+        used = {*self.inputs, self.label, self.split}
+        if unused := [
+            own for at, own in enumerate(cells) if at not in used and heading(own) not in INDICES
+        ]:
+            log.warning(
+                f"Left out the columns {', '.join(unused[:8])} of {self.path}. If one is the "
+                "label or the split, name it under `columns`."
+            )
+        if odd := [own for own in self.headings if NO_FEATURE.search(own)] * (
+            self.content == "numbers"
+        ):
+            log.warning(
+                f"Warning: {', '.join(odd[:8])} are read as features. To leave them out, list the "
+                "others in columns.input."
+            )
 
     @property
     def headings(self) -> list[str]:
@@ -88,7 +108,7 @@ class Sheet:
             return split
         raise UserError(
             f"{row.place}: the split '{row.cell(self.split)}' is not train, val or test. Correct "
-            "it or, if that column is no split, rename the column."
+            "it or, for splits under other names, read the file with a load.py."
         )
 
 
@@ -114,6 +134,12 @@ def sheet_in(
         # The rest has no header, or one that only numbers its columns, as pandas writes.
         start = int(not row.cells[0] and _counts(row.cells[1:]))
         if len(row.cells) > (1 if named.label else FEWEST_PIXELS):
+            if named.label and _is_words(
+                *row.cells[1:-1] or [row.cells[-(named.label == "first")]]
+            ):
+                return labelled(
+                    Sheet(path, everything, "text", range(1, len(row.cells)), 0), named.label
+                )
             if None in map(number, row.cells[1:-1]) or _is_words(row.cells[0], row.cells[-1]):
                 return None
             if _counts(row.cells[start:]):
@@ -178,11 +204,14 @@ def why_no_sheet(path: PurePosixPath, raw: bytes, options: Reading) -> str:
         if _column(header, [name]) is None:
             return f"columns: {path} has no column '{name}'. {suggest(name, header.cells)}"
     if _roles(header, named):
-        return f"{path} has labels, but no column of paths, pixels, features or text."
+        return (
+            f"{path} has labels, but no known column of paths, pixels, features or text. Name it, "
+            "as in columns: {input: HEADING}."
+        )
     others = [cell for cell in header.cells if heading(cell) not in (*PATHS, *SPLITS, *TEXTS)]
     if not others:
         return f"no column of {path} holds labels. Add one, called label."
-    example = "last" if not _is_words(header.cells[0]) else others[-1][:40]
+    example = others[-1][:40] if _is_words(header.cells[0]) else "first"
     return (
         f"{path} has no column called label. Give it a header, or name the column, as in "
         f"columns: {{label: {example}}}."
@@ -226,7 +255,11 @@ def _only_other_column(header: Row, split: int | None) -> int | None:
         for c, word in words.items()
         if word in (*PATHS[:-1], "pixels") or NUMBERED.fullmatch(word)
     ]
-    others = [c for c, word in words.items() if c not in inputs and word not in (*INDICES, *TEXTS)]
+    others = [
+        c
+        for c, word in words.items()
+        if c not in inputs and word not in (*INDICES, *TEXTS, "caption")
+    ]
     numbers = [words[column] for column in inputs if words[column].isdecimal()]
     is_header = not numbers or (len(numbers) >= FEWEST_PIXELS and _counts(numbers))
     return others[0] if inputs and is_header and len(others) == 1 else None
@@ -248,7 +281,11 @@ def _inputs(
     may_be_images = options.kind in (None, "images")
     if options.columns and options.columns.input:
         are_files = any(is_image(PurePosixPath(row.cell(columns[0]))) for row in sample[:1])
-        if may_be_images and len(columns) == 1 and (are_files or options.kind):
+        if (
+            may_be_images
+            and len(columns) == 1
+            and (are_files or options.kind or (beside_images and first_of(PATHS)))
+        ):
             return "paths", columns
         return "text" if all(map(are_words, columns)) else "numbers", columns
 

@@ -11,7 +11,7 @@ from forgetscope.core.storage import digest
 from forgetscope.data.assembly import assemble
 from forgetscope.data.dataset import Dataset
 from forgetscope.data.downloads import DOWNLOADS
-from forgetscope.data.examples import Found, check_splits
+from forgetscope.data.examples import Found, resolved
 from forgetscope.data.files import Files, files_under, fingerprint, open_files
 from forgetscope.data.readers import (
     arrow_tables,
@@ -85,7 +85,7 @@ def read_source(
             listed = csv_files.listed_files(path, options)
             files |= {name: file.read_bytes for name, file in listed.items()}
             if options.splits:
-                check_splits(files, options.splits)
+                options = options.model_copy(update={"splits": resolved(options.splits, files)})
             for reader in READERS:
                 if reader.recognises(files, options):
                     return build(Selection.of(reader.read(files, options), options))

@@ -22,7 +22,7 @@ from forgetscope.data.examples import (
 )
 from forgetscope.data.files import Files
 from forgetscope.data.pictures import decoded, is_image
-from forgetscope.data.readers.file_lists import listed_labels
+from forgetscope.data.readers.file_lists import Line, listed
 
 LAYOUT = "images in a folder for each class"
 OMNIGLOT = re.compile(r"character\d+")
@@ -41,30 +41,35 @@ def has_classes(paths: Iterable[PurePosixPath]) -> bool:
 
 
 def read(files: Files, options: Reading) -> Found:
-    splits = _by_split([path for path in files if is_image(path)], options)
+    images = [path for path in files if is_image(path)]
+    lists = [path for path in files if path.suffix.lower() == ".txt"]
+    splits = _by_split(images, options)
+    lines: dict[PurePosixPath, Line] = {}
+    if set(splits) <= {"train"}:  # then lists may say what the folders do not
+        named = {file: split for file in lists if (split := split_of_file(file, options))}
+        lines = listed(files, named, images)
+        if len({named[line.file] for line in lines.values()}) > 1 or not splits:
+            splits = defaultdict(dict)
+            for path, line in lines.items():
+                splits[named[line.file]][path] = path.parts[:-1]
     places: dict[PurePosixPath, tuple[str, str]] = {}
-    how = "a folder for each class"
-    used = set()
     for split in sorted(splits, key=lambda name: name != "train"):
         classes = _classes(splits[split], options.class_depth, {n for _, n in places.values()})
+        if not classes:
+            near = {folder for image in splits[split] for folder in image.parents}
+            lines = listed(files, (p for p in lists if p.parent in near), splits[split]) | lines
+            classes = {p: name for p in splits[split] if p in lines and (name := lines[p].label)}
         places |= {path: (split, name) for path, name in classes.items()}
-        if not classes and (listed := listed_labels(files, splits[split])):
-            is_split = len(splits) > 1 or len({file for file, _ in listed.values()}) == 1
-            for path, (file, name) in listed.items():
-                places[path] = split if is_split else split_of_file(file, options) or "train", name
-            used |= (own := {file for file, _ in listed.values()})
-            lists = " and ".join(sorted(map(str, own)))
-            how = (
-                f"{how}, and the labels in {lists}"
-                if split != "train"
-                else f"the labels in {lists}"
+    for split in ["train"] + ["test"] * bool(options.splits and options.splits.test):
+        if all(own != split for own, _ in places.values()):
+            some = sorted({f"'{path.parent}'" for path in splits.get(split) or images})[:3]
+            raise UserError(
+                f"the {split} images, in {' and '.join(some)}, have no labels. Sort them into a "
+                "folder for each class, or add a CSV with the columns path and label. If a table "
+                "has their labels under other headings, name those under `columns`."
             )
-    if not any(split == "train" for split, _ in places.values()):
-        some = " and ".join(sorted({f"'{p.parent}'" for own in splits.values() for p in own})[:3])
-        raise UserError(
-            f"the images in {some} have no labels. Sort them into a folder for each class, or add "
-            "a CSV with the columns path and label."
-        )
+    used = sorted({line.file for line in lines.values()})
+    how = " and ".join(["folders", *map(str, used)]) if used else "a folder for each class"
     _say_what_is_left_out([path for path in files if path not in places and path not in used])
     is_test = in_use({split for split, _ in places.values()})
     examples = [
@@ -114,6 +119,10 @@ def _level_of_splits(folders: Collection[tuple[str, ...]]) -> int | None:
             continue
         trains = {name for name, split in named.items() if split == "train"}
         if len(named) == len(names) or (trains & nested and len(nested - set(named)) <= len(named)):
+            if len(set(named.values())) < len(named):
+                log.warning(
+                    f"Warning: all of {', '.join(sorted(named))} are read. To choose, {NAME_THEM}"
+                )
             return level
         if trains & nested:
             log.warning(f"Took the folder '{min(trains)}' for a class. If it is none, {NAME_THEM}")

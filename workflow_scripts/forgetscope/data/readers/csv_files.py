@@ -58,9 +58,10 @@ def read(files: Files, options: Reading) -> Found:
     named = ", ".join(
         f"{path} ({split})" if len(splits) > 1 else str(path) for path, split in splits.items()
     )
-    how = f"{named}, with {sheets[0].how}"
+    how = f"{named}, with {sheets[0].how}".replace(AS_CSV, "")
+    sheets[0].warn_of_columns()
     if sheets[0].content == "paths":
-        return Found(_listed_examples(sheets, splits, files), is_scaled=False, how=how)
+        return Found(_listed_examples(sheets, splits, files, options), is_scaled=False, how=how)
     aligned = [_aligned(sheet, sheets[0]) for sheet in sheets]
     parts = [part for sheet in aligned for part in _parts(sheet, splits[sheet.path])]
     is_test = in_use({split for split, _ in parts})
@@ -78,7 +79,7 @@ def read(files: Files, options: Reading) -> Found:
 
 def _splits(sheets: list[Sheet], options: Reading) -> dict[PurePosixPath, str]:
     """Of the files that are used."""
-    if len(sheets) == 1 and not options.splits:
+    if len(sheets) == 1 and (not options.splits or sheets[0].content == "paths"):
         return {sheets[0].path: "train"}
     splits = {sheet.path: split_of_file(sheet.path, options) for sheet in sheets}
     if not options.splits:
@@ -206,7 +207,7 @@ def _spelled(sheet: Sheet, row: Row) -> PurePosixPath:
 
 
 def _listed_examples(
-    sheets: list[Sheet], splits: dict[PurePosixPath, str], files: Files
+    sheets: list[Sheet], splits: dict[PurePosixPath, str], files: Files, options: Reading
 ) -> list[Example]:
     find = finder(files)
     rows: dict[tuple[PurePosixPath, str], tuple[str, Row]] = {}
@@ -219,8 +220,18 @@ def _listed_examples(
             rows[key] = class_name(row.cell(sheet.label), row.place), row
     if not rows:
         raise UserError(f"{sheets[0].path} has no rows under its header.")
+    if len(sheets) == 1 and sheets[0].split is None:  # then the images' folders may give the split
+        placed = {(p, split_of_file(p.parent, options) or ""): own for (p, _), own in rows.items()}
+        found = {split for _, split in placed}
+        if ("train" in found and len(found) > 1 and "" not in found) or (
+            options.splits and any(found)
+        ):
+            rows = {key: own for key, own in placed.items() if key[1]}
     if unlisted := sorted(set(filter(is_image, files)) - {path for path, _ in rows}):
-        log.warning(f"Left out {len(unlisted)} images that no CSV lists, such as {unlisted[0]}")
+        instead = ". To read the class folders instead, move the table away" * has_classes(unlisted)
+        log.warning(
+            f"Left out {len(unlisted)} images that no CSV lists, such as {unlisted[0]}{instead}"
+        )
     is_test, rank = in_use({split for _, split in rows}), {p: i for i, p in enumerate(files)}
 
     def example(path: PurePosixPath, split: str) -> Example:

@@ -1,7 +1,8 @@
-"""Text files whose lines each give an image and then its label, as Tiny-ImageNet has."""
+"""Text files with an image on each line, and maybe its label, as Tiny-ImageNet has."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from forgetscope.core.errors import UserError
 from forgetscope.data.arrays import class_name
@@ -9,27 +10,38 @@ from forgetscope.data.files import Files, finder
 from forgetscope.data.pictures import is_image
 
 
-def listed_labels(
-    files: Files, images: Collection[PurePosixPath]
-) -> dict[PurePosixPath, tuple[PurePosixPath, str]]:
-    """For those of the images that one lists: that file, and the label."""
-    find = finder(images)
-    found: dict[PurePosixPath, tuple[PurePosixPath, str]] = {}
-    folders = {folder for image in images for folder in image.parents}
-    for file in (p for p in files if p.suffix.lower() == ".txt" and p.parent in folders):
-        lines = files[file]().decode("utf-8-sig", "replace").splitlines()
-        for number, line in enumerate(lines, start=1):
-            cells = line.split("\t") if "\t" in line else line.rsplit(maxsplit=1)
-            if len(cells) < 2 or not is_image(name := PurePosixPath(cells[0].strip())):
-                continue
-            if len(cells) > 2 and file.name != "val_annotations.txt":  # whose rest is a box
+class Line(NamedTuple):
+    file: PurePosixPath
+    label: str | None
+
+
+def listed(
+    files: Files, lists: Iterable[PurePosixPath], images: Collection[PurePosixPath]
+) -> dict[PurePosixPath, Line]:
+    """By image. A file whose first line names none of these images is no such list."""
+    find = finder(images if (lists := list(lists)) else ())
+    found: dict[PurePosixPath, Line] = {}
+    for file in lists:
+        for number, (place, name, rest) in enumerate(_lines(file, files[file]())):
+            try:
+                image = find(file, name, place)
+            except UserError:
+                if number:
+                    raise
+                break
+            if image in found:
                 raise UserError(
-                    f"{file} has more than a path and a label. Make it a CSV with a header."
+                    f"{place} lists an image that is listed already. Choose lists with `splits`."
                 )
-            place = f"{file}, row {number}"
-            if (image := find(file, name, place)) in found:
-                raise UserError(
-                    f"{place} lists an image that {found[image][0]} has listed already."
-                )
-            found[image] = file, class_name(cells[1], place)
+            is_label = len(rest) == 1 or (rest and file.name == "val_annotations.txt")  # and a box
+            found[image] = Line(file, class_name(rest[0], place) if is_label else None)
     return found
+
+
+def _lines(file: PurePosixPath, raw: bytes) -> Iterator[tuple[str, PurePosixPath, list[str]]]:
+    for number, line in enumerate(raw.decode("utf-8-sig", "replace").splitlines(), start=1):
+        if words := line.split("\t") if "\t" in line else line.split():
+            # A name may have spaces in it, up to its extension.
+            end = next((n for n, own in enumerate(words) if is_image(PurePosixPath(own))), 0) + 1
+            name = " ".join(words[:end]).strip().replace("\\", "/")
+            yield f"{file}, row {number}", PurePosixPath(name), words[end:]

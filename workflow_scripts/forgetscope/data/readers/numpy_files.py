@@ -12,6 +12,7 @@ import numpy as np
 
 from forgetscope.config.datasets import Reading
 from forgetscope.core.errors import UserError
+from forgetscope.core.progress import log
 from forgetscope.core.spreadsheets import heading
 from forgetscope.data.arrays import Part, class_name, from_arrays
 from forgetscope.data.examples import SPLITS, Found, in_use, split_of_file
@@ -93,6 +94,9 @@ def from_named(arrays: Sequence[Stored], options: Reading) -> Found:
     found = from_arrays(
         parts, options, f"the arrays {', and for testing '.join(p.name for p in parts)}"
     )
+    contents = [*CONTENTS.values(), OTHER_INPUTS, *CLASS_NAMES]
+    if unused := [own.place for own in arrays if not any(map(own.split_if_it_holds, contents))]:
+        log.warning(f"Left out the arrays {', '.join(unused)}. To split by one, write a load.py.")
     for own in (own for own in arrays if heading(own.name) in CLASS_NAMES):
         return found.named([class_name(name, own.place) for name in own.values().ravel().tolist()])
     return found
