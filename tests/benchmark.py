@@ -26,7 +26,7 @@ from forgetscope.training.block import train_block
 from forgetscope.training.candidates import train_candidates
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block
-from support import oracles, plain_loops, timed_stages
+from support import analysis_peaks, oracles, plain_loops, timed_stages
 from support.helpers import printed, write_study
 from support.timed_stages import CACHE, anywhere, snakemake, timed
 
@@ -249,7 +249,7 @@ def time_cell(name, plan, dataset, device):
 
 def main():
     embeddings = {"variational": timed_stages.time_variational, "exact": timed_stages.time_exact}
-    cases = [*CELLS, "tutorial", "tuning", *embeddings, "class-orders", "workflow"]
+    cases = [*CELLS, "tutorial", "tuning", *embeddings, "class-orders", "workflow", "analysis"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(cases)}")
     for name in ("mnist", "cifar10", "cifar100"):
@@ -267,6 +267,8 @@ def main():
     for name in options.cases or cases:
         if name == "workflow":
             timed_stages.time_workflow(options.mnist, device)
+        elif name == "analysis":
+            analysis_peaks.measure_peaks()
         elif name == "class-orders":
             timed_stages.time_class_orders(options.cifar100, device)
         elif name in embeddings:

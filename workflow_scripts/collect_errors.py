@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from forgetscope.analysis.hardness import curve_table, hardness_table, measure_table, read_errors
+from forgetscope.analysis.hardness import hardness_table, run_table
+from forgetscope.analysis.slices import curves_of, measures_of
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import write_table
 from forgetscope.runtime.script import run
 from forgetscope.tasks.pool import Pool
+from forgetscope.training.records import read_record
 
 
 @run
@@ -18,8 +20,8 @@ def main(
     hardness: Path,
     joint: list[tuple[str, str, str]],
 ) -> None:
-    errors = read_errors(runs)
+    errors = run_table(map(read_record, runs))
     pools = {name: Pool.read(folder, name) for name in errors["dataset"].unique()}
-    write_table(curve_table(errors), curves)
-    write_table(by_run := measure_table(errors, pools, joint), measures)
+    write_table(curves_of(errors), curves)
+    write_table(by_run := measures_of(errors, pools, joint), measures)
     write_table(hardness_table(by_run), hardness)

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from forgetscope.analysis.hardness import curve_table, measure_table, read_errors
+from forgetscope.analysis.hardness import run_table
+from forgetscope.analysis.slices import curves_of, measures_of
 from forgetscope.analysis.standings import Standings
 from forgetscope.config.study import Entrant
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import write_table
 from forgetscope.runtime.script import run
 from forgetscope.tasks.pool import Pool
+from forgetscope.training.records import read_record
 
 
 @run
@@ -22,8 +24,10 @@ def main(
     entrants: list[Entrant],
     runs: Sequence[Path] = (),
 ) -> None:
-    errors = read_errors(runs)
+    errors = run_table(map(read_record, runs))
     pools = {name: Pool.read(folder, name) for name in errors["dataset"].unique()}
-    standings = Standings.of(measure_table(errors, pools), curve_table(errors), entrants)
+    measures, finals = measures_of(errors, pools), curves_of(errors, final_only=True)
+    del errors
+    standings = Standings.of(measures, finals, entrants)
     for table, path in zip(standings, (leaderboard, differences, variance, spread), strict=True):
         write_table(table, path)

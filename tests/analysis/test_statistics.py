@@ -39,7 +39,7 @@ def p_values(values, rows, errors):
     scores = Scores("tasks", DIGITS, dict(zip(DIGITS.named, values, strict=True)))
     result = stats.pearsonr(scores.of(rows), errors)
     _, null = relabelled_values(scores, rows)
-    return result.pvalue, p_relabel(result.statistic, standardised(null), errors)
+    return result.pvalue, p_relabel(result.statistic, null, errors)
 
 
 @pytest.mark.parametrize("per", ["task", "class"])
@@ -89,7 +89,7 @@ def test_tasks_are_relabelled_where_classes_cannot_be(rng):
     )
     overlap = {f"{a} {b}": len({*a} & {*b}) for a in DIGITS.named for b in DIGITS.named}
     what, null = relabelled_values(Scores("pairs", DIGITS, overlap), sequences(rng))
-    assert (what, null.std(axis=0).min() > 0) == ("tasks", True)
+    assert (what, np.vstack([*null]).std(axis=0).min() > 0) == ("tasks", True)
 
 
 @pytest.mark.parametrize(("seeds", "noise"), [(2, 1), (10, 2), (5, 0.3)])

@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 from forgetscope.analysis.cell_properties import estimate_cell
 from forgetscope.analysis.correlation import correlation_table
 from forgetscope.analysis.hardness import curve_table, error_table, measure_table
-from forgetscope.analysis.statistics import p_relabel, standardised
+from forgetscope.analysis.statistics import p_relabel
 from forgetscope.config.properties import BY_DEFAULT
 from forgetscope.core.tables import read_table, write_table
 from forgetscope.data.dataset import Split
@@ -72,7 +72,7 @@ def test_values_and_their_relabellings_by_hand():
         for name, value in by_hand(space, tasks).items():
             assert table[name][index] == pytest.approx(value)
             what, null = null_of(book[name], table["sequence"])
-            assert (what, null[7, index]) == (
+            assert (what, next(null)[7, index]) == (
                 "classes",
                 pytest.approx(by_hand(space, relabelled)[name]),
             )
@@ -135,8 +135,8 @@ def test_a_users_function_gets_what_it_would_of_listed_tasks(function):
     table = table_of(random=random_set(ordered.pool, 3, "all", 0))
     expected, found = (of_function(function, s, table, False) for s in (listed, ordered))
     np.testing.assert_allclose(found.values(table["sequence"]), expected.values(table["sequence"]))
-    null = null_of(found, table["sequence"])[1]
-    np.testing.assert_allclose(null, null_of(expected, table["sequence"])[1][: len(null)])
+    [null] = null_of(found, table["sequence"])[1]
+    np.testing.assert_allclose(null, next(null_of(expected, table["sequence"])[1])[: len(null)])
 
 
 def test_a_task_that_recurs_has_a_term_with_itself():
@@ -182,9 +182,7 @@ def test_p_relabel_holds_its_level_on_class_orders(set_name):
             property_ = Scores("positions", pool, {})
             property_.composed = values
             r, p = stats.pearsonr(property_.values(table["sequence"]), errors)
-            found.append(
-                (p, p_relabel(r, standardised(null_of(property_, table["sequence"])[1]), errors))
-            )
+            found.append((p, p_relabel(r, null_of(property_, table["sequence"])[1], errors)))
     pearson, relabelled = (np.array(found) <= 0.05).mean(axis=0)
     assert 0.03 <= relabelled <= 0.07
     assert pearson > 0.15

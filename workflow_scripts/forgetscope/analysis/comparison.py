@@ -59,7 +59,6 @@ def _compare(gaps: pd.DataFrame, groups: list[str], book: Scorebook) -> dict[str
     row["ranking"] = {1: "holds", -1: "reverses", 0: "unclear"}[easy * hard]
     x, y = (statistics.centred(own, groups) for own in (complexity, values.mean(axis=1)))
     if "r" in (trend := statistics.correlate(x, y, len(set(groups)))):
-        null = statistics.centred(null_of(scores, gaps.index)[1], groups)
-        row["r"] = r = float(trend["r"])
-        row["p_relabel"] = statistics.p_relabel(r, statistics.standardised(null), y)
+        row["r"], (_, null) = trend["r"], null_of(scores, gaps.index)
+        row["p_relabel"] = float(statistics.p_relabel(row["r"], null, y, groups))
     return row

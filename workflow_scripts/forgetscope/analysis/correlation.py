@@ -1,8 +1,10 @@
 """Every property against every measure, in every cell."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import scipy
 
@@ -13,10 +15,9 @@ from forgetscope.analysis.statistics import (
     correlate,
     p_relabel,
     partial_r,
-    standardised,
 )
 from forgetscope.config.properties import MEASURES
-from forgetscope.config.sets import FEWEST_SEQUENCES, SAMPLED
+from forgetscope.config.sets import SAMPLED
 from forgetscope.core.paths import StudyFolder
 from forgetscope.properties.books import Books
 from forgetscope.properties.relabelling import null_of
@@ -31,9 +32,10 @@ COLUMNS = [
 ]
 
 
-class Null(NamedTuple):
-    relabelled: str
-    values: pd.DataFrame  # by relabelling, with a column for each sequence
+class _Finding(NamedTuple):
+    row: dict[str, Any]
+    scores: Scores
+    errors: Floats  # by sequence
 
 
 def points_in(folder: StudyFolder) -> pd.DataFrame:
@@ -51,15 +53,24 @@ def correlation_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
     rows = []
     groups = runs.groupby(["dataset", "set", "length"], sort=False)
     for (dataset, set_name, length), alike in groups:
-        names = alike["sequence"].unique()
-        nulls: dict[Scores, Null] = {}  # cells share their dataset's
+        # Cells share their dataset's properties, which are relabelled once for them all.
+        untested: dict[tuple[Scores, tuple[str, ...]], list[_Finding]] = defaultdict(list)
         for (setting, algorithm), own in alike.groupby(CELL, sort=False):
             book = books.of(str(dataset), str(setting), str(algorithm))
-            for scores in set(book.values()) - set(nulls) if len(names) >= FEWEST_SEQUENCES else ():
-                relabelled, values = null_of(scores, names)
-                nulls[scores] = Null(relabelled, pd.DataFrame(values, columns=names))
             named = {"setting": setting, "algorithm": algorithm, "set": set_name, "length": length}
-            rows += [named | row for row in _of_a_cell(own, book, nulls)]
+            names = tuple(own["sequence"].unique())
+            for found in _of_a_cell(own, book):
+                found.row.update(named)
+                rows.append(found.row)
+                if not found.row["note"]:
+                    untested[found.scores, names].append(found)
+        every = pd.Index(alike["sequence"].unique())
+        for (scores, names), findings in untested.items():
+            what, null = null_of(scores, every, every.get_indexer(pd.Index(names)))
+            r, errors = [f.row["r"] for f in findings], np.array([f.errors for f in findings])
+            chances = p_relabel(r, null, errors, groups_of(str(set_name), names))
+            for found, p in zip(findings, chances, strict=True):
+                found.row.update(p_relabel=p, relabelled=what)
     table = pd.DataFrame(rows, columns=COLUMNS)
     family = table.dropna(subset="p_relabel").groupby([*CELL, "set", "length", "measure"])
     table["p_relabel_adjusted"] = family["p_relabel"].transform(scipy.stats.false_discovery_control)
@@ -67,9 +78,7 @@ def correlation_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
     return by_cell.fillna({"relabelled": ""})
 
 
-def _of_a_cell(
-    runs: pd.DataFrame, book: Scorebook, nulls: Mapping[Scores, Null]
-) -> Iterator[dict[str, Any]]:
+def _of_a_cell(runs: pd.DataFrame, book: Scorebook) -> Iterator[_Finding]:
     names = runs["sequence"].unique()
     groups = groups_of(runs["set"].iloc[0], names)
     complexity = centred(book["total_complexity"].values(names), groups)
@@ -79,15 +88,12 @@ def _of_a_cell(
         if measure in runs and runs[measure].notna().all()
     }
     ceilings = {measure: ceiling(errors) for measure, errors in measured.items()}
+    means = {measure: errors.mean(axis=1) for measure, errors in measured.items()}
     for name, scores in book.items():
-        values, null = centred(scores.values(names), groups), None
-        for measure, errors in measured.items():
-            means = errors.mean(axis=1)
-            row = correlate(values, means, len(set(groups)))
+        values = centred(scores.values(names), groups)
+        for measure, errors in means.items():
+            row = correlate(values, errors, len(set(groups)))
             if not row["note"]:
-                if null is None:
-                    null = standardised(centred(nulls[scores].values[names].to_numpy(), groups))
-                row["p_relabel"] = p_relabel(float(row["r"]), null, means)
-                row["relabelled"] = nulls[scores].relabelled
-                row["partial_r"] = partial_r(values, means, complexity)
-            yield row | {"property": name, "measure": measure, "ceiling": ceilings[measure]}
+                row["partial_r"] = partial_r(values, errors, complexity)
+            row |= {"property": name, "measure": measure, "ceiling": ceilings[measure]}
+            yield _Finding(row, scores, errors)

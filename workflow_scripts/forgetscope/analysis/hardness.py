@@ -1,17 +1,22 @@
 """From error matrices to measures of how hard each sequence was."""
 
 import functools
+import itertools
 import math
+import sys
+from array import array
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from forgetscope.config.properties import MEASURES
 from forgetscope.core.tables import matching
 from forgetscope.tasks.pool import Pool
-from forgetscope.tasks.task import lengths, task_set_of
+from forgetscope.tasks.task import lengths, names_in, task_set_of
 from forgetscope.training.records import Record, read_record
 
 CELL = ["setting", "algorithm"]
@@ -29,17 +34,42 @@ def read_errors(runs: Iterable[Path]) -> pd.DataFrame:
 
 
 def error_table(records: Iterable[Record]) -> pd.DataFrame:
-    """Every entry of every error matrix, with the average over its row."""
+    return entry_table(run_table(records))
+
+
+def run_table(records: Iterable[Record]) -> pd.DataFrame:
+    """One row for each run, with the rows of its error matrix end to end."""
     rows = [
-        (*block, " ".join(run.tasks), record.seed, step, position, task, error, sum(row) / step)
+        (*block, sys.intern(" ".join(run.tasks)), record.seed, array("d", errors))
         for record in records
         for block in [(record.dataset, record.setting, record.algorithm, record.set)]
         for run in record.sequences
-        for step, row in enumerate(run.errors, start=1)
-        for position, (task, error) in enumerate(zip(run.tasks, row, strict=False), start=1)
+        for errors in [list(itertools.chain(*run.errors))]
     ]
-    columns = ["dataset", *SEQUENCE, "seed", "step", "position", "task", "error", "average_error"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=["dataset", *SEQUENCE, "seed", "errors"])
+
+
+def entry_table(runs: pd.DataFrame) -> pd.DataFrame:
+    """Every entry of every error matrix, with the average over its row."""
+    tasks = [name for text in runs["sequence"].tolist() for name in names_in(text)]
+    errors = list(itertools.chain.from_iterable(runs["errors"]))
+    run, step = _counted(lengths(runs["sequence"]).to_numpy(int))
+    row, position = _counted(step)
+    sums = np.array([sum(errors[a:b]) for a, b in itertools.pairwise([0, *step.cumsum()])])
+    table = runs.drop(columns="errors").take(run[row]).reset_index(drop=True)
+    return table.assign(
+        step=step[row],
+        position=position,
+        task=np.array(tasks, dtype=object)[row - step[row] + position],
+        error=np.array(errors),
+        average_error=(sums / step)[row],
+    )
+
+
+def _counted(counts: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Counts from 1 up to each in turn. Returns whose turn it is, and the number."""
+    turn = np.arange(len(counts)).repeat(counts)
+    return turn, np.arange(1, len(turn) + 1) - (counts.cumsum() - counts)[turn]
 
 
 def curve_table(errors: pd.DataFrame) -> pd.DataFrame:
@@ -56,13 +86,16 @@ def measure_table(
     errors: pd.DataFrame,
     pools: Mapping[str, Pool] | None = None,
     joint: Iterable[tuple[str, str, str]] = (),
+    references: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """One row for each run: a sequence under one seed. docs/method.md defines the measures.
 
     `pools` are by dataset, for the overall error. `joint` holds a setting, an algorithm, and the
-    algorithm that it is compared with, in place of each task alone.
+    algorithm that it is compared with, in place of each task alone. The errors of both are looked
+    up in `references`, or else among the `errors`.
     """
-    table = errors.assign(reference=_references(errors, joint))
+    known = errors if references is None else references
+    table = errors.assign(reference=_references(errors, known, joint))
     error, step, position = table["error"], table["step"], table["position"]
     length = lengths(table["sequence"])
     run = [*SEQUENCE, "seed", "dataset"]
@@ -90,15 +123,17 @@ def measure_table(
     return means.mask(means.abs() < ROUNDING, 0).reset_index()
 
 
-def _references(errors: pd.DataFrame, joint: Iterable[tuple[str, str, str]]) -> pd.Series:
+def _references(
+    errors: pd.DataFrame, known: pd.DataFrame, joint: Iterable[tuple[str, str, str]]
+) -> pd.Series:
     """What each error would be with no earlier task to hinder it, where that was measured."""
     alone = [*CELL, "seed", "task"]
-    solo = errors[errors["set"] == "solo"].set_index(alone)["error"].rename("reference")
+    solo = known[known["set"] == "solo"].set_index(alone)["error"].rename("reference")
     references = errors[alone].join(solo, on=alone)["reference"]
     point = ["set", "sequence", "seed", "step", "position"]
     for setting, algorithm, other in joint:
         own = matching(errors, setting=setting, algorithm=algorithm)[point]
-        theirs = matching(errors, setting=setting, algorithm=other).set_index(point)["error"]
+        theirs = matching(known, setting=setting, algorithm=other).set_index(point)["error"]
         references[own.index] = own.join(theirs, on=point)["error"]
     return references
 
@@ -112,7 +147,9 @@ def _overall_errors(errors: pd.DataFrame, pools: Mapping[str, Pool]) -> pd.Serie
         return sum(pool.test_sizes[n] for n in pool.task(task).classes) if pool else math.nan
 
     step = errors.groupby([*SEQUENCE, "seed", "step"], sort=False).ngroup()
-    tests = pd.Series(map(size, errors["dataset"], errors["task"]), errors.index, dtype=float)
+    tests = pd.Series(
+        map(size, errors["dataset"].tolist(), errors["task"].tolist()), errors.index, float
+    )
     tests = tests.mask(errors[["task"]].assign(step=step).duplicated(), 0)  # a task that recurs
     mistakes, total = (
         own.groupby(step).transform("sum") for own in (errors["error"] * tests, tests)

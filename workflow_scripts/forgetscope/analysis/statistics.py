@@ -1,7 +1,7 @@
 """The statistics of one property against one measure. docs/method.md explains each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import scipy  # which loads scipy.stats only when it is used: that takes a second
@@ -38,7 +38,7 @@ def correlate(values: ArrayLike, errors: ArrayLike, groups: int = 1) -> dict[str
     }
 
 
-def centred(values: Floats, groups: Sequence[str]) -> Floats:
+def centred(values: Floats, groups: ArrayLike) -> Floats:
     """Along the last axis, with each group moved so that its mean is that of all."""
     names, own = np.unique(groups, return_inverse=True)
     if len(names) == 1:
@@ -56,10 +56,16 @@ def standardised(values: Floats) -> Floats:
     return np.asarray(offsets / lengths[..., None])
 
 
-def p_relabel(r: float, null: Floats, errors: Floats) -> float:
-    """`null` holds the property's `standardised` values under each relabelling."""
-    as_large = np.abs(null @ standardised(errors)) >= abs(r) - CONSTANT_WITHIN
-    return float((1 + as_large.sum()) / (1 + len(null)))
+def p_relabel(
+    r: ArrayLike, null: Iterable[Floats], errors: Floats, groups: Sequence[str] = ("",)
+) -> Floats:
+    """Of each r, with its row of `errors`. `null` holds the property's relabelled values."""
+    targets, least = standardised(errors).T, np.abs(r) - CONSTANT_WITHIN
+    _, numbered = np.unique(groups, return_inverse=True)  # once, since text sorts slowly
+    as_large = np.concatenate(
+        [np.abs(standardised(centred(some, numbered)) @ targets) >= least for some in null]
+    )
+    return np.asarray((1 + as_large.sum(axis=0)) / (1 + len(as_large)))
 
 
 def partial_r(values: Floats, errors: Floats, given: Floats) -> float:

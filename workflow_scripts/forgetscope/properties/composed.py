@@ -15,6 +15,7 @@ import pandas as pd
 from forgetscope.config.sets import FEWEST_SEQUENCES, SETS
 from forgetscope.core.progress import Progress
 from forgetscope.properties.relabelling import by_tasks
+from forgetscope.properties.scores import pieces
 from forgetscope.task2vec.composition import Members, places_of
 from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.pool import Pool
@@ -52,7 +53,7 @@ def compose(
             _values(
                 formulas, {name: view(some[:, at]) for name, at in tasks.items()}, alike, len(some)
             )
-            for some in np.array_split(own, min(len(own), 1 + len(own) * size // VALUES_AT_ONCE))
+            for some in pieces(own, len(own) * size // VALUES_AT_ONCE)
         ]
         for name, by_sequence in zip(formulas, np.concatenate(parts, axis=2), strict=True):
             found[name].update(zip(alike, by_sequence, strict=True))

@@ -1,5 +1,6 @@
 """Measuring a dataset's properties, and the tables that describe its sequences and tasks."""
 
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -86,7 +87,7 @@ def of_function(
         for (set_name, _), alike in groups:
             scores.values(alike)
             if SETS[str(set_name)].correlated and space.pool.lists_all(alike):
-                null_of(scores, alike)
+                deque(null_of(scores, alike)[1], maxlen=0)
     return scores
 
 

@@ -1,12 +1,12 @@
 """What a property would be if the classes had other labels: the null of `p_relabel`."""
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from forgetscope.core.seeding import numpy_stream
-from forgetscope.properties.scores import Rows, Scores, rows_of
+from forgetscope.properties.scores import Rows, Scores, pieces, rows_of
 from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.pool import every_pair
 from forgetscope.tasks.task import UnitTask
@@ -17,29 +17,43 @@ RELABELLINGS_OF_A_FUNCTION = 999
 # Of unlisted tasks, each relabelling has terms of its own.
 COMPOSED_BUILT_IN, COMPOSED_FOR_A_USER = 999, 399
 TRIED_FOR_A_CHANGE = 50
-TERMS_AT_ONCE = 10**7
+TASKS_AT_ONCE = 4 * 10**6
+
+# Values by relabelling and sequence, a few relabellings at a time: all would take 80 kB a sequence.
+Null = Iterator[Floats]
 
 
-def null_of(scores: Scores, sequences: Collection[str]) -> tuple[str, Floats]:
-    """What was relabelled, and the property's values by relabelling and sequence."""
+def null_of(
+    scores: Scores, sequences: Collection[str], chosen: Rows | slice = slice(None)
+) -> tuple[str, Null]:
+    """What was relabelled, and the property's values for the `chosen` places among `sequences`."""
     if not scores.composes(sequences) or min(len(scores.composed[s]) for s in sequences) == 1:
-        return relabelled_values(scores, rows_of(scores.pool, sequences))
+        return relabelled_values(scores, rows_of(scores.pool, sequences), chosen)
     values = np.stack([scores.composed[text] for text in sequences], axis=1)
     observed, null = values[0], values[1:]
     if np.allclose(null[:TRIED_FOR_A_CHANGE], observed, 1e-9, 0):  # it ignores the labels
-        return "sequences", observed[by_tasks(len(observed), len(null))]
-    return "classes", null
+        return "sequences", iter([observed[by_tasks(len(observed), len(null))[:, chosen]]])
+    return "classes", iter([null[:, chosen]])
 
 
-def relabelled_values(scores: Scores, rows: Rows) -> tuple[str, Floats]:
+def relabelled_values(
+    scores: Scores, rows: Rows, chosen: Rows | slice = slice(None)
+) -> tuple[str, Null]:
     """The same, for listed tasks."""
+
+    def under(maps: Rows, rows: Rows, exactly: bool) -> Null:
+        for some in pieces(maps, len(maps) * rows.size // TASKS_AT_ONCE):
+            yield scores.of(some.take(rows, axis=1), exactly)
+
     tasks, observed = tuple(scores.pool.tasks), scores.of(rows)
     count = RELABELLINGS_OF_A_FUNCTION if scores.over == "sequence" else RELABELLINGS
     what, maps = "classes", by_classes(tasks, count)
-    if maps is None or np.allclose(scores.of(maps[:TRIED_FOR_A_CHANGE, rows]), observed, 1e-9, 0):
+    if maps is None or all(
+        np.allclose(some, observed, 1e-9, 0)
+        for some in under(maps[:TRIED_FOR_A_CHANGE], rows, True)
+    ):
         what, maps = "tasks", by_tasks(len(tasks), count)
-    parts = np.array_split(maps, min(count, 1 + count * rows.size * rows.shape[1] // TERMS_AT_ONCE))
-    return what, np.concatenate([scores.of(part[:, rows], exactly=False) for part in parts])
+    return what, under(maps, rows[chosen], False)
 
 
 @functools.cache

@@ -32,12 +32,18 @@ KINDS = {
     ("sequence",): "sequence",
 }
 COMPOSED = "composed"  # in place of a kind, in scores.csv
+TERMS_AT_ONCE = 10**6
 
 
 def rows_of(pool: Pool, sequences: Iterable[str]) -> Rows:
     """Of sequences of one length."""
     index = {name: row for row, name in enumerate(pool.named)}
     return np.array([[index[name] for name in names_in(text)] for text in sequences])
+
+
+def pieces(rows: Rows, cuts: int) -> list[Rows]:
+    """Of nearly one size, and of a row at least."""
+    return np.array_split(rows, max(1, min(len(rows), 1 + cuts)))
 
 
 class Scores:
@@ -75,6 +81,13 @@ class Scores:
     def of(self, rows: Rows, exactly: bool = True) -> Floats:
         """`exactly` gives the same terms the very same total, in whatever order they come."""
         length = rows.shape[-1]
+        flat = rows.reshape(-1, length)
+        terms = flat.size * (length if self.over == "pairs" else 1)
+        totals = [self._totals(some, exactly) for some in pieces(flat, terms // TERMS_AT_ONCE)]
+        return np.concatenate(totals).reshape(rows.shape[:-1])
+
+    def _totals(self, rows: Rows, exactly: bool) -> Floats:
+        length = rows.shape[-1]
         match self.over:
             case "tasks":
                 terms = self.grid[rows]
@@ -86,9 +99,9 @@ class Scores:
                 earlier, later = np.triu_indices(length, 1)
                 terms = self.grid[rows[..., earlier], rows[..., later]]
             case _:
-                names = np.array(self.names)[rows.reshape(-1, length)].tolist()
+                names = np.array(self.names)[rows].tolist()
                 values = [self.terms[" ".join(row)] for row in names]
-                terms = np.reshape(values, (*rows.shape[:-1], 1))
+                terms = np.reshape(values, (-1, 1))
         return np.asarray((np.sort(terms) if exactly else terms).sum(axis=-1), dtype=np.float64)
 
 

@@ -1,0 +1,128 @@
+"""The benchmark's case for the jobs that gather a whole study, on made-up runs."""
+
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from forgetscope.config.loading import load
+from forgetscope.config.revisions import REVISIONS
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.storage import canonical
+from forgetscope.core.tables import write_table
+from forgetscope.planning.plan import Plan
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.sets import draw, orders_table
+from forgetscope.tasks.task import written
+from support.helpers import DIGITS, ROOT, made_up_space, noise_dataset, record
+
+CLASS_ORDERS = Pool({number: str(number) for number in range(100)}, [], [10] * 10)
+# Each with its pool, its number of random sequences and their length.
+SIZES = {
+    "12,000 sequences of 5 tasks": (DIGITS, 12_000, 5),
+    "120 sequences of 45 tasks": (DIGITS, 120, 45),
+    "1,200 class orders of 10 tasks": (CLASS_ORDERS, 1200, 10),
+}
+ALGORITHMS, SEEDS = ("finetune", "ewc", "replay", "joint"), 10
+OUTPUTS = {
+    "describe_sequences": ("sequences", "scores", "relabelled_scores", "distances"),
+    "collect_errors": ("curves", "measures", "hardness"),
+    "compare_methods": ("leaderboard", "differences", "variance", "spread"),
+    "correlate": ("correlations", "comparisons", "record"),
+}
+# A process starts with the peak of its parent, so a small one stands between.
+METER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e9)"""
+
+
+def measure_peaks():
+    for title, size in SIZES.items():
+        print(f"analysis: {title}, {len(ALGORITHMS)} cells, {SEEDS} seeds")
+        with tempfile.TemporaryDirectory() as root:
+            folder = StudyFolder(Path(root))
+            for script, arguments in made_up_jobs(folder, *size).items():
+                seconds, gigabytes = usage_of(script, folder, arguments)
+                print(f"    {gigabytes:5.2f} GB and {seconds:3.0f} CPU s for {script}", flush=True)
+
+
+def made_up_jobs(folder, pool, size, length):
+    """Writes what the scripts read, and returns the arguments of each."""
+    dataset = {"source": "mnist-sample"} | ({"tasks": {"classes": 10}} if pool.cut else {})
+    setting = {"dataset": "digits", "algorithms": {name: {} for name in ALGORITHMS}}
+    study = {
+        "datasets": {"digits": dataset},
+        "sequences": {"random": size, "length": length, "permuted": 0, "extremes": False},
+        "seeds": SEEDS,
+        "settings": {"a": setting | {"scenario": "class" if pool.cut else "task"}},
+    }
+    plan = Plan.of(load({"study": "large", "studies": {"large": study}}))
+
+    def path(kind, **names):
+        own = folder.path(kind, dataset="digits", variant="", **names)
+        own.parent.mkdir(parents=True, exist_ok=True)
+        return own
+
+    space, rng = made_up_space(pool), np.random.default_rng(0)
+    write_table(pool.table(noise_dataset(len(pool.classes))), path("tasks"))
+    np.save(path("embeddings"), space.embeddings.tasks)
+    np.save(path("priors"), space.embeddings.priors)
+    space.features.save(path("features"))
+    sizes = plan.study.set_sizes("digits")
+    sets = {name: draw(name, pool, **plan.draw("digits", name, n)) for name, n in sizes.items()}
+    orders = {name: path("orders", set=name, size=n) for name, n in sizes.items()}
+    for name, own in sets.items():
+        write_table(orders_table(own), orders[name])
+
+    def matrix(tasks):
+        errors = iter((rng.integers(1000, size=len(tasks) ** 2) / 1999).tolist())
+        return [list(itertools.islice(errors, step + 1)) for step in range(len(tasks))]
+
+    def runs(blocks):
+        return {"runs": [path("errors", **block) for block in blocks]}
+
+    for block in (blocks := plan.blocks(plan.study.cells)):
+        names = {key: block[key] for key in ("algorithm", "set", "seed")}
+        matrices = {written(tasks): matrix(tasks) for tasks in sets[block["set"]]}
+        record(matrices, **names).write(path("errors", **block))
+    return {
+        "describe_sequences": plan.description("digits")
+        | {"dataset": "digits", "orders": list(orders.values())},
+        "collect_errors": plan.collection() | runs(blocks),
+        "compare_methods": plan.ranking() | runs(plan.sampled_blocks),
+        "correlate": {"study": plan.study.model_dump_json()},
+    }
+
+
+def usage_of(script, folder, arguments):
+    """Its CPU seconds and its peak in GB, when it is run as a rule runs it."""
+    request = {
+        "revision": 0,
+        "revisions": REVISIONS,
+        "folder": folder.root,
+        "wildcards": {},
+        "inputs": {key: arguments[key] for key in ("runs", "orders") if key in arguments},
+        "outputs": {kind: folder.path(kind, dataset="digits") for kind in OUTPUTS[script]},
+        "settings": {k: value for k, value in arguments.items() if k not in ("runs", "orders")},
+        "gathered": None,
+        "context": {},
+        "provenance": folder.provenance(script, {}),
+        "log": folder.path("log", job=script),
+        "device": "cpu",
+        "checkpoint": folder.root / "checkpoint",
+        "checkpoint_seconds": 0,
+    }
+    done = subprocess.run(
+        [sys.executable, "-c", METER, sys.executable, ROOT / "workflow_scripts" / f"{script}.py"],
+        input=canonical(request),
+        capture_output=True,
+        text=True,
+        env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+    )
+    assert done.returncode == 0, done.stderr
+    return map(float, done.stdout.split())
