@@ -27,7 +27,7 @@ def measures_of(
 ) -> pd.DataFrame:
     """The `measure_table` of a `run_table`."""
     solo, parts = runs[runs["set"] == "solo"], []
-    compared = runs[runs["algorithm"].isin([other for *_, other in joint])]
+    compared = runs.merge(pd.DataFrame([*{(s, other) for s, _, other in joint}], columns=CELL))
     for own in _slices(runs):
         sequences = own["sequence"].unique()
         tasks = {name for text in sequences for name in names_in(text)}

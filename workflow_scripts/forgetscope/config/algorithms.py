@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field, create_model
 
+from forgetscope.config.limits import COMBINATIONS, RECIPES, check_limit
 from forgetscope.config.methods import (
     ENTRIES,
     METHODS,
@@ -22,7 +23,6 @@ from forgetscope.config.section import Section, parse
 from forgetscope.core.errors import UserError, at_key, suggest
 from forgetscope.core.storage import canonical
 
-MOST_COMBINATIONS = 1000
 TUNING_COLUMNS = ("setting", "algorithm", "validation_error", "chosen", "edge", "note", "title")
 
 Grid = dict[str, list[Any]]
@@ -43,8 +43,8 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 
 def _small(grid: Grid) -> Grid:
-    if (size := math.prod(map(len, grid.values()))) > MOST_COMBINATIONS:
-        raise ValueError(f"has {size:,} combinations, but the limit is {MOST_COMBINATIONS:,}.")
+    if (size := math.prod(map(len, grid.values()))) > COMBINATIONS:
+        raise ValueError(f"has {size:,} combinations, but the limit is {COMBINATIONS:,}.")
     return dict(sorted(grid.items()))
 
 
@@ -123,6 +123,9 @@ def _check_grids(extras: Extras, where: str) -> None:
             raise UserError(f"{where}.tune.{key}: it is under `sweep` too. Remove one.")
         if key in TUNING_COLUMNS:
             raise UserError(f"{where}.tune.{key}: tuning.csv uses this name. Rename the setting.")
+    count = math.prod(map(len, [*extras.sweep.values(), *extras.tune.values()]))
+    with at_key(where):
+        check_limit(count, RECIPES, "sweep and tune together have {} combinations", "Try fewer.")
 
 
 def _parsed(

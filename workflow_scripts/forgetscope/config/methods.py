@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, create_model
 
+from forgetscope.config.limits import DRAWS, EXAMPLES, ExampleCount, SampleCount, StepCount, at_most
 from forgetscope.config.plugins import OwnSettings, UserFile
 from forgetscope.config.section import Count, NonNegative, Positive, Real, Section, Whole, unstated
 from forgetscope.core.errors import UserError
@@ -28,37 +29,37 @@ def check_optimizer(settings: Mapping[str, Any]) -> None:
 
 
 class SISettings:
-    epochs: Count = 10
-    batch_size: Count = 64
+    epochs: StepCount = 10
+    batch_size: ExampleCount = 64
     learning_rate: Positive = 1e-3
     strength: NonNegative = 1
     damping: Positive = 1e-3
 
 
 class VCLSettings(OptimizerSettings):
-    epochs: Count = 120
+    epochs: StepCount = 120
     learning_rate: Positive = 1e-3
     strength: NonNegative = 1
     initial_log_variance: Real = -6
     sampling: Literal["local", "weights"] = "local"
-    weight_samples: Count = 10
-    prediction_samples: Count = 100
+    weight_samples: SampleCount = 10
+    prediction_samples: SampleCount = 100
 
 
 class CoresetVCLSettings(VCLSettings):
-    coreset_size: Count = 40
+    coreset_size: ExampleCount = 40
     coreset_selection: Literal["random", "k-center"] = "random"
 
 
 class FineTuningSettings:
-    epochs: Count = 4
-    batch_size: Count = 128
+    epochs: StepCount = 4
+    batch_size: ExampleCount = 128
     learning_rate: Positive = 1e-3
 
 
 class EWCSettings(FineTuningSettings):
     strength: NonNegative = 100
-    fisher_samples: Count = 256
+    fisher_samples: ExampleCount = 256
 
 
 class OnlineEWCSettings(EWCSettings):
@@ -67,7 +68,7 @@ class OnlineEWCSettings(EWCSettings):
 
 class MASSettings(FineTuningSettings):
     strength: NonNegative = 1
-    importance_samples: Count = 256
+    importance_samples: ExampleCount = 256
 
 
 class LwFSettings(FineTuningSettings):
@@ -76,11 +77,11 @@ class LwFSettings(FineTuningSettings):
 
 
 class ReplaySettings(FineTuningSettings):
-    memory_size: Whole = 1100
+    memory_size: Annotated[Whole, at_most(EXAMPLES)] = 1100
 
 
 class MemorySettings(ReplaySettings):
-    replay_batch_size: Count | None = None  # none is the batch_size
+    replay_batch_size: Annotated[Count, at_most(DRAWS)] | None = None  # none is the batch_size
 
 
 class DERSettings(MemorySettings):
@@ -89,7 +90,7 @@ class DERSettings(MemorySettings):
 
 
 class ICaRLSettings(FineTuningSettings):
-    memory_size: Count = 1100
+    memory_size: ExampleCount = 1100
 
 
 class NCMSettings:

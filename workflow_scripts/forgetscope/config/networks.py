@@ -1,14 +1,15 @@
 """Settings of the built-in networks, and of a user's."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
+from forgetscope.config.limits import DEPTH, WIDTH, at_most
 from forgetscope.config.plugins import OwnSettings, UserFile
 from forgetscope.config.section import Count, Section
 
 
 class NetworkSettings(Section):
     kind: Literal["mlp", "cnn"] = "mlp"
-    hidden: list[Count] | None = None
+    hidden: Annotated[list[Annotated[Count, at_most(WIDTH)]], at_most(DEPTH)] | None = None
 
     @property
     def dense_layers(self) -> list[int]:

@@ -1,11 +1,22 @@
 """A config as its author writes it. docs/configuration.md describes every key."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from forgetscope.config.datasets import LARGEST_SIDE, DatasetEntry
-from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Spelled, Whole
+from forgetscope.config.limits import (
+    SEEDS,
+    VARIATIONAL_DRAWS,
+    ExampleCount,
+    SampleCount,
+    SeedCount,
+    StepCount,
+    TaskCount,
+    TaskList,
+    at_most,
+)
+from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Whole
 from forgetscope.config.sets import PredictorSettings, SequenceSettings, SetSizes, TuningSettings
 from forgetscope.core.errors import suggest
 
@@ -16,8 +27,8 @@ Estimator = Literal["exact", "variational"]
 
 class ProbeSettings(Section):
     weights: str | None = None
-    epochs: Count = 5
-    batch_size: Annotated[Count, Field(ge=2)] = 128
+    epochs: StepCount = 5
+    batch_size: Annotated[ExampleCount, Field(ge=2)] = 128
     learning_rate: Positive = 0.05
     weight_decay: NonNegative = 5e-4
     image_size: Annotated[Count, Field(ge=32, le=LARGEST_SIDE)] = 32
@@ -29,26 +40,35 @@ class ExactFit(Section):
 
 
 class VariationalFit(Section):
-    batch_size: Annotated[Count, Field(ge=4)] = 64
-    head_steps: Count = 1560
-    steps: Count = 312
+    batch_size: Annotated[SampleCount, Field(ge=4)] = 64
+    head_steps: StepCount = 1560
+    steps: StepCount = 312
     seed: Whole = 0
+
+    @model_validator(mode="after")
+    def _with_few_draws(self) -> Self:
+        if (draws := max(self.steps, self.head_steps) * self.batch_size) > VARIATIONAL_DRAWS:
+            raise ValueError(
+                f"its steps times its batch_size is {draws:,}, but the limit is "
+                f"{VARIATIONAL_DRAWS:,}. Lower one."
+            )
+        return self
 
 
 class EmbeddingSettings(Section):
     estimator: Estimator = "exact"
     compare: list[Estimator] = Field(default_factory=list)
-    samples_per_class: Count = 400
+    samples_per_class: ExampleCount = 400
     beta: Positive = 1e-7
     exact: ExactFit = ExactFit()
     variational: VariationalFit = VariationalFit()
 
 
 class DesignSettings(Section):
-    length: Count | None = None
+    length: TaskCount | None = None
     count: Annotated[Count, Field(le=100)] = 3
     distinct_classes: bool = False
-    task_set: Spelled = Field(default_factory=list)
+    task_set: TaskList = Field(default_factory=list)
     seed: Whole = 0
 
 
@@ -56,8 +76,8 @@ class Overrides(Section):
     """What a setting, and then a cell, may decide for itself."""
 
     network: dict[str, Any] | None = None
-    seeds: Count | None = None
-    validation_seeds: Whole | None = None
+    seeds: SeedCount | None = None
+    validation_seeds: Annotated[Whole, at_most(SEEDS)] | None = None
     train_per_class: Count | None = None
     block_size: Count | None = None
     sequences: SetSizes = SetSizes()
@@ -79,8 +99,8 @@ class StudyEntry(Section):
     predictor: PredictorSettings | None = None
     design: DesignSettings | None = None
     tuning: TuningSettings = TuningSettings()
-    seeds: Count = 10
-    validation_seeds: Whole = 2
+    seeds: SeedCount = 10
+    validation_seeds: Annotated[Whole, at_most(SEEDS)] = 2
     block_size: Count | None = None
     settings: Annotated[dict[Name, SettingEntry], Field(min_length=1)]
 

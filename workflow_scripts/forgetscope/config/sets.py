@@ -15,7 +15,8 @@ from pydantic import (
 )
 
 from forgetscope.config.custom import TASK, read_custom
-from forgetscope.config.section import Count, Name, Section, Spelled, Whole, added
+from forgetscope.config.limits import SeedCount, SequenceCount, TaskCount, TaskList, TaskSetCount
+from forgetscope.config.section import Name, Section, Whole, added
 
 EXTREMES = ("high", "low", "standard")
 FEWEST_SEQUENCES = 3  # for a correlation
@@ -29,7 +30,7 @@ def _count_or_all(given: Any, as_count: ValidatorFunctionWrapHandler) -> Any:
 # Not a union, whose errors would speak of each of its members.
 Length = Annotated[
     int | Literal["all"],
-    GetPydanticSchema(lambda _, schema_of: schema_of(Count)),
+    GetPydanticSchema(lambda _, schema_of: schema_of(TaskCount)),
     WrapValidator(_count_or_all),
     PlainSerializer(lambda length: length),
 ]
@@ -39,12 +40,12 @@ class Draws(Section):
     """The keys of `sequences` that are no set's size."""
 
     length: Length = 5
-    custom: Annotated[list[Spelled], BeforeValidator(read_custom)] = Field(default_factory=list)
-    task_set: Spelled = Field(default_factory=list)
-    featured: list[Spelled] = Field(default_factory=list)
-    references: dict[Name, Spelled] = Field(default_factory=dict)
+    custom: Annotated[list[TaskList], BeforeValidator(read_custom)] = Field(default_factory=list)
+    task_set: TaskList = Field(default_factory=list)
+    featured: list[TaskList] = Field(default_factory=list)
+    references: dict[Name, TaskList] = Field(default_factory=dict)
     seed: Whole = 0
-    task_sets: Count = added(1)
+    task_sets: TaskSetCount = added(1)
     repeats: bool = added(False)
 
     @property
@@ -57,14 +58,14 @@ class Draws(Section):
 
 
 class PredictorSettings(Section):
-    sequences: Annotated[Count, Field(ge=3)] = 60
-    task_sets: Count = 3
+    sequences: Annotated[SequenceCount, Field(ge=3)] = 60
+    task_sets: TaskSetCount = 3
     seed: Whole = 0
 
 
 class TuningSettings(Section):
-    sequences: Count = 5
-    seeds: Count = 2
+    sequences: SequenceCount = 5
+    seeds: SeedCount = 2
 
 
 class Asked(NamedTuple):

@@ -10,13 +10,20 @@ from pydantic import Field
 from forgetscope.config import schema
 from forgetscope.config.algorithms import Algorithm, Grid, algorithms_of, combinations
 from forgetscope.config.datasets import DatasetEntry
+from forgetscope.config.limits import CELLS, SEQUENCES, check_limit
 from forgetscope.config.methods import METHODS, OWN, AnyMethod, Listing, default_title
 from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.config.plugins import CODE, UserFile
 from forgetscope.config.properties import BY_DEFAULT, OF_A_CELL, Properties, resolve_properties
-from forgetscope.config.schema import Overrides, SettingEntry, StudyEntry
+from forgetscope.config.schema import StudyEntry
 from forgetscope.config.section import Section, added, parse
-from forgetscope.config.sets import CONFIGURED, PredictorSettings, SequenceSettings, TuningSettings
+from forgetscope.config.sets import (
+    CONFIGURED,
+    SETS,
+    PredictorSettings,
+    SequenceSettings,
+    TuningSettings,
+)
 from forgetscope.core.errors import UserError, at_key, suggest
 from forgetscope.core.paths import RESERVED_FOLDERS
 
@@ -86,6 +93,12 @@ class Cell(Section):
         return {"setting": self.setting, "algorithm": self.algorithm}
 
     @property
+    def sets(self) -> list[str]:
+        """All that some target may train."""
+        others = (s for s in SETS if s not in CONFIGURED and (self.tune or s != "tuning"))
+        return [*self.sizes, *others]
+
+    @property
     def validation_set(self) -> str:
         return "validation_solo" if self.properties == ["single_task_error"] else "validation_pairs"
 
@@ -150,6 +163,8 @@ def resolve(name: str, entry: StudyEntry) -> Study:
                 own.append(cell := _cell(entry, dataset, trained, key, algorithm, at, here))
                 # A sweep's cells keep the order of its values.
                 places[key, cell.algorithm] = display_order(cell, own_key)
+            with at_key(here):
+                check_limit(len(places), CELLS, "this brings the study to {} cells", "Split it.")
         _refuse_twins(own, f"{at}.algorithms")
         cells += own
     return Study(
@@ -226,7 +241,14 @@ def _cell(
             f"{where}.network: {learner['method']} needs a fully connected network. "
             "Give this algorithm its own, such as network: {hidden: [256, 256]}."
         )
-    sizes = _sizes(dataset.sequences, setting, own)
+    entry, top = study.datasets[setting.dataset], at.removesuffix(f".settings.{key}")
+    levels: dict[str, Any] = {
+        where: own,
+        at: setting,
+        f"{top}.datasets.{setting.dataset}": entry,
+        top: study,
+    }
+    sizes = _sizes(dataset.sequences, {place: level.sequences for place, level in levels.items()})
     if setting.scenario == "class":  # where a task alone has fewer classes to tell apart
         sizes.pop("solo", None)
     if not set(sizes) - {"solo"}:
@@ -260,9 +282,13 @@ def _network(given: dict[str, Any], where: str) -> NetworkSettings | OwnNetwork:
     return network.model_copy(update={"hidden": network.dense_layers})
 
 
-def _sizes(drawn: SequenceSettings, setting: SettingEntry, own: Overrides) -> dict[str, int]:
+def _sizes(drawn: SequenceSettings, levels: dict[str, Section]) -> dict[str, int]:
+    """`levels` holds each `sequences` by its place in the config, the cell's first."""
     sizes = {}
     for name, kind in CONFIGURED.items():
-        asked = _first(*(getattr(s, name) for s in (own.sequences, setting.sequences, drawn)))
+        place = next((at for at, own in levels.items() if name in own.model_fields_set), "")
+        asked = getattr(levels.get(place, drawn), name)
         sizes[name] = kind.size(drawn, len(asked) if isinstance(asked, list) else int(asked))
+        with at_key(f"{place}.sequences.{name}"):
+            check_limit(sizes[name], SEQUENCES, "gives {} sequences", "Ask for fewer.")
     return {name: size for name, size in sizes.items() if size}

@@ -11,6 +11,7 @@ from forgetscope.core.errors import UserError, at_key
 from forgetscope.data.dataset import Outline, held_out
 from forgetscope.networks.architecture import CNN_SMALLEST_SIDE
 from forgetscope.planning.plan import Plan
+from forgetscope.planning.size import check_cell_size
 from forgetscope.properties.own_files import read_embeddings, read_scores
 from forgetscope.properties.scores import kind_of
 from forgetscope.runtime.plugins import member_of
@@ -23,6 +24,9 @@ from forgetscope.tasks.task import Order, written
 
 def check(plan: Plan, name: str, outline: Outline) -> None:
     pool, repeats = Pool.of(outline), plan.study.datasets[name].sequences.repeats
+    for cell in plan.study.cells:
+        if cell.dataset == name:
+            check_cell_size(plan, cell, outline)
     try:
         sizes = plan.study.set_sizes(name)
         drawn = {s: list(draw(s, pool, **plan.draw(name, s, n))) for s, n in sizes.items()}

@@ -27,6 +27,7 @@ from forgetscope.config.study import Cell, Study
 from forgetscope.core.errors import at_key
 from forgetscope.core.storage import digest, write_text
 from forgetscope.planning.imports import Import, fingerprint
+from forgetscope.planning.size import check_size
 
 Slice = dict[str, Any]
 
@@ -50,10 +51,12 @@ class Plan(BaseModel):
         with at_key(f"studies.{study.name}.probe.weights"):
             given = study.probe.weights
             weights = UserFile.named(given) if given and given != "imagenet" else given
-        return cls.model_validate(
+        plan = cls.model_validate(
             {"config": config, "study": study, "fingerprints": fingerprints}
             | {"probe_weights": weights, "revisions": REVISIONS}
         )
+        check_size(plan)
+        return plan
 
     def freeze(self, folder: Path) -> Path:
         """Named by its contents, so that no later run changes it under this one's jobs."""

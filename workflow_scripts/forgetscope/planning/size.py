@@ -1,0 +1,54 @@
+"""Keys that are each within their limits, but together ask for too much."""
+
+import math
+from typing import TYPE_CHECKING
+
+from forgetscope.config import limits
+from forgetscope.config.limits import check_limit
+from forgetscope.config.sets import SETS
+from forgetscope.config.study import Cell
+from forgetscope.core.errors import at_key
+from forgetscope.data.dataset import Outline
+from forgetscope.networks.architecture import Architecture
+
+if TYPE_CHECKING:
+    from forgetscope.planning.plan import Plan
+
+SMALLEST_EXAMPLE = (1, 1, 1)
+
+
+def check_size(plan: "Plan") -> None:
+    """As far as the config alone shows it."""
+    for cell in plan.study.cells:
+        check_cell_size(plan, cell)
+    jobs = [
+        sum(len(plan.seeds(cell, name)) * len(plan.parts(cell, name)) for name in cell.sets)
+        for cell in plan.study.cells
+    ]
+    with at_key(plan.key_of(plan.study.cells[jobs.index(max(jobs))])):
+        what = f"this cell's {max(jobs):,} training jobs bring the study to {{}}"
+        check_limit(sum(jobs), limits.JOBS, what, "Raise block_size, or lower seeds or sequences.")
+
+
+def check_cell_size(plan: "Plan", cell: Cell, data: Outline | None = None) -> None:
+    key, network = plan.key_of(cell), cell.recipe.network
+    if network.kind != "own" and cell.recipe.method.descends:
+        trunk = Architecture.of(network, data.image_shape if data else SMALLEST_EXAMPLE)
+        with at_key(f"{key}.network.hidden"):
+            what = "the network has at least {} weights"
+            check_limit(
+                sum(map(math.prod, trunk.shapes)),
+                limits.WEIGHTS,
+                what,
+                "Use fewer or narrower layers.",
+            )
+    drawn = plan.study.datasets[cell.dataset].sequences
+    every = (len(data.cut or ()) or data.task_count) if data else 1
+    length = every if drawn.length == "all" else drawn.length
+    for name in cell.sets:
+        if SETS[name].correlated and name != "custom" and (size := plan.size(cell, name)):
+            seeds, each = len(plan.seeds(cell, name)), math.comb(length + 1, 2)
+            what = f"{seeds:,} seeds on {size:,} sequences of length {length:,} give {{}} errors"
+            with at_key(f"{key}, in the set {name}"):
+                cure = "Lower seeds, the set's size or sequences.length."
+                check_limit(seeds * size * each, limits.ERRORS, what, cure)
