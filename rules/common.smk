@@ -53,7 +53,7 @@ def before_the_first_job():
 
     with plain_errors():
         verify_all(ON_DISK.root)  # now, since Snakemake removes a job's results before it starts
-        for warning in preflight(PLAN, CACHE) if PLAN else []:
+        for warning in preflight(PLAN, CACHE, runs_jobs_here()) if PLAN else []:
             logger.warning(warning)
 
 

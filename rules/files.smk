@@ -1,7 +1,7 @@
 # Which files the jobs read and write. core/paths.py says where each kind lies.
 
 from forgetscope.config.section import NAME_PATTERN
-from forgetscope.config.sets import CONFIGURED, PREDICTOR_SETS, SETS
+from forgetscope.config.sets import PREDICTOR_SETS, SETS
 from forgetscope.core.paths import BLOCK
 
 
@@ -65,12 +65,6 @@ def sequences_to_score(wildcards):
 def orders_of_dataset(wildcards):
     sizes = PLAN.study.set_sizes(wildcards.dataset)
     return [path("orders", **orders_named(wildcards.dataset, *entry)) for entry in sizes.items()]
-
-
-def sets_of(cell):
-    """All that some target may train."""
-    others = (name for name in SETS if name not in CONFIGURED and (cell.tune or name != "tuning"))
-    return [*cell.sizes, *others]
 
 
 def runs_of(cells, sets=()):

@@ -13,6 +13,11 @@ CONFIG_VALUES = workflow.config_settings.config
 _PREFIXES = workflow.modifier.path_modifier
 
 
+def runs_jobs_here():
+    """And not on a cluster. It is known only once the run starts."""
+    return workflow.local_exec
+
+
 def on_disk(path):
     """A module's `prefix` moves the files that rules name."""
     return Path(_PREFIXES.modify(str(path)))

@@ -5,7 +5,7 @@ DRAW = Job(
     "orders",
     PLAN.orders,
     "{dataset}/{set}-{size}",
-    [orders_named(c.dataset, s, PLAN.size(c, s)) for c in PLAN.study.cells for s in sets_of(c)],
+    [orders_named(c.dataset, s, PLAN.size(c, s)) for c in PLAN.study.cells for s in c.sets],
 )
 
 

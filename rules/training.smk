@@ -1,6 +1,6 @@
 # One job trains one cell with one seed on one block of sequences.
 
-BLOCKS = [block for cell in PLAN.study.cells for block in PLAN.blocks([cell], sets_of(cell))]
+BLOCKS = [block for cell in PLAN.study.cells for block in PLAN.blocks([cell], cell.sets)]
 TRAIN = Job(
     "train_block",
     "training",

@@ -42,6 +42,10 @@ def test_a_sweep_gives_a_cell_for_each_value_in_their_order():
     ]
 
 
+def test_a_huge_value_keeps_a_short_name():
+    assert study(si={"sweep": {"strength": ["1e30"]}}).cells[0].algorithm == "si-strength-1e+30"
+
+
 def test_without_them_the_study_is_stored_as_before():
     stored = study(si={}).model_dump()
     assert {"title", "tune", "tuning"} & {*stored, *stored["cells"][0]} == set()
@@ -65,7 +69,7 @@ def test_a_users_class_keeps_only_the_keys_that_it_declares(tmp_path):
 @pytest.mark.parametrize(
     ("algorithms", "said"),
     [
-        ({"si": {"tune": {"dampin": [1]}}}, "dampin: unknown key. Did you mean 'damping'"),
+        ({"si": {"tune": {"dampin": [1]}}}, "tune.dampin: unknown key. Did you mean 'damping'"),
         ({"si": {"tunes": {}}}, "Did you mean 'tune'"),
         ({"si": {"tune": {"damping": [1, -1]}}}, "damping: should be greater than 0"),
         ({"si": {"tune": {"damping": 1}}}, r"tune.damping: should be a list, as in \[1\]"),

@@ -41,16 +41,6 @@ KEYS = {
         *("probe.epochs", "embedding.variational.steps", "embedding.variational.head_steps"),
         *(f"{CELLS}.{name}.epochs" for name in ("si", "vcl", "ewc")),
     ],
-    limits.EXAMPLES: [
-        *("probe.batch_size", "embedding.samples_per_class", f"{CELLS}.ewc.fisher_samples"),
-        *(
-            f"{CELLS}.{name}.{key}"
-            for name in ("er", "icarl")
-            for key in ("memory_size", "batch_size")
-        ),
-        *(f"{CELLS}.si.batch_size", f"{CELLS}.mas.importance_samples"),
-        f"{CELLS}.coreset_vcl.coreset_size",
-    ],
     limits.DRAWS: [f"{CELLS}.er.replay_batch_size"],
     limits.SAMPLES: [
         *(f"{CELLS}.vcl.weight_samples", f"{CELLS}.vcl.prediction_samples"),
@@ -91,7 +81,7 @@ def test_a_count_may_reach_its_limit_and_no_more(key, limit):
         ({f"{SETTING}.network.hidden": [1] * 1001}, f"{SETTING}.network.hidden", 1000),
         ({f"{SETTING}.network.hidden": [10**5] * 2}, f"{CELLS}.si.network.hidden", 2 * BILLION),
         ({f"{CELLS}.si.sweep.seeds": [1, BILLION]}, f"{CELLS}.si.seeds", 10_000),
-        ({f"{CELLS}.er.tune.memory_size": [1, BILLION]}, f"{CELLS}.er.memory_size", 10**8),
+        ({f"{CELLS}.er.tune.epochs": [1, BILLION]}, f"{CELLS}.er.tune.epochs", 10**6),
         ({f"{CELLS}.vcl.block_size": 1, "sequences.random": 10**6}, f"{CELLS}.vcl", 10**6),
         ({"block_size": 1, "predictor.sequences": 10**5}, f"{CELLS}.si", 10**6),
         ({"sequences.length": 1000, "seeds": 1000}, f"{CELLS}.si, in the set random", 10**10),
@@ -148,6 +138,7 @@ def test_the_data_adds_the_first_layer_and_the_length_of_all_tasks():
     [
         ({f"{SETTING}.network.hidden": [500_000]}, "si"),
         ({f"{CELLS}.er": {"network": {"hidden": [30_000]}, "replay_batch_size": 10**5}}, "er"),
+        ({f"{CELLS}.er": {"batch_size": BILLION}}, "er"),
         ({f"{CELLS}.vcl": {"network": {"hidden": [4000]}, "prediction_samples": 10**4}}, "vcl"),
     ],
 )

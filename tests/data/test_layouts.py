@@ -200,6 +200,7 @@ def test_hugging_faces_image_folders(suffix):
     [
         ("names.csv", "id,label\n0,bus\n1,car\n2,train\n3,tram\n"),
         ("metadata.jsonl", '{"file_name": "train/bus/0.png", "text": "A bus"}\n'),
+        ("a.csv", "file_name,caption\ntrain/bus/0.png,A bus\ntrain/bus/1.png,A bus\n"),
         ("notes.jsonl", "{"),
     ],
 )
@@ -281,7 +282,8 @@ def test_where_both_ends_could_be_the_label_the_config_says_which():
 @pytest.mark.parametrize(
     ("header", "row", "said"),
     [
-        ("path,split", "img/{split}{n}.png,{split}", "No column or folder holds the classes"),
+        ("path,split", "img/{split}{n}.png,{split}", r"no column of a\.csv holds labels"),
+        ("", "img/{split}{n}.png,{split}", "No column or folder holds the classes"),
         ("id,breed", "{split}{n},{name}", r"a\.csv has no column called label.*\{label: breed\}"),
     ],
 )

@@ -12,6 +12,7 @@ USED = {
     "current_basedir",
     "deployment_settings.deployment_method",
     "is_main_process",
+    "local_exec",
     "modifier.path_modifier",
     "rules",
 }

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from forgetscope.config.algorithms import TUNING_COLUMNS, Grid, combinations
+from forgetscope.config.algorithms import TUNING_COLUMNS, Grid, as_typed, combinations
 from forgetscope.config.study import Entrant
 from forgetscope.core.errors import UserError
 from forgetscope.core.paths import StudyFolder
@@ -74,4 +74,6 @@ def _is_at_an_edge(key: str, grid: Grid, errors: pd.Series, best: int) -> bool:
 
 
 def _as_a_cell(value: Any) -> Any:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+    return (
+        json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else as_typed(value)
+    )

@@ -13,6 +13,7 @@ from forgetscope.config.plugins import UserFile
 from forgetscope.config.properties import OwnProperty
 from forgetscope.core.errors import UserError
 from forgetscope.core.seeding import numpy_stream
+from forgetscope.cost.memory import check_memory
 from forgetscope.data.dataset import Dataset, Split
 from forgetscope.planning.checks import check
 from forgetscope.planning.plan import Plan
@@ -55,6 +56,7 @@ def _trials(plan: Plan, device: torch.device) -> Iterator[tuple[str, str, Callab
     for name in plan.study.datasets:
         dataset = plan.importing(name).read()
         check(plan, name, dataset.outline())
+        check_memory(plan, name, dataset.outline())
         yield name, name, dataset.outline().summary
         few = replace(dataset.capped(IMAGES_PER_CLASS), test=dataset.test.capped(8))
         for key, own in plan.study.properties[name].items():

@@ -10,6 +10,7 @@ from forgetscope.config.sets import PREDICTOR_SETS
 from forgetscope.core.errors import at_key
 from forgetscope.cost.backbones import backbone_seconds
 from forgetscope.cost.cells import blocks_of, cell_seconds
+from forgetscope.cost.memory import check_memory
 from forgetscope.cost.task2vec import embedding_seconds, probe_seconds
 from forgetscope.cost.timing import seconds
 from forgetscope.planning.checks import check
@@ -50,6 +51,7 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
     capped = {}
     for name, dataset in datasets.items():
         check(plan, name, dataset.outline())
+        check_memory(plan, name, dataset.outline())
         capped[name] = dataset.capped(study.datasets[name].train_per_class)
     start_up = seconds(lambda: subprocess.run([sys.executable, "-c", "import pandas, torch"]))
 

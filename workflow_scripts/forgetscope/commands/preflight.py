@@ -8,17 +8,20 @@ from forgetscope.config.study import Recipe
 from forgetscope.core.errors import at_key
 from forgetscope.core.progress import log
 from forgetscope.core.storage import write_text
+from forgetscope.cost.memory import check_memory
 from forgetscope.data.dataset import Outline
 from forgetscope.networks.kernels.native import c_compiler
 from forgetscope.planning.checks import check
 from forgetscope.planning.plan import Plan
 
 
-def preflight(plan: Plan, cache: Path) -> Iterator[str]:
+def preflight(plan: Plan, cache: Path, trains_here: bool) -> Iterator[str]:
     """Raises for a mistake, and yields warnings."""
     outlines = {name: _outline(plan, name, cache) for name in plan.study.datasets}
     for name, outline in outlines.items():
         check(plan, name, outline)
+        if trains_here:
+            check_memory(plan, name, outline)
     for cell in plan.study.cells:
         if cell.recipe.has_own_code:
             with at_key(plan.key_of(cell)):

@@ -87,7 +87,10 @@ def algorithms_of(name: str, given: Mapping[str, Any], where: str) -> Iterator[A
     rest = {key: value for key, value in given.items() if key not in ("method", *ours)}
     for swept in combinations(extras.sweep):
         tried = [rest | swept | values for values in combinations(extras.tune)]
-        (overrides, learner), *_ = (_parsed(method, plugin, entry, where) for entry in tried)
+        try:
+            (overrides, learner), *_ = (_parsed(method, plugin, entry, where) for entry in tried)
+        except UserError as error:
+            raise UserError(_within_its_grid(str(error), where, extras)) from None
         words = {key: _in_words(value) for key, value in swept.items()}
         title, suffix = extras.title, "".join(f"-{key}-{text}" for key, text in words.items())
         if swept:
@@ -95,6 +98,13 @@ def algorithms_of(name: str, given: Mapping[str, Any], where: str) -> Iterator[A
             title = f"{title or default_title(name)} ({values})"
         own = name + re.sub(r"[^\w.+-]+", "_", suffix)
         yield Algorithm(own, title, overrides, learner, extras.tune)
+
+
+def _within_its_grid(message: str, where: str, extras: Extras) -> str:
+    for name, grid in (("tune", extras.tune), ("sweep", extras.sweep)):
+        for key in grid:
+            message = message.replace(f"{where}.{key}:", f"{where}.{name}.{key}:")
+    return message
 
 
 def _plugin(method: str, is_named: bool, where: str) -> UserFile | None:
@@ -150,7 +160,16 @@ def _entry(method: str) -> type[Overrides]:
     return create_model(method, __base__=bases)
 
 
+def as_typed(value: Any) -> Any:
+    """A grid holds whole numbers as integers, but nobody types 1e30 so."""
+    return float(value) if isinstance(value, int) and abs(value) > 2**53 else value
+
+
 def _in_words(value: Any) -> str:
     if isinstance(value, dict):
         return " ".join(f"{key} {_in_words(item)}" for key, item in sorted(value.items()))
-    return "+".join(map(_in_words, value)) or "none" if isinstance(value, list) else str(value)
+    return (
+        "+".join(map(_in_words, value)) or "none"
+        if isinstance(value, list)
+        else str(as_typed(value))
+    )

@@ -16,7 +16,6 @@ COMBINATIONS, RECIPES, CELLS = 1000, 100_000, 10_000
 JOBS, ERRORS = 1_000_000, 10_000_000_000
 WIDTH, DEPTH, WEIGHTS = 1_000_000, 1000, 2_000_000_000
 STEPS = 1_000_000
-EXAMPLES = 100_000_000  # of which no more are taken than there are
 DRAWS, SAMPLES = 100_000, 10_000  # which are made, however few examples there are
 VARIATIONAL_DRAWS = 1_000_000_000
 
@@ -49,5 +48,4 @@ TaskSetCount = Annotated[Count, at_most(TASK_SETS)]
 TaskCount = Annotated[Count, at_most(LENGTH)]
 TaskList = Annotated[Spelled, at_most(LENGTH)]
 StepCount = Annotated[Count, at_most(STEPS)]
-ExampleCount = Annotated[Count, at_most(EXAMPLES)]
 SampleCount = Annotated[Count, at_most(SAMPLES)]

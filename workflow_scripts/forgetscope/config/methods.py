@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, create_model
 
-from forgetscope.config.limits import DRAWS, EXAMPLES, ExampleCount, SampleCount, StepCount, at_most
+from forgetscope.config.limits import DRAWS, SampleCount, StepCount, at_most
 from forgetscope.config.plugins import OwnSettings, UserFile
 from forgetscope.config.section import Count, NonNegative, Positive, Real, Section, Whole, unstated
 from forgetscope.core.errors import UserError
@@ -30,7 +30,7 @@ def check_optimizer(settings: Mapping[str, Any]) -> None:
 
 class SISettings:
     epochs: StepCount = 10
-    batch_size: ExampleCount = 64
+    batch_size: Count = 64
     learning_rate: Positive = 1e-3
     strength: NonNegative = 1
     damping: Positive = 1e-3
@@ -47,19 +47,19 @@ class VCLSettings(OptimizerSettings):
 
 
 class CoresetVCLSettings(VCLSettings):
-    coreset_size: ExampleCount = 40
+    coreset_size: Count = 40
     coreset_selection: Literal["random", "k-center"] = "random"
 
 
 class FineTuningSettings:
     epochs: StepCount = 4
-    batch_size: ExampleCount = 128
+    batch_size: Count = 128
     learning_rate: Positive = 1e-3
 
 
 class EWCSettings(FineTuningSettings):
     strength: NonNegative = 100
-    fisher_samples: ExampleCount = 256
+    fisher_samples: Count = 256
 
 
 class OnlineEWCSettings(EWCSettings):
@@ -68,7 +68,7 @@ class OnlineEWCSettings(EWCSettings):
 
 class MASSettings(FineTuningSettings):
     strength: NonNegative = 1
-    importance_samples: ExampleCount = 256
+    importance_samples: Count = 256
 
 
 class LwFSettings(FineTuningSettings):
@@ -77,7 +77,7 @@ class LwFSettings(FineTuningSettings):
 
 
 class ReplaySettings(FineTuningSettings):
-    memory_size: Annotated[Whole, at_most(EXAMPLES)] = 1100
+    memory_size: Whole = 1100
 
 
 class MemorySettings(ReplaySettings):
@@ -90,7 +90,7 @@ class DERSettings(MemorySettings):
 
 
 class ICaRLSettings(FineTuningSettings):
-    memory_size: ExampleCount = 1100
+    memory_size: Count = 1100
 
 
 class NCMSettings:

@@ -8,7 +8,6 @@ from forgetscope.config.datasets import LARGEST_SIDE, DatasetEntry
 from forgetscope.config.limits import (
     SEEDS,
     VARIATIONAL_DRAWS,
-    ExampleCount,
     SampleCount,
     SeedCount,
     StepCount,
@@ -28,7 +27,7 @@ Estimator = Literal["exact", "variational"]
 class ProbeSettings(Section):
     weights: str | None = None
     epochs: StepCount = 5
-    batch_size: Annotated[ExampleCount, Field(ge=2)] = 128
+    batch_size: Annotated[Count, Field(ge=2)] = 128
     learning_rate: Positive = 0.05
     weight_decay: NonNegative = 5e-4
     image_size: Annotated[Count, Field(ge=32, le=LARGEST_SIDE)] = 32
@@ -58,7 +57,7 @@ class VariationalFit(Section):
 class EmbeddingSettings(Section):
     estimator: Estimator = "exact"
     compare: list[Estimator] = Field(default_factory=list)
-    samples_per_class: ExampleCount = 400
+    samples_per_class: Count = 400
     beta: Positive = 1e-7
     exact: ExactFit = ExactFit()
     variational: VariationalFit = VariationalFit()

@@ -41,7 +41,8 @@ def least_bytes(recipe: Recipe, data: Outline) -> int:
     elif own["method"] != "own":  # what the method keeps: before, after, and in the stack
         copies += 3 * (recipe.method.copies - 1)
     batch = min(own.get("batch_size", 1), data.sizes_under(recipe.train_per_class)[0])
-    training = trunk.units * (batch + (own.get("replay_batch_size") or 0))
+    recalled = (own["replay_batch_size"] or own["batch_size"]) if "replay_batch_size" in own else 0
+    training = trunk.units * (batch + recalled) + math.prod(data.image_shape) * recalled
     widest = max([0, *recipe.network.dense_layers])
     testing = widest * own.get("prediction_samples", 0) * min(PREDICTED_AT_ONCE, data.test_size)
     return 4 * max(copies * weights + training, 2 * testing)

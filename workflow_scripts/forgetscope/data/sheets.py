@@ -130,6 +130,9 @@ def sheet_in(
         if named.input or named.split or named.label not in (None, *ENDS):
             continue
         if len(row.cells) == 2 and is_image(PurePosixPath(row.cells[0])):
+            above = top[index - 1].headings if index else []
+            if len(above) == 2 and above[0] in PATHS:  # a header, whose other column is no label
+                return None
             return Sheet(path, everything, "paths", [0], 1)
         # The rest has no header, or one that only numbers its columns, as pandas writes.
         start = int(not row.cells[0] and _counts(row.cells[1:]))

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from forgetscope.config.limits import StepCount
 from forgetscope.config.schema import Scenario
 from forgetscope.config.section import Count, NonNegative, Positive, Whole
 from forgetscope.learners.protocol import TaskData
@@ -123,4 +124,5 @@ def settings_of(kind: type) -> dict[str, tuple[Any, Any]]:
 
 def _unlimited(hint: Any) -> Any:
     """The limits on a built-in method's settings do not bind a user's class that extends it."""
-    return typing.get_args(hint)[0] if hint in (Count, NonNegative, Positive, Whole) else hint
+    is_ours = hint in (Count, NonNegative, Positive, StepCount, Whole)
+    return typing.get_args(hint)[0] if is_ours else hint
