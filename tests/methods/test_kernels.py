@@ -2,13 +2,17 @@ import itertools
 import platform
 import shutil
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
 
+from forgetscope.commands.preflight import preflight
+from forgetscope.config.loading import load
 from forgetscope.networks import sparse
 from forgetscope.networks.descent import Descent, Pull
 from forgetscope.networks.kernels import native
+from forgetscope.planning.plan import Plan
 from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.pool import task_named
 from forgetscope.tasks.scenarios import placed
@@ -39,6 +43,30 @@ def test_a_missing_compiler_is_logged_and_a_good_one_is_used(compiler, few_digit
     compiler(broken)
     after(recipe("si", epochs=1), few_digits, order("0v1 3v5"))
     assert "without mlp.c" in capsys.readouterr().err
+
+
+def wrapper(folder, first):
+    (path := folder / "wrapped").write_text(f'#!/bin/sh\n{first}\nexec cc "$@"\n')
+    path.chmod(0o755)
+    return str(path)
+
+
+def test_a_compiler_that_refuses_march_native_still_builds_every_kernel(compiler, tmp_path):
+    compiler(wrapper(tmp_path, 'case "$*" in *-march=native*) exit 1; esac'))
+    assert set(native.TRIALS) == {path.stem for path in Path(native.__file__).parent.glob("*.c")}
+    native.try_compiler()
+    assert native.compiled("sparse", 4, TILE=32)
+
+
+def test_a_compiler_that_fails_is_reported_once_in_its_own_words(compiler, tmp_path, capsys):
+    plan = Plan.of(load({"study": "quick"}), tmp_path)
+    compiler("cc")
+    assert list(preflight(plan, tmp_path)) == []
+    compiler(wrapper(tmp_path, 'case "$*" in *sparse.c*) echo no licence >&2; exit 1; esac'))
+    [warning] = preflight(plan, tmp_path)
+    assert "fails on sparse.c:\nno licence\n" in warning
+    assert native.compiled("sparse", 4, TILE=32) is None
+    assert "no licence" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["si", "ewc", "lwf", "er", "derpp", "agem", "joint"])

@@ -1,6 +1,5 @@
 """What the workflow checks before its first job."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from forgetscope.core.errors import at_key
 from forgetscope.core.progress import log
 from forgetscope.core.storage import write_text
 from forgetscope.data.dataset import Outline
-from forgetscope.networks.kernels.native import c_compiler
+from forgetscope.networks.kernels.native import CompilerError, try_compiler
 from forgetscope.planning.checks import check
 from forgetscope.planning.plan import Plan
 
@@ -24,10 +23,11 @@ def preflight(plan: Plan, cache: Path) -> Iterator[str]:
             with at_key(plan.key_of(cell)):
                 for recipe in cell.candidates:
                     _build(recipe, outlines[cell.dataset])
-    if any(c.recipe.method.descends for c in plan.study.cells) and not shutil.which(
-        c_compiler()[0]
-    ):
-        yield "There is no C compiler: training will be several times slower."
+    if any(cell.recipe.method.descends for cell in plan.study.cells):
+        try:
+            try_compiler()
+        except CompilerError as error:
+            yield f"{error}\nTraining on a CPU will be several times slower. CC names the compiler."
 
 
 def _outline(plan: Plan, name: str, cache: Path) -> Outline:

@@ -4,9 +4,11 @@ import ctypes
 import functools
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,13 +17,18 @@ if TYPE_CHECKING:  # the Snakefile reads this module, and does without PyTorch
 
 # A kernel must round as its twin does, so it fuses multiply-adds where it asks to, and only there.
 ROUNDING = "-ffp-contract=off --param=avoid-fma-max-bits=0"
-FLAGS = (
-    f"-O3 -march=native -fno-math-errno -fno-trapping-math -fopenmp-simd -shared -fPIC {ROUNDING}"
-)
+FLAGS = f"-fno-math-errno -fno-trapping-math -fopenmp-simd -shared -fPIC {ROUNDING}"
+# Each kernel, with constants that leave none of its code out.
+TRIALS: dict[str, dict[str, float | str]] = {
+    "descent": dict.fromkeys(["ADAM", "MOMENTUM", "PULL", "PATH", "BETA1", "BETA2", "EPSILON"], 1),
+    "mlp": {"STORED": "uint8_t", "SPARSE_UNITS": 1, "LINE": 16},
+    "sparse": {"TILE": 32},
+}
+LINES_SHOWN = 10  # of a compiler's message
 
 
-def c_compiler() -> list[str]:
-    return shlex.split(os.environ.get("CC", "")) or ["cc"]
+class CompilerError(Exception):
+    pass
 
 
 def address(tensor: "Tensor") -> ctypes.c_void_p:
@@ -73,16 +80,36 @@ def blas(bytes_per_real: int) -> ctypes.c_void_p:
 @functools.cache
 def compiled(name: str, bytes_per_real: int, **constants: float | str) -> ctypes.CDLL | None:
     """Built afresh in each job, which takes a fraction of a second and suits the job's node."""
-    source = Path(__file__).with_name(f"{name}.c")
-    macros = {"REAL": {4: "float", 8: "double"}[bytes_per_real], **constants}
-    flags = [*FLAGS.split(), *(f"-D{name}={value}" for name, value in macros.items())]
+    try:
+        return _build(name, {4: "float", 8: "double"}[bytes_per_real], constants, "-O3")
+    except CompilerError as error:
+        # For the job's log alone: the workflow tells the user once, as it starts.
+        print(f"Running without {name}.c. {error}", file=sys.stderr)
+        return None
+
+
+def try_compiler() -> None:
+    for name, constants in TRIALS.items():
+        _build(name, "float", constants, "-O0")  # which takes a fraction of the time
+
+
+def _build(name: str, real: str, constants: Mapping[str, float | str], level: str) -> ctypes.CDLL:
+    compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    if not shutil.which(compiler[0]):
+        raise CompilerError(f"There is no C compiler '{compiler[0]}'.")
+    macros = [f"-D{macro}={value}" for macro, value in {"REAL": real, **constants}.items()]
+    source = str(Path(__file__).with_name(f"{name}.c"))
     with tempfile.TemporaryDirectory() as folder:
         library = str(Path(folder, "kernels.so"))
+        command = [*compiler, level, *FLAGS.split(), *macros, source, "-o", library, "-lm"]
+        run = functools.partial(subprocess.run, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         try:
-            command = [*c_compiler(), *flags, str(source), "-o", library, "-lm"]
-            subprocess.run(command, check=True, capture_output=True)
+            if run([*command, "-march=native"]).returncode:  # which clang 14 refuses on arm64
+                run(command, check=True)
             return ctypes.CDLL(library)
-        except (OSError, subprocess.CalledProcessError) as error:
-            # For the job's log alone: the workflow tells the user once, as it starts.
-            print(f"Running without {source.name}: {error}", file=sys.stderr)
-            return None
+        except subprocess.CalledProcessError as error:
+            lines = error.output.decode(errors="replace").splitlines()[:LINES_SHOWN]
+            said = "\n".join(lines) or f"exit status {error.returncode}"
+        except OSError as error:
+            said = str(error)
+    raise CompilerError(f"The C compiler '{shlex.join(compiler)}' fails on {name}.c:\n{said}")
