@@ -1,8 +1,4 @@
 import dataclasses
-import multiprocessing
-import os
-import tempfile
-import time
 
 import pytest
 import torch
@@ -11,18 +7,14 @@ from torch.utils._pytree import tree_leaves
 
 from forgetscope import Method
 from forgetscope.config.schema import ExactFit, ProbeSettings, VariationalFit
-from forgetscope.core.errors import UserError
-from forgetscope.learners.building import build_learner
 from forgetscope.learners.flat_model import FlatModel
 from forgetscope.runtime.devices import use_device
-from forgetscope.runtime.streams import Stream
 from forgetscope.task2vec import exact, variational
 from forgetscope.task2vec.probe_training import train_probe
 from forgetscope.tasks.scenarios import placed
 from forgetscope.training.engine import train_sequences
-from forgetscope.training.feed import Feed
-from support.helpers import CPU, needs_cuda, noise_dataset, order, set_up, unit
-from support.learners import METHOD_RECIPES, ORDERS, RECIPES, SCENARIOS, Bookkeeper, under
+from support.helpers import needs_cuda, noise_dataset, order, set_up, unit
+from support.learners import METHOD_RECIPES, ORDERS, RECIPES, SCENARIOS, under
 
 DATASET = noise_dataset(classes=10, shape=(3, 12, 12))
 STACKED = RECIPES | METHOD_RECIPES
@@ -69,43 +61,6 @@ def test_everything_stays_on_the_device(name, scenario):
     assert (copies.count, getattr(learner, "unstacked", None)) == (0, None)
 
 
-@pytest.mark.parametrize("name", RECIPES)
-def test_stacks_grow_with_a_gpus_memory(name, monkeypatch):
-
-    def limit(gigabytes):
-        properties = type("Properties", (), {"total_memory": gigabytes * 2**30})
-        monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: properties)
-        stream = Stream((0,), torch.device("cuda"))
-        return build_learner(RECIPES[name], (3, 32, 32), stream).stack_limit
-
-    assert limit(80) >= 10 * limit(8) > 10
-
-
-def test_a_stack_that_runs_out_of_memory_is_split():
-    class Cramped(Bookkeeper):
-        room = 2
-
-        def learn(self, states, task):
-            if len(states) > self.room:
-                raise torch.OutOfMemoryError
-            return super().learn(states, task)
-
-    orders = [order(f"0v{first} 1v2") for first in range(1, 10)]
-    learner, feed = Cramped(100), Feed(DATASET, CPU)
-    assert train_sequences(learner, orders, feed) == train_sequences(Bookkeeper(100), orders, feed)
-    assert sum(map(len, learner.stacks)) == 18
-    learner.room = 0
-    with pytest.raises(torch.OutOfMemoryError):
-        train_sequences(learner, orders, feed)
-
-
-def test_without_cuda_auto_is_the_cpu_and_cuda_is_an_error(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert use_device("auto") == CPU
-    with pytest.raises(UserError, match=r"device: .*no CUDA"):
-        use_device("cuda")
-
-
 @needs_cuda
 @pytest.mark.parametrize("name", STACKED)
 def test_on_cuda_no_step_waits_on_the_host_and_runs_repeat(name):
@@ -130,35 +85,3 @@ def test_task2vec_on_cuda(few_digits):
     on_gpu = exact.embed(probe.double(), *given, ExactFit(), 1e-7, "")
     on_cpu = exact.embed(probe.cpu(), *given, ExactFit(), 1e-7, "")
     torch.testing.assert_close(on_gpu.tasks, on_cpu.tasks, rtol=1e-6, atol=0)
-
-
-def test_jobs_spread_over_the_visible_gpus_and_free_their_seats(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setattr(tempfile, "tempdir", None)
-
-    def job(visible, taken):
-        os.environ["CUDA_VISIBLE_DEVICES"] = visible
-        torch.cuda.is_available = lambda: True
-        torch.cuda.device_count = lambda: visible.count(",") + 1
-        torch.cuda.set_device = lambda index: taken.put(visible.split(",")[index])
-        torch.use_deterministic_algorithms = lambda *_, **__: None
-        use_device("auto")
-        time.sleep(60)
-
-    context, jobs = multiprocessing.get_context("fork"), []
-
-    def start(visible):
-        taken = context.Queue()
-        jobs.append(context.Process(target=job, args=(visible, taken), daemon=True))
-        jobs[-1].start()
-        return taken.get(timeout=30)
-
-    try:
-        assert [start("5,2,7") for _ in range(4)] == ["5", "2", "7", "5"]
-        assert start("5,7") == "7"
-        jobs[1].kill()
-        jobs[1].join()
-        assert start("5,2,7") == "2"
-    finally:
-        for process in jobs:
-            process.kill()

@@ -20,6 +20,7 @@ from forgetscope.backbones.names import folder_of
 from forgetscope.config.datasets import EXAMPLE_BACKBONES, BackboneSettings, Kind
 from forgetscope.core.errors import UserError
 from forgetscope.data.pictures import Pixels
+from forgetscope.runtime.out_of_memory import is_out_of_memory
 
 LIBRARIES = {"images": "timm", "text": "sentence-transformers"}  # by the extra that installs each
 
@@ -65,6 +66,8 @@ def load_backbone(settings: BackboneSettings, kind: Kind, device: torch.device) 
     except UserError:
         raise
     except Exception as error:  # the libraries' and the network's errors share no base
+        if is_out_of_memory(error):
+            raise
         reason = str(error).strip().partition("\n")[0][:200]
         fix = "" if folder else " Check its spelling. With no network, give a folder that holds it."
         raise UserError(

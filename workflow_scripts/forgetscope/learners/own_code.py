@@ -15,6 +15,7 @@ from forgetscope.config.schema import Scenario
 from forgetscope.core.errors import UserError
 from forgetscope.learners.interface import Learner, settings_of
 from forgetscope.learners.method import Method
+from forgetscope.runtime.out_of_memory import is_out_of_memory
 from forgetscope.runtime.plugins import blaming, subclass_in, typed_settings
 
 SIGNATURES: dict[type, dict[str, list[str]]] = {
@@ -101,9 +102,9 @@ def all_settings(kind: type, given: Mapping[str, Any]) -> dict[str, Any]:
 def copy_of(state: T) -> T:
     try:
         return copy.deepcopy(state)
-    except torch.OutOfMemoryError:
-        raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise
         raise UserError(
             f"{culprit(state, copy.deepcopy)} cannot be copied ({str(error).split('.')[0]}). "
             "Keep no files or generators in the state, and detach() the tensors."

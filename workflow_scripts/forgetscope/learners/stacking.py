@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_map
 
 from forgetscope.learners.interface import settings_of
 from forgetscope.learners.method import Method
+from forgetscope.runtime.out_of_memory import is_out_of_memory
 
 PLAIN = int, float, str, slice, range, type(None), np.generic
 
@@ -59,11 +60,11 @@ class StepHooks:
         tensors = self._own.tensors, self._model.tensors
         try:
             result = torch.vmap(for_one)(*tree_map(lambda own: own[models], tensors), *given)
-        except torch.OutOfMemoryError:
-            raise
         except NotStackableError as error:
             raise NotStackableError(f"its {hook} {error}") from None
         except Exception as error:  # if the fault is the hook's own, it will come again
+            if is_out_of_memory(error):
+                raise
             cause = str(error).removeprefix("vmap: ").split(". ")[0].rstrip(".")
             raise NotStackableError(f"torch.vmap cannot run its {hook} ({cause})") from None
         if written := self._own.written() or self._model.written():

@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 
 from forgetscope.networks.architecture import Shape
+from forgetscope.runtime.devices import gpu_memory
 from forgetscope.runtime.streams import Stream
 
 Weights = list[Tensor]  # each layer's weight, then its bias
 
 CACHED_PARAMETERS = 600_000  # with their optimiser's state, about what a CPU's cache holds
 COPIES = 24  # of each parameter in a fit, at most: moments, anchors or priors, and temporaries
-GPU_SHARE = 0.8
+GPU_SHARE = 0.8  # of the memory that the job may plan for
 
 
 def stack_limit(shapes: Sequence[Shape], activations: int, stream: Stream) -> int:
@@ -21,7 +22,7 @@ def stack_limit(shapes: Sequence[Shape], activations: int, stream: Stream) -> in
     parameters = sum(map(math.prod, shapes))
     if stream.device.type != "cuda":
         return max(1, CACHED_PARAMETERS // parameters)
-    memory = GPU_SHARE * torch.cuda.get_device_properties(stream.device).total_memory
+    memory = GPU_SHARE * gpu_memory(stream.device)
     return max(1, int(memory / ((COPIES * parameters + activations) * stream.dtype.itemsize)))
 
 

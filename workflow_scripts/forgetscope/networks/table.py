@@ -12,10 +12,11 @@ from torch import Tensor
 
 from forgetscope.data.dataset import Split
 from forgetscope.data.on_disk import Array, MappedRows
+from forgetscope.runtime.devices import gpu_memory
 from forgetscope.tasks.task import UnitTask
 
 KEPT_TASKS = 1024  # whose rows are not worked out again
-GPU_SHARE = 0.25  # of its memory. A larger table stays on the host, and each batch is copied
+GPU_SHARE = 0.25  # of the job's memory. A larger table stays on the host, and each batch is copied
 
 
 class Table:
@@ -88,5 +89,5 @@ class Table:
 
 def _fits(size: int, device: torch.device) -> bool:
     if device.type == "cuda":
-        return bool(size < GPU_SHARE * torch.cuda.get_device_properties(device).total_memory)
+        return size < GPU_SHARE * gpu_memory(device)
     return device.type != "cpu"

@@ -1,58 +1,85 @@
 """Choosing where a job computes."""
 
 import ctypes
-import fcntl
+import functools
 import gc
-import itertools
 import os
 import platform
-import tempfile
-from collections.abc import Sequence
-from pathlib import Path
+import sys
 
 import torch
 
 from forgetscope.config.schema import Device
 from forgetscope.core.errors import UserError
-from forgetscope.core.storage import digest
+from forgetscope.runtime.seats import jobs_on, take_seat
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+NO_KERNELS = ("no kernel image is available", "invalid device function")
 
 
 def use_device(choice: Device) -> torch.device:
     """The device for this process, set up so that a job repeats itself exactly."""
-    if choice == "cpu" or (choice == "auto" and not torch.cuda.is_available()):
-        _tune_for_cpu()
-        return torch.device("cpu")
+    if choice != "cpu":
+        lack = _take_a_gpu()
+        if not lack:
+            _tune_for_gpu()
+            return torch.device("cuda")
+        if choice == "cuda":
+            raise UserError(f"device: {lack} Use 'auto' or 'cpu' to do without a GPU.")
+        if torch.cuda.is_available():
+            print(f"{lack} Using the CPU.", file=sys.stderr)
+    _tune_for_cpu()
+    return torch.device("cpu")
+
+
+def gpu_memory(device: torch.device) -> int:
+    """The bytes to plan for: an even share among our jobs, or less if others have taken more."""
+    free, total = torch.cuda.mem_get_info(device)
+    share = total // max(1, jobs_on(_uuid(device)))
+    return min(share, free + torch.cuda.memory_reserved(device))
+
+
+@functools.cache  # a process takes one seat
+def _take_a_gpu() -> str | None:
+    """Moves to the least busy GPU that PyTorch can compute on, or says why there is none."""
     if not torch.cuda.is_available():
-        raise UserError("device: PyTorch finds no CUDA device here. Use 'auto' or 'cpu'.")
+        return "PyTorch finds no CUDA device here."
+    gpus = {index: _uuid(index) for index in range(torch.cuda.device_count())}
+    while gpus:
+        index, seat = take_seat(gpus)
+        torch.cuda.set_device(index)
+        if _has_kernels():
+            return None
+        os.close(seat)
+        del gpus[index]
+    major, minor = torch.cuda.get_device_capability()
+    return (
+        f"PyTorch {torch.__version__} has no kernels for the {torch.cuda.get_device_name()} "
+        f"(sm_{major}{minor}), only for {', '.join(torch.cuda.get_arch_list())}. "
+        "https://pytorch.org/get-started/locally/ lists builds for other versions of CUDA."
+    )
+
+
+def _uuid(gpu: torch.device | int) -> str:
+    """Numbers will not do: on a cluster, each job calls its own GPU 0."""
+    return str(torch.cuda.get_device_properties(gpu).uuid)
+
+
+def _has_kernels() -> bool:
+    try:
+        torch.ones(1, device="cuda").item()
+    except RuntimeError as error:
+        if any(sign in str(error) for sign in NO_KERNELS):
+            return False
+        raise  # a GPU that is only full or busy must not move some of a study's jobs to the CPU
+    return True
+
+
+def _tune_for_gpu() -> None:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.backends.cudnn.allow_tf32 = False
-    torch.cuda.set_device(least_busy(_visible_gpus()))
-    return torch.device("cuda")
-
-
-def least_busy(gpus: Sequence[str]) -> int:
-    """Take a seat on the GPU that has fewest jobs. The seat is a lock, freed as this job ends."""
-    seats = Path(tempfile.gettempdir(), f"forgetscope-gpus-{os.getuid()}")
-    for seat in itertools.count() if len(gpus) > 1 else ():
-        seats.mkdir(mode=0o700, exist_ok=True)
-        for index, gpu in enumerate(gpus):
-            lock = os.open(seats / f"{digest(gpu)[:16]}-{seat}", os.O_CREAT | os.O_RDWR, 0o600)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return index
-            except BlockingIOError:
-                os.close(lock)
-    return 0
-
-
-def _visible_gpus() -> list[str]:
-    """By the names that other processes know them by."""
-    count, named = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
-    return [str(name).strip() for name in (named.split(",") if named else range(count))][:count]
 
 
 def _tune_for_cpu() -> None:

@@ -17,6 +17,7 @@ from forgetscope.config.plugins import UserFile
 from forgetscope.config.section import Section, parse
 from forgetscope.core.errors import UserError, suggest
 from forgetscope.core.storage import digest
+from forgetscope.runtime.out_of_memory import is_out_of_memory
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ def blaming(plugin: UserFile | None) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:
-        if plugin is None or type(error).__name__ == "OutOfMemoryError":
+        if plugin is None or is_out_of_memory(error):
             raise
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if Path(frame.filename) == plugin.path]

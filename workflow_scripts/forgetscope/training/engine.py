@@ -18,6 +18,7 @@ import torch
 from forgetscope.core.progress import Progress
 from forgetscope.learners.protocol import StackLearner, State
 from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
+from forgetscope.runtime.out_of_memory import is_out_of_memory
 from forgetscope.tasks.task import Order, UnitTask, written
 from forgetscope.training.exams import exams, sit
 from forgetscope.training.feed import Feed
@@ -197,9 +198,12 @@ class _Walk(Generic[State]):
             nodes = list(itertools.islice(states, size := self._stack_size(len(states))))
             try:
                 results = work([states[node] for node in nodes])
-            except torch.OutOfMemoryError:  # the limit is an estimate, and GPUs get shared
-                if size == 1:
+            except RuntimeError as error:  # the limit is an estimate, and GPUs get shared
+                if size == 1 or not is_out_of_memory(error):
                     raise
+                results = None
+            if results is None:  # only now has the traceback let go of the stack's tensors
+                torch.cuda.empty_cache()  # for cuBLAS, cuDNN and other jobs, which allocate apart
                 self.front.stack_limit = size // 2
                 continue
             for node, result in zip(nodes, results, strict=True):
