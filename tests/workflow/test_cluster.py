@@ -110,3 +110,15 @@ def test_one_switch_asks_for_no_gpus(cluster, fresh):
     assert (job["JobState"], job["Partition"]) == ("COMPLETED", "cpu")
     assert "TresPerJob" not in job
     assert (folder / target).exists()
+
+
+@needs_slurm
+def test_the_manuals_command_asks_for_gpus_by_gres_alone(cluster, fresh):
+    folder, target = fresh(), "results/mine/runs/tiny/si/random/seed-0/part-0/errors.json"
+    manual = (ROOT / "docs/cluster.md").read_text().replace("\\\n", "")
+    [words] = re.findall(r"^forgetscope run (.*gres=.*) slurm_account=\S+$", manual, re.M)
+    output_of([*cluster, *FORGETSCOPE, "run", target, *QUICK_POLLS, *words.split()], cwd=folder)
+    [job] = jobs_of(cluster)
+    assert (job["JobState"], job["Partition"]) == ("COMPLETED", "gpu")
+    assert "gpu:1" in job["TresPerNode"]
+    assert "TresPerJob" not in job  # which is what --gpus sets
