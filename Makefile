@@ -1,5 +1,5 @@
 # For an environment with the extra `dev`. docs/development.md has more.
-.PHONY: test fast cuda lint format golden
+.PHONY: test fast cuda floors lint format golden
 
 test:
 	pytest
@@ -14,6 +14,14 @@ cuda:
 	python -c "import sys, torch; torch.cuda.is_available() or sys.exit('PyTorch finds no GPU.')"
 	pytest -k cuda
 	python tests/benchmark.py --device cuda --mnist $(MNIST) $(CUDA_CASES)
+
+# Only forgetscope's own dependencies are held at their floors, and not the tools that test it.
+floors:
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && \
+	uv venv --python 3.11 "$$folder" && . "$$folder/bin/activate" && \
+	uv pip install --resolution lowest-direct --requirements pyproject.toml --extra images && \
+	uv pip install hatchling hypothesis playwright pytest pytest-xdist && \
+	pytest -m "not slow" && pytest tests/workflow/test_workflow.py -k wheel
 
 lint:
 	ruff check .

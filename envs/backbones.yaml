@@ -4,11 +4,16 @@ channels:
 dependencies:
   - python >=3.11
   - huggingface_hub >=0.25
-  - pandas >=2.2
+  - numpy >=2.4.5
+  - pandas >=2.3.3
+  - pillow >=10.3
+  - pyarrow >=16
   - pydantic >=2.12,<3
-  - pyyaml >=6
+  - pytorch >=2.10
+  - pyyaml >=6.0.3
   - scikit-learn >=1.6
   - timm >=1.0.17
+  - torchvision >=0.25
   - pip
   - pip:
       - sentence-transformers >=6

@@ -3,20 +3,21 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11
-  - huggingface_hub >=0.23
+  - huggingface_hub >=0.25
   - jinja2 >=3.1
-  - matplotlib-base >=3.8
-  - numpy >=1.26
-  - pandas >=2.2
+  - matplotlib-base >=3.8.4
+  - numpy >=2.4.5
+  - pandas >=2.3.3
   - pillow >=10.3
   - plotly >=6
+  - pyarrow >=16
   - pydantic >=2.12,<3
   - pylatexenc >=2.10
-  - pytorch >=2.5
-  - pyyaml >=6
+  - pytorch >=2.10
+  - pyyaml >=6.0.3
   - safetensors >=0.4
   - scikit-learn >=1.6
-  - scipy >=1.13
+  - scipy >=1.15
   - threadpoolctl >=3.1
-  - torchvision >=0.20
+  - torchvision >=0.25
   - tqdm >=4.66

@@ -10,7 +10,10 @@ WORKFLOW = ("Snakefile", "config.yaml", "envs/**/*.yaml", "rules/*.smk", "workfl
 
 class Workflow(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        for pattern in WORKFLOW if version != "editable" else ():
-            for path in Path(self.root).glob(pattern):
-                inside = Path("forgetscope/_workflow", path.relative_to(self.root))
-                build_data["force_include"][str(path)] = str(inside)
+        if version == "editable":
+            return
+        root = Path(self.root)
+        places = {path: path.relative_to(root) for own in WORKFLOW for path in root.glob(own)}
+        places[root / "envs/library.py"] = Path("workflow_scripts/forgetscope.py")
+        for path, place in places.items():
+            build_data["force_include"][str(path)] = str("forgetscope/_workflow" / place)

@@ -1,3 +1,9 @@
+# conda installs a PyTorch with CUDA only where it finds a GPU, and a cluster's login node has none.
+# CUDA 13 would leave out the V100, and need a newer driver.
+if IN_CONDA and CONFIG.device != "cpu":
+    os.environ.setdefault("CONDA_OVERRIDE_CUDA", "12.9")
+
+
 # Every rule that runs a script is made from this one. Its `shell` must never change: Snakemake
 # would run every stored study again. With `script`, it would do so on a mere checkout or reinstall.
 rule job:
