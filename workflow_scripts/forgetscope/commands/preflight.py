@@ -36,7 +36,10 @@ def _outline(plan: Plan, name: str, cache: Path) -> Outline:
         return known
     print(f"Looking at the dataset '{name}', to check the config against it", flush=True)
     log.disabled = True  # the job that reads it gives the warnings
-    outline = importing.read().outline()
+    try:
+        outline = importing.read().outline()
+    finally:
+        log.disabled = False
     write_text(importing.outline_file(cache), outline.model_dump_json())
     return outline
 
