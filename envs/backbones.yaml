@@ -12,7 +12,7 @@ dependencies:
   - pytorch >=2.10
   - pyyaml >=6.0.3
   - scikit-learn >=1.6
-  - timm >=1.0.17
+  - timm >=1.0.26
   - torchvision >=0.25
   - pip
   - pip:

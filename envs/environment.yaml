@@ -12,7 +12,6 @@ dependencies:
   - plotly >=6
   - pyarrow >=16
   - pydantic >=2.12,<3
-  - pylatexenc >=2.10
   - pytorch >=2.10
   - pyyaml >=6.0.3
   - safetensors >=0.4
@@ -21,3 +20,6 @@ dependencies:
   - threadpoolctl >=3.1
   - torchvision >=0.25
   - tqdm >=4.66
+  - pip
+  - pip:
+      - pylatexenc >=2.11  # which conda-forge lacks
