@@ -1,7 +1,9 @@
 # What can be asked for by name.
 
+from forgetscope.core.paths import TABLES
 from forgetscope.planning.gallery import LEADERBOARD_STEMS
 
+OF_OTHER_TARGETS = ("predictor", "predictions", "design")
 TABLE1 = formats("table1", ("md", "tex", "csv"))
 LEADERBOARDS = {
     f"{stem.removeprefix('leaderboard_')}_{extension}": file
@@ -23,7 +25,7 @@ rule figures:
 rule tables:
     input:
         path("correlations"),
-        files("leaderboard", "tuning").values() if PLAN else [],
+        files(*(name for name in TABLES if name not in OF_OTHER_TARGETS)).values() if PLAN else [],
 
 
 rule compare:

@@ -80,7 +80,7 @@ def test_a_count_may_reach_its_limit_and_no_more(key, limit):
         ({f"{SETTING}.network.hidden": [10**7]}, f"{SETTING}.network.hidden.0", 10**6),
         ({f"{SETTING}.network.hidden": [1] * 1001}, f"{SETTING}.network.hidden", 1000),
         ({f"{SETTING}.network.hidden": [10**5] * 2}, f"{CELLS}.si.network.hidden", 2 * BILLION),
-        ({f"{CELLS}.si.sweep.seeds": [1, BILLION]}, f"{CELLS}.si.seeds", 10_000),
+        ({f"{CELLS}.si.sweep.seeds": [1, BILLION]}, f"{CELLS}.si.sweep.seeds", 10_000),
         ({f"{CELLS}.er.tune.epochs": [1, BILLION]}, f"{CELLS}.er.tune.epochs", 10**6),
         ({f"{CELLS}.vcl.block_size": 1, "sequences.random": 10**6}, f"{CELLS}.vcl", 10**6),
         ({"block_size": 1, "predictor.sequences": 10**5}, f"{CELLS}.si", 10**6),
@@ -138,7 +138,7 @@ def test_the_data_adds_the_first_layer_and_the_length_of_all_tasks():
     [
         ({f"{SETTING}.network.hidden": [500_000]}, "si"),
         ({f"{CELLS}.er": {"network": {"hidden": [30_000]}, "replay_batch_size": 10**5}}, "er"),
-        ({f"{CELLS}.er": {"batch_size": BILLION}}, "er"),
+        ({f"{CELLS}.er": {"batch_size": 10**7}}, "er"),
         ({f"{CELLS}.vcl": {"network": {"hidden": [4000]}, "prediction_samples": 10**4}}, "vcl"),
     ],
 )

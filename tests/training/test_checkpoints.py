@@ -128,3 +128,14 @@ def test_a_draft_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(KilledError):
         write_half()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_full_gpu_costs_no_checkpoint(tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise torch.OutOfMemoryError
+
+    (checkpoint := Checkpoint(tmp_path / "a", "x")).save(1)
+    monkeypatch.setattr(torch, "load", full)
+    with pytest.raises(torch.OutOfMemoryError):
+        checkpoint.restore(0)
+    assert checkpoint.path.exists()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -18,6 +19,7 @@ from support.workflows import (
     differing,
     forgetscope,
     output_of,
+    planned,
     snakemake,
 )
 
@@ -40,10 +42,17 @@ def test_every_damaged_file_is_named_before_any_job_and_deleting_it_cures(folder
     assert_one_message(output, "measures.csv", "Delete it")
     assert f"{RUN} is not as its job wrote it" in output
     assert (results / "correlations.csv").exists()
-    for name in (RUN, "measures.csv"):
-        (results / name).unlink()
-    snakemake(folder)
+    named = re.findall(r"--forcerun (\S+)\.", output)
+    for path in named:
+        (folder / path).unlink()
+    snakemake(folder, "--forcerun", *named)
+    assert [(folder / path).exists() for path in named] == [True, True]
     assert differing(folder, finished[0], at_least=40) == []
+
+
+def test_a_deleted_table_is_made_again(folder):
+    (folder / "results/mine/variance.csv").unlink()
+    assert planned(folder, "tables") == {"compare_methods": 1}
 
 
 def test_one_wrong_byte_fails_the_job_that_reads_it(folder):

@@ -95,8 +95,8 @@ class StudyFolder:
     def existing(self, kind: str, **names: object) -> Path:
         if not (path := self.path(kind, **names)).exists():
             raise UserError(
-                f"{path} is missing. Run the whole study, with no target, or copy it from where "
-                "the study ran."
+                f"{path} is missing. Run the whole study, or name this file as the target. Or copy "
+                "it from where the study ran."
             )
         verify(self.root, path)
         return path

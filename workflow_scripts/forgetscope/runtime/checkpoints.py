@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 from forgetscope.core.progress import log
 from forgetscope.core.storage import drafting, remove_drafts
+from forgetscope.runtime.out_of_memory import is_out_of_memory
 
 SUFFIX = ".checkpoint"
 
@@ -36,6 +37,8 @@ class Checkpoint:
                 return cast(T, stored["progress"])
             reason = "it was made with other settings, data or software"
         except Exception as error:  # unpickling can raise anything
+            if is_out_of_memory(error):  # which is no fault of the checkpoint's
+                raise
             reason = f"it is damaged, or from other code ({type(error).__name__})"
         log.warning(f"Discarding {self.path}: {reason}")
         self.path.unlink()
