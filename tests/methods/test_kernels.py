@@ -61,9 +61,9 @@ def test_a_compiler_that_refuses_march_native_still_builds_every_kernel(compiler
 def test_a_compiler_that_fails_is_reported_once_in_its_own_words(compiler, tmp_path, capsys):
     plan = Plan.of(load({"study": "quick"}), tmp_path)
     compiler("cc")
-    assert list(preflight(plan, tmp_path)) == []
+    assert list(preflight(plan, tmp_path, trains_here=True)) == []
     compiler(wrapper(tmp_path, 'case "$*" in *sparse.c*) echo no licence >&2; exit 1; esac'))
-    [warning] = preflight(plan, tmp_path)
+    [warning] = preflight(plan, tmp_path, trains_here=True)
     assert "fails on sparse.c:\nno licence\n" in warning
     assert native.compiled("sparse", 4, TILE=32) is None
     assert "no licence" in capsys.readouterr().err
