@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from support.helpers import ROOT, merge
 
 STUDY = {
@@ -36,6 +38,10 @@ STUDY = {
     },
 }
 FORGETSCOPE = [sys.executable, "-c", "from forgetscope.cli import main; main()"]
+needs_mounts = pytest.mark.skipif(
+    subprocess.run("unshare --mount true", shell=True, capture_output=True).returncode != 0,
+    reason="a disk of our own needs a mount namespace",
+)
 
 
 def changed(changes):
@@ -79,6 +85,12 @@ def planned(folder, *arguments):
     counts = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", stats, re.M)}
     idle = re.compile(r"all|total|compare|data|tables|design|predictor|figure\d")
     return {rule: count for rule, count in counts.items() if not idle.fullmatch(rule)}
+
+
+def job_for(folder, target):
+    """The shell command of its first job, with the log left on the terminal."""
+    printed = snakemake(folder, target, "--dry-run", "--printshellcmds")
+    return printed[printed.index("printf") :].splitlines()[0].rpartition(" 2> ")[0]
 
 
 def assert_one_message(output, *parts):

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
 
@@ -18,16 +17,14 @@ from support.workflows import (
     changed,
     differing,
     forgetscope,
+    job_for,
+    needs_mounts,
     output_of,
     planned,
     snakemake,
 )
 
 RUN = "runs/tiny/si/random/seed-0/part-0/errors.json"
-needs_mounts = pytest.mark.skipif(
-    subprocess.run("unshare --mount true", shell=True, capture_output=True).returncode != 0,
-    reason="a disk of our own needs a mount namespace",
-)
 
 
 def test_every_damaged_file_is_named_before_any_job_and_deleting_it_cures(folder, finished):
@@ -58,8 +55,7 @@ def test_a_deleted_table_is_made_again(folder):
 def test_one_wrong_byte_fails_the_job_that_reads_it(folder):
     """As a cluster's job meets it, with no check before it."""
     (folder / "results/mine" / RUN).unlink()
-    printed = snakemake(folder, f"results/mine/{RUN}", "--dry-run", "--printshellcmds")
-    job = printed[printed.index("printf") :].splitlines()[0].rpartition(" 2> ")[0]
+    job = job_for(folder, f"results/mine/{RUN}")
     with (folder / "results/mine/digits/images.npz").open("r+b") as file:
         file.seek(9000)
         file.write(b"\x07")

@@ -14,6 +14,8 @@ from support.workflows import (
     assert_one_message,
     command,
     differing,
+    job_for,
+    needs_mounts,
     output_of,
     snakemake,
     wait_until,
@@ -78,8 +80,7 @@ def test_a_checkpoint_of_other_data_is_discarded_in_the_log(fresh):
 @pytest.mark.parametrize("edit", ["data", "code"])
 def test_an_edit_after_planning_fails_the_job(fresh, edit):
     folder, target = fresh(), "results/mine/digits/tasks.csv"
-    printed = snakemake(folder, target, "--dry-run", "--printshellcmds")
-    job = printed[printed.index("printf") :].splitlines()[0].rpartition(" 2> ")[0]
+    job = job_for(folder, target)
     if edit == "data":
         shutil.copy(*sorted(folder.glob("my digits/train/zero/*"))[:2])
     else:
@@ -88,10 +89,7 @@ def test_an_edit_after_planning_fails_the_job(fresh, edit):
     assert not (folder / target).exists()
 
 
-@pytest.mark.skipif(
-    subprocess.run("unshare --mount true", shell=True, capture_output=True).returncode != 0,
-    reason="a small disk of our own needs a mount namespace",
-)
+@needs_mounts
 @pytest.mark.parametrize(
     ("room", "target"), [("64k", "digits/images.npz"), ("20m", "probe.pt")], ids=["data", "probe"]
 )

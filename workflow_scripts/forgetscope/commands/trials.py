@@ -46,8 +46,11 @@ def try_cell(
     tried = [recipe.varied({k: [v[n % len(v)]] for k, v in (grid or {}).items()})[0] for n in steps]
     sound: list[tuple[Recipe, str]] = []
     for own in tried if recipe.has_own_code else ():
-        with suppress(*[NotFiniteError] * bool(sound or own is not tried[-1])):
+        try:
             sound.append((own, try_learner(own, dataset, device)))
+        except NotFiniteError:
+            if not sound and own is tried[-1]:
+                raise
     recipe, verdicts = (sound[0][0], [sound[0][1]]) if sound else (recipe, [])
     count = [f"{math.prod(map(len, grid.values()))} candidates"] if grid else []
     line = "; ".join([*count, *verdicts, path_of(recipe, dataset, device)])

@@ -31,8 +31,9 @@ def holds_images(paths: Iterable[PurePosixPath]) -> bool:
     return sum(map(is_image, paths)) >= 4
 
 
-def decode(raw: bytes, name: object) -> NDArray[Any]:
+def decoded(read: Callable[[], bytes], name: object) -> NDArray[Any]:
     """Upright and on white. Only a grey image of over 8 bits keeps its depth."""
+    raw = read()
     try:
         with warnings.catch_warnings(action="ignore"):  # of its size, or its EXIF
             opened = Image.open(io.BytesIO(raw), formats=DECODERS)
@@ -43,10 +44,6 @@ def decode(raw: bytes, name: object) -> NDArray[Any]:
         raise UserError(f"{name} has over {limits.IMAGE_PIXELS:,} pixels. Shrink it.") from None
     except (OSError, SyntaxError, ValueError, TypeError):
         raise UserError(f"{name} cannot be read as an image. Replace or remove it.") from None
-
-
-def decoded(read: Callable[[], bytes], name: object) -> NDArray[Any]:
-    return decode(read(), name)
 
 
 def values_of(image: Image.Image) -> NDArray[Any]:

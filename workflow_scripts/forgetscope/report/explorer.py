@@ -64,9 +64,8 @@ def explorer_data(
                 "verdicts": _verdicts(found, len(set(groups_of(set_name, sequences))) > 1),
             }
         )
-    views.sort(
-        key=lambda view: len(set(view["measures"]["final_error"])) == 1
-    )  # a dull first sight
+    # A view whose errors are all alike makes a dull first sight, so it goes last.
+    views.sort(key=lambda view: len(set(view["measures"]["final_error"])) == 1)
     terms = {n: [property_title(n), property_meaning(n)] for n in correlations["property"].unique()}
     terms |= {name: [measure_title(name), text] for name, text in MEASURE_MEANINGS.items()}
     return {"tasks": list(tasks), "views": views, "terms": terms}

@@ -13,9 +13,9 @@ from forgetscope.core.progress import log
 from forgetscope.core.spreadsheets import heading, plain_name
 from forgetscope.data.examples import AS_CSV, Found
 from forgetscope.data.files import Files
+from forgetscope.data.headers import LABELS
 from forgetscope.data.pictures import holds_images
 from forgetscope.data.readers import csv_files
-from forgetscope.data.sheets import LABELS
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -16,11 +16,11 @@ from forgetscope.core.spreadsheets import DecimalMarks, Row, heading, number
 from forgetscope.data.arrays import Part, class_name, from_arrays
 from forgetscope.data.examples import AS_CSV, NAME_THEM, Example, Found, in_use, split_of_file
 from forgetscope.data.files import Files, finder, gunzipped
+from forgetscope.data.headers import FEWEST_PIXELS
 from forgetscope.data.on_disk import Array
 from forgetscope.data.pictures import decoded, holds_images, is_image
 from forgetscope.data.readers.class_folders import has_classes
 from forgetscope.data.sheets import (
-    FEWEST_PIXELS,
     Sheet,
     end_with_the_label,
     labelled,

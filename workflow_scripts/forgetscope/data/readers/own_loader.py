@@ -13,10 +13,10 @@ from forgetscope.core.errors import UserError, suggest
 from forgetscope.core.spreadsheets import heading
 from forgetscope.data.arrays import Part, class_name, from_arrays
 from forgetscope.data.examples import Example, Found, in_use, split_named
+from forgetscope.data.headers import LABELS, TEXTS
 from forgetscope.data.on_disk import Array
 from forgetscope.data.pictures import values_of
 from forgetscope.data.readers.numpy_files import CLASS_NAMES, CONTENTS, Stored, from_named
-from forgetscope.data.sheets import LABELS, TEXTS
 from forgetscope.runtime.plugins import blaming, member_of
 
 INPUTS = ("image", "img", "x", "features", "embedding", *TEXTS)
