@@ -30,6 +30,7 @@ if PLAN:
     include: "rules/sequences.smk"
     include: "rules/training.smk"
     include: "rules/tuning.smk"
+    include: "rules/outside.smk"
     include: "rules/analysis.smk"
     include: "rules/design.smk"
 

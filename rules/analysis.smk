@@ -11,7 +11,7 @@ COLLECT = Job(
 use rule job as collect_errors with:
     input:
         unpack(COLLECT.inputs),
-        each_dataset("tasks"),
+        each_dataset("tasks", GALLERY.with_tasks),
     output:
         **files("curves", "measures", "hardness"),
     pathvars:
@@ -27,14 +27,14 @@ RANK = Job(
     "compare_methods",
     "standings",
     PLAN.ranking,
-    gathers=lambda: {"runs": [path("errors", **block) for block in PLAN.sampled_blocks]},
+    gathers=lambda: records_of(PLAN.sampled_blocks),
 )
 
 
 use rule job as compare_methods with:
     input:
         unpack(RANK.inputs),
-        each_dataset("tasks"),
+        each_dataset("tasks", GALLERY.with_tasks),
     output:
         **files("leaderboard", "differences", "variance", "spread"),
     pathvars:

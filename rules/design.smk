@@ -4,9 +4,8 @@
 TRY = Job(
     "score_predictor",
     "analysis",
-    context=predictable,
-    gathers=lambda: runs_of(PLAN.predictable, ["random", *PREDICTOR_SETS])
-    | scores_of(PLAN.predictable),
+    context=lambda: predictable() | {"by_properties": [c.names for c in PLAN.by_properties]},
+    gathers=lambda: fitted_on(PLAN.predictable, PREDICTOR_SETS),
 )
 
 
@@ -27,9 +26,9 @@ use rule job as score_predictor with:
 PROPOSE = Job(
     "propose_design",
     "analysis",
-    of_cell(lambda cell: PLAN.design(cell.dataset)),
+    of_cell(PLAN.design),
     context=of_cell(lambda cell: {"cell": cell}),
-    gathers=of_cell(lambda cell: runs_of([cell], ["random"]) | scores_of([cell])),
+    gathers=of_cell(lambda cell: fitted_on([cell])),
     **CELLS,
 )
 
@@ -53,7 +52,7 @@ COMPARE = Job(
     "compare_design",
     "analysis",
     context=predictable,
-    gathers=lambda: runs_of(PLAN.predictable, ["designed"])
+    gathers=lambda: trials_of_designs()
     | {"orders": [path("designed", **cell.names) for cell in PLAN.predictable]},
 )
 

@@ -1,8 +1,8 @@
 # Which files the jobs read and write. core/paths.py says where each kind lies.
 
 from forgetscope.config.section import NAME_PATTERN
-from forgetscope.config.sets import PREDICTOR_SETS, SETS
-from forgetscope.core.paths import BLOCK
+from forgetscope.config.sets import PREDICTOR_SETS, SAMPLED, SETS
+from forgetscope.core.paths import BLOCK, has_data, stand_in_for_data
 
 
 wildcard_constraints:
@@ -51,6 +51,16 @@ def embeddings_to_draw_by(wildcards):
     return files(*kinds, dataset=wildcards.dataset, variant="")
 
 
+def runs_to_take_orders_from(dataset, set, **_):
+    own = (cell for cell in PLAN.study.described if cell.is_imported and cell.dataset == dataset)
+    return runs_of(own) if set == "imported" else {}
+
+
+def tasks_if_data(wildcards):
+    dataset = PLAN.cell_of(**wildcards).dataset
+    return files("tasks", dataset=dataset) if has_data(dataset) else {}
+
+
 def probe_if_images(wildcards):
     return files("probe") if wildcards.dataset in PLAN.probed else {}
 
@@ -68,7 +78,11 @@ def orders_of_dataset(wildcards):
 
 
 def runs_of(cells, sets=()):
-    return {"runs": [path("errors", **block) for block in PLAN.blocks(cells, sets)]}
+    return records_of(PLAN.blocks(cells, sets))
+
+
+def records_of(blocks):
+    return {"runs": [path(PLAN.record(block), **block) for block in blocks]}
 
 
 def trials_of(cells):
@@ -78,8 +92,25 @@ def trials_of(cells):
 
 def scores_of(cells):
     own = [path("cell_scores", **cell.names) for cell in cells if cell.properties]
-    datasets = dict.fromkeys(cell.dataset for cell in cells)
+    datasets = dict.fromkeys(cell.dataset for cell in cells if cell.is_described)
     return {"scores": each_dataset("scores", datasets), "cell_scores": own}
+
+
+def fitted_on(cells, more=()):
+    """The ridge on properties takes `random` sequences, and the model of few runs takes all."""
+    ridged = [cell for cell in cells if cell in PLAN.by_properties]
+    others = [cell for cell in cells if cell not in ridged]
+    blocks = [block for block in PLAN.blocks(others) if block["set"] in SAMPLED]
+    inputs = records_of(PLAN.blocks(ridged, ["random", *more]) + blocks)
+    named = {"named": each_dataset("tasks", dict.fromkeys(cell.dataset for cell in others))}
+    return inputs | (scores_of(ridged) if ridged else {}) | (named if others else {})
+
+
+def trials_of_designs():
+    """Only our own cells train what is proposed. Of others, some may have been run before."""
+    ours = [cell for cell in PLAN.predictable if cell.is_ours]
+    others = [cell for cell in PLAN.predictable if not cell.is_ours]
+    return records_of(PLAN.blocks(ours, ["designed"]) + PLAN.blocks(others))
 
 
 def formats(stem, extensions=("pdf", "png", "csv")):

@@ -18,6 +18,11 @@ def runs_jobs_here():
     return workflow.local_exec
 
 
+def go_on_after_a_failure():
+    """As with --keep-going. It works only once the run starts."""
+    workflow.scheduler.keepgoing = True
+
+
 def on_disk(path):
     """A module's `prefix` moves the files that rules name."""
     return Path(_PREFIXES.modify(str(path)))

@@ -1,5 +1,7 @@
 # What the costly jobs ask a cluster for.
 
+import math
+
 from forgetscope.cost import demands
 
 
@@ -13,6 +15,27 @@ def resources_for(demand):
         "mem_mb": lambda wildcards, attempt: demand(**wildcards).megabytes(CONFIG, attempt),
         "runtime": lambda wildcards, attempt: demand(**wildcards).minutes(CONFIG, attempt),
     }
+
+
+def resources_of_a_command():
+    def asked(wildcards):
+        return PLAN.cell_of(**wildcards).recipe.learner
+
+    def gpus(wildcards):
+        given = asked(wildcards).resources.gpu
+        return int(CONFIG.device != "cpu") if given is None else given
+
+    def minutes(wildcards):
+        """A little past its own limit, so that it is we who end it, and can say why."""
+        limit = asked(wildcards).timeout_minutes
+        return (
+            min(math.ceil(limit) + 5, CONFIG.max_job_minutes) if limit else CONFIG.max_job_minutes
+        )
+
+    def megabytes(wildcards, attempt):
+        return asked(wildcards).resources.mem_mb * (attempt + 1) // 2
+
+    return {"gpu": gpus, "mem_mb": megabytes, "runtime": minutes}
 
 
 def probe_demand():

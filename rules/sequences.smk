@@ -5,7 +5,8 @@ DRAW = Job(
     "orders",
     PLAN.orders,
     "{dataset}/{set}-{size}",
-    [orders_named(c.dataset, s, PLAN.size(c, s)) for c in PLAN.study.cells for s in c.sets],
+    [orders_named(c.dataset, s, PLAN.size(c, s)) for c in PLAN.study.described for s in c.sets],
+    gathers=runs_to_take_orders_from,
 )
 
 

@@ -16,7 +16,7 @@ CONTACT_SHEETS = each_dataset("contact_sheet", DATASET_NAMES)
 
 rule figures:
     input:
-        TABLE1.values(),
+        TABLE1.values() if GALLERY.datasets else [],
         LEADERBOARDS.values() if GALLERY.targets["leaderboard"] else [],
         BESIDE_THE_PAPER.values(),
         figure_files(GALLERY.stems),

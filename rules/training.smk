@@ -1,6 +1,6 @@
 # One job trains one cell with one seed on one block of sequences.
 
-BLOCKS = [block for cell in PLAN.study.cells for block in PLAN.blocks([cell], cell.sets)]
+BLOCKS = [block for c in PLAN.study.cells if c.is_ours for block in PLAN.blocks([c], c.sets)]
 TRAIN = Job(
     "train_block",
     "training",

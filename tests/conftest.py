@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,8 @@ from hypothesis import settings
 from forgetscope.data.dataset import Dataset
 from forgetscope.data.sources import read_source
 from forgetscope.runtime.devices import use_device
-from support.helpers import write_class_folders, write_study
+from support.clusters import WITH_SLURM
+from support.helpers import ROOT, write_class_folders, write_study
 from support.workflows import STUDY, snakemake
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -68,3 +70,15 @@ def finished(fresh, tmp_path_factory, worker_id):
 def folder(finished, tmp_path):
     """A copy of the finished study, to do with as a test likes."""
     return shutil.copytree(finished[0], tmp_path / "a copy")
+
+
+@pytest.fixture
+def cluster():
+    """What to put before a command, to run it on the submitting host."""
+    report = 'echo "$$"; echo "SLURM_CONF=$SLURM_CONF"; echo "PATH=$PATH"; cat'
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["bash", WITH_SLURM, "sh", "-c", report], **pipes) as launcher:
+        pid, *variables = (launcher.stdout.readline().strip() for _ in range(3))
+        library = f"PYTHONPATH={ROOT / 'workflow_scripts'}"
+        yield ["nsenter", "--target", pid, "--net", "env", *variables, library]
+        launcher.stdin.close()

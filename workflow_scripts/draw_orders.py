@@ -1,10 +1,12 @@
 """Draw one set of sequences."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from forgetscope.analysis.hardness import run_table
 from forgetscope.core.progress import log
 from forgetscope.core.tables import read_table, write_table
 from forgetscope.runtime.script import run
@@ -12,6 +14,7 @@ from forgetscope.task2vec.composition import Composer
 from forgetscope.task2vec.distance import Embeddings
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.sets import draw, orders_table
+from forgetscope.training.records import read_record
 
 
 @run
@@ -22,8 +25,11 @@ def main(
     arguments: dict[str, Any],
     embeddings: Path | None = None,
     priors: Path | None = None,
+    runs: Sequence[Path] = (),
 ) -> None:
     pool = Pool.of_table(read_table(tasks))
+    if runs:
+        arguments["sequences"] = run_table(map(read_record, runs))["sequence"]
     if embeddings and priors:
         embedded = Embeddings(np.load(embeddings), np.load(priors))
         if pool.cut:

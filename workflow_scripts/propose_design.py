@@ -1,18 +1,23 @@
-"""Propose easy, median and hard sequences for one cell, and the best and worst order."""
+"""Propose easy, median and hard sequences for one cell, and an order or more to try."""
 
 import json
 from pathlib import Path
 
-from forgetscope.analysis.design import as_class_lists, as_custom, propose
-from forgetscope.analysis.hardness import curve_table, read_errors
+from forgetscope.analysis.design import as_custom, propose
+from forgetscope.analysis.hardness import curve_table, read_errors, run_table
+from forgetscope.analysis.models import order_model, proposed_for
 from forgetscope.analysis.predictor import Predictor
+from forgetscope.analysis.slices import measures_of
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import Length
 from forgetscope.config.study import Cell
-from forgetscope.core.paths import StudyFolder
+from forgetscope.core.paths import StudyFolder, has_data
 from forgetscope.core.tables import write_table
+from forgetscope.outside.driving import described
 from forgetscope.properties.books import Books
 from forgetscope.runtime.script import run
+from forgetscope.tasks.pool import Pool
+from forgetscope.training.records import read_record
 
 
 @run
@@ -24,11 +29,22 @@ def main(
     custom: Path,
     classes: Path,
     settings: DesignSettings,
-    length: Length,
+    length: Length | None = None,  # which only the ridge on properties takes
 ) -> None:
-    book = Books.read(folder, [cell]).of(cell.dataset, **cell.names)
-    proposed = propose(Predictor(book, curve_table(read_errors(runs))), settings, length)
+    pool = Pool.read(folder, cell.dataset)
+    if length:
+        book = Books.read(folder, [cell]).of(cell.dataset, **cell.names)
+        proposed = propose(Predictor(book, curve_table(read_errors(runs))), settings, length)
+    else:
+        measures = measures_of(run_table(map(read_record, runs)), {})
+        proposed = proposed_for(cell, order_model(measures, cell, pool), settings)
     write_table(proposed, designed)
     write_table(as_custom(list(proposed["sequence"])), custom)
-    lines = (json.dumps(row, ensure_ascii=False) for row in as_class_lists(proposed, book.pool))
-    classes.write_text("[\n" + ",\n".join(lines) + "\n]\n", encoding="utf-8")
+    numbering = getattr(cell.recipe.learner, "numbering", "ours")
+    lines = (
+        {"label": label}
+        | described(pool.order(text), pool, numbering if has_data(cell.dataset) else "ours")
+        for label, text in zip(proposed["label"], proposed["sequence"], strict=True)
+    )
+    listed = ",\n".join(json.dumps(line, ensure_ascii=False) for line in lines)
+    classes.write_text(f"[\n{listed}\n]\n", encoding="utf-8")

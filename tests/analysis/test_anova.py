@@ -26,7 +26,7 @@ def studies(n, k, of_sequences, of_seeds, count=REPLICATES):
 
 def coverage(tables, truth=0.0, groups=()):
     anovas = (Anova.of(table, groups) for table in tables)
-    return np.mean([abs(own.mean - truth) <= own.margin for own in anovas])
+    return np.mean([abs(own.mean - truth) <= own.estimate.margin for own in anovas])
 
 
 @pytest.mark.parametrize(("n", "k"), [(10, 3), (30, 3), (120, 3), (30, 10), (3, 10)])
@@ -58,13 +58,19 @@ def test_with_one_seed_or_one_sequence_it_is_students_interval(shape):
     values = np.random.default_rng(0).normal(0.4, size=shape)
     anova, expected = Anova.of(values), stats.ttest_1samp(values.ravel(), 0)
     high = expected.confidence_interval().high
-    assert (anova.p, anova.mean + anova.margin) == pytest.approx((expected.pvalue, high))
+    assert (anova.estimate.p, anova.mean + anova.estimate.margin) == pytest.approx(
+        (expected.pvalue, high)
+    )
 
 
 def test_a_constant_is_sure_and_one_run_is_not():
     constant, single = Anova.of(np.full((4, 3), 0.1)), Anova.of(np.full((1, 1), 0.1))
-    assert (constant.margin, constant.p, Anova.of(np.zeros((4, 3))).p) == (0, 0, 1)
-    assert np.isnan([single.margin, single.p]).all()
+    assert (
+        constant.estimate.margin,
+        constant.estimate.p,
+        Anova.of(np.zeros((4, 3))).estimate.p,
+    ) == (0, 0, 1)
+    assert np.isnan([single.estimate.margin, single.estimate.p]).all()
 
 
 def test_seeds_alone_set_sequences_apart_one_time_in_twenty():
@@ -79,7 +85,7 @@ def test_holms_adjustment():
 def test_five_equal_methods_seldom_show_any_clear_difference():
     def finds_one(methods):
         gaps = (a - b for place, a in enumerate(methods) for b in methods[:place])
-        return holm(np.array([Anova.of(own).p for own in gaps])).min() < 0.05
+        return holm(np.array([Anova.of(own).estimate.p for own in gaps])).min() < 0.05
 
     found = list(map(finds_one, studies(30, 3, 1, 0.15, 5000).reshape(-1, 5, 30, 3)))
     assert 0.01 < np.mean(found) < 0.07
@@ -90,7 +96,7 @@ def test_the_advised_size_settles_a_difference_four_times_in_five(of_seeds):
     known = Anova(0.3, 10, 3, 1, 1 + 3 * 1.0, 1 + 10 * of_seeds**2, 1)
     n, k = map(int, known.needed(0.05))
     assert (k > 10) == bool(of_seeds)  # more sequences are no cure for the seeds' own effect
-    found = [Anova.of(table + 0.3).p < 0.05 for table in studies(n, k, 1, of_seeds, 1000)]
+    found = [Anova.of(table + 0.3).estimate.p < 0.05 for table in studies(n, k, 1, of_seeds, 1000)]
     assert 0.75 <= np.mean(found) <= 0.86
     assert np.isnan(known.needed(0.05, most=20)).all()
 

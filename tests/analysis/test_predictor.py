@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forgetscope.analysis.design import as_class_lists, propose
+from forgetscope.analysis.design import propose
 from forgetscope.analysis.hardness import curve_table, measure_table
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.analysis.predictor_trial import prediction_table, score_table
 from forgetscope.config.schema import DesignSettings
 from forgetscope.core.errors import UserError
+from forgetscope.outside import driving
 from forgetscope.properties.books import Books
 from forgetscope.tasks.sets import draw
 from support.helpers import DIGITS, described, made_up_errors
@@ -80,7 +81,9 @@ def test_the_search_finds_what_trying_every_sequence_does(predictor, distinct):
 
 def test_class_lists_have_an_order_only_where_no_class_repeats(predictor):
     proposed = pd.DataFrame({"label": "easy", "sequence": ["2v3 0v1", "2v3 0v2"]})
-    assert [entry["class_order"] for entry in as_class_lists(proposed, DIGITS)] == [
+    assert [
+        driving.described(DIGITS.order(s), DIGITS)["class_order"] for s in proposed["sequence"]
+    ] == [
         [2, 3, 0, 1],
         None,
     ]

@@ -5,12 +5,12 @@ import pytest
 from scipy import stats
 
 from forgetscope.analysis.statistics import (
-    ceiling,
     correlate,
     p_relabel,
     partial_r,
     standardised,
 )
+from forgetscope.analysis.uneven import ceiling
 from forgetscope.properties import relabelling
 from forgetscope.properties.relabelling import by_classes, relabelled_values
 from forgetscope.properties.scores import Scores

@@ -86,7 +86,7 @@ def test_a_study_of_class_orders_and_rotations(tmp_path):
     ]
     assert results.correlate(highest).query("setting == 'linear'")["p_relabel"].min() >= 1 / 400
     assert results.predict("r0 r45 r0")["name"].tolist() == ["0°, 45°, 0°"]
-    with pytest.raises(UserError, match="does not take class orders"):
+    with pytest.raises(UserError, match="it has 2 tasks, and the runs have"):
         results.predict("0v1 2v3", "linear")
 
     page = html.unescape((tmp_path / "results/mine/report.html").read_text())

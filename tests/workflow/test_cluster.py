@@ -1,13 +1,9 @@
 """Against a real SLURM, on a private cluster of one node."""
 
-import os
 import re
-import shutil
 import subprocess
-from pathlib import Path
 
-import pytest
-
+from support.clusters import QUICK_POLLS, jobs_of, needs_slurm
 from support.helpers import ROOT, merge, write_study
 from support.workflows import (
     FORGETSCOPE,
@@ -19,40 +15,10 @@ from support.workflows import (
     wait_until,
 )
 
-# Runs its arguments against a cluster with the partitions `cpu` and `gpu`, and two GPUs.
-WITH_SLURM = Path(os.environ.get("FORGETSCOPE_TEST_SLURM", ROOT.parent / "shared/tools/with-slurm"))
-QUICK_POLLS = [
-    "--slurm-init-seconds-before-status-checks",
-    "1",
-    "--seconds-between-status-checks",
-    "1",
-]
 ONE_CELL = {
     "embedding": {"compare": []},
     "settings": {"tiny": {"algorithms": {"si": None, "vcl": None}}},
 }
-
-needs_slurm = pytest.mark.skipif(
-    not (WITH_SLURM.exists() and shutil.which("slurmctld") and os.geteuid() == 0),
-    reason="needs root, SLURM, and a launcher in FORGETSCOPE_TEST_SLURM",
-)
-
-
-@pytest.fixture
-def cluster():
-    """What to put before a command, to run it on the submitting host."""
-    report = 'echo "$$"; echo "SLURM_CONF=$SLURM_CONF"; echo "PATH=$PATH"; cat'
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(["bash", WITH_SLURM, "sh", "-c", report], **pipes) as launcher:
-        pid, *variables = (launcher.stdout.readline().strip() for _ in range(3))
-        library = f"PYTHONPATH={ROOT / 'workflow_scripts'}"
-        yield ["nsenter", "--target", pid, "--net", "env", *variables, library]
-        launcher.stdin.close()
-
-
-def jobs_of(cluster):
-    lines = output_of([*cluster, "scontrol", "show", "job", "--oneliner"]).splitlines()
-    return [dict(re.findall(r"(\w+)=(\S+)", line)) for line in lines if "JobId" in line]
 
 
 @needs_slurm

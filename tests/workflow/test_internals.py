@@ -15,6 +15,7 @@ USED = {
     "local_exec",
     "modifier.path_modifier",
     "rules",
+    "scheduler.keepgoing",  # test_outside.py tries this one
 }
 
 

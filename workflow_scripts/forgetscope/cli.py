@@ -45,9 +45,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     configured.add_argument("--configfile", type=Path, help="read after ./config.yaml")
 
-    init = commands.add_parser("init", help="write a commented study for a dataset")
+    init = commands.add_parser("init", help="write a commented study for a dataset, or for logs")
     init.add_argument(
-        "source", help="a folder, an archive, an .npz, a table, a .py file, or a built-in name"
+        "source",
+        help="a folder, an archive, an .npz, a table, a .py file, a built-in name, or logs",
     )
     init.add_argument("--output", type=Path, default=Path("config.yaml"))
     init.add_argument(
@@ -181,11 +182,15 @@ def _predict(options: argparse.Namespace) -> Iterator[str]:
     with warnings.catch_warnings(record=True) as caught:
         table = results.predict([tasks], options.setting, options.algorithm)
     table["sequence"], notes = table.pop("name"), table.pop("note").str.split("; ").explode()
-    formats = dict.fromkeys(["predicted", "measured"], "{:.2%}".format)
+    formats = dict.fromkeys(["predicted", "measured", "ci_low", "ci_high"], "{:.2%}".format)
     formats["percentile"] = "{:.0f}".format
     yield table.dropna(axis=1, how="all").to_string(index=False, formatters=formats, na_rep="–")
     yield "\nPredicted final error, and the percentage of random sequences predicted to be easier."
+    if "ci_low" in table:
+        yield "One new run should end between ci_low and ci_high, 95 times in 100."
     yield from (
         f"Note: the prediction is {note}." for note in notes.unique() if "extrapolated" in note
     )
+    cells = table["setting"] + "/" + table["algorithm"]
+    yield from (cells + ": " + notes[notes.str.startswith("the predictor")]).dropna()
     yield from (f"Warning: {own.message}" for own in caught if own.category is UserWarning)

@@ -22,6 +22,34 @@ MOST_SEQUENCES, MOST_SEEDS = 10_000, 100  # that are ever advised
 ROUNDING = 1e-24  # in a mean square
 
 
+class Estimate(NamedTuple):
+    """Of a mean, for drawing both the sequences and the seeds anew."""
+
+    mean: float
+    error: float  # its standard error
+    freedom: float
+
+    @property
+    def margin(self) -> float:
+        """Of its 95% interval."""
+        return float(scipy.special.stdtrit(self.freedom, 1 - SIGNIFICANCE / 2) * self.error)
+
+    @property
+    def p(self) -> float:
+        """Against a true mean of 0."""
+        if self.error == 0:
+            return float(self.mean == 0)
+        return float(2 * scipy.special.stdtr(self.freedom, -abs(self.mean) / self.error))
+
+    def less(self, other: Self) -> "Estimate":
+        """Of independent runs, by Welch's formula."""
+        error = math.hypot(self.error, other.error)
+        spread = (
+            sum((own.error / error) ** 4 / own.freedom for own in (self, other)) if error else 1
+        )
+        return Estimate(self.mean - other.mean, error, 1 / spread)
+
+
 class Anova(NamedTuple):
     mean: float
     sequences: int
@@ -74,18 +102,8 @@ class Anova(NamedTuple):
         return float(scipy.special.fdtrc(free, free * (self.seeds - 1), ratio))
 
     @property
-    def margin(self) -> float:
-        """Of the mean's 95% interval, for drawing both the sequences and the seeds anew."""
-        error, freedom = self._error()
-        return float(scipy.special.stdtrit(freedom, 1 - SIGNIFICANCE / 2) * error)
-
-    @property
-    def p(self) -> float:
-        """Against a true mean of 0."""
-        error, freedom = self._error()
-        if error == 0:
-            return float(self.mean == 0)
-        return float(2 * scipy.special.stdtr(freedom, -abs(self.mean) / error))
+    def estimate(self) -> Estimate:
+        return Estimate(self.mean, *map(float, self._error()))
 
     def needed(self, level: float, most: float = math.inf) -> tuple[float, float]:
         """The sequences and seeds, at fewest runs, that would likely get a `p` below `level`.

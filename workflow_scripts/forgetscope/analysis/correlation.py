@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from forgetscope.analysis.hardness import CELL, by_seed, groups_of
+from forgetscope.analysis.hardness import CELL, by_seed, groups_of, is_described
 from forgetscope.analysis.statistics import (
-    ceiling,
     centred,
     correlate,
     p_relabel,
     partial_r,
 )
+from forgetscope.analysis.uneven import ceiling
 from forgetscope.config.properties import MEASURES
 from forgetscope.config.sets import SAMPLED
 from forgetscope.core.paths import StudyFolder
@@ -41,13 +41,14 @@ class _Finding(NamedTuple):
 def points_in(folder: StudyFolder) -> pd.DataFrame:
     """hardness.csv, with each sequence's properties."""
     hardness = folder.table("hardness")
+    hardness = hardness[is_described(hardness)]
     names = hardness["dataset"].unique()
     described = pd.concat(folder.table("sequences", dataset=n).assign(dataset=n) for n in names)
     return hardness.merge(described, on=["dataset", "set", "sequence"], validate="many_to_one")
 
 
 def correlation_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
-    runs = measures[measures["set"].isin(SAMPLED)]
+    runs = measures[measures["set"].isin(SAMPLED) & is_described(measures)]
     # Only sequences of one length are compared, or r would measure length.
     runs = runs.assign(length=lengths(runs["sequence"]))
     rows = []
@@ -88,7 +89,7 @@ def _of_a_cell(runs: pd.DataFrame, book: Scorebook) -> Iterator[_Finding]:
         if measure in runs and runs[measure].notna().all()
     }
     ceilings = {measure: ceiling(errors) for measure, errors in measured.items()}
-    means = {measure: errors.mean(axis=1) for measure, errors in measured.items()}
+    means = {measure: np.nanmean(errors, axis=1) for measure, errors in measured.items()}
     for name, scores in book.items():
         values = centred(scores.values(names), groups)
         for measure, errors in means.items():

@@ -1,7 +1,6 @@
 """Sequences of a chosen difficulty, found by searching the predictor."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -73,18 +72,6 @@ def propose(predictor: Predictor, settings: DesignSettings, length: Length) -> p
 def as_custom(sequences: Sequence[str]) -> pd.DataFrame:
     table = pd.DataFrame(map(names_in, dict.fromkeys(sequences)))
     return table.rename(columns=lambda column: f"task{column + 1}")
-
-
-def as_class_lists(proposed: pd.DataFrame, pool: Pool) -> list[dict[str, Any]]:
-    """`class_order` is as Avalanche takes it, and exists only if no class repeats."""
-    lists = []
-    for label, sequence in zip(proposed["label"], proposed["sequence"], strict=True):
-        tasks = [task.classes for task in pool.order(sequence)]
-        flat = [number for task in tasks for number in task]
-        names = [[pool.classes[number] for number in task] for task in tasks]
-        order = flat if len(set(flat)) == len(flat) else None
-        lists.append({"label": label, "tasks": tasks, "class_names": names, "class_order": order})
-    return lists
 
 
 class _Search:

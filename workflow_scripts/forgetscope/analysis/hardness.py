@@ -14,19 +14,33 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from forgetscope.config.properties import MEASURES
+from forgetscope.core.paths import has_data
 from forgetscope.core.tables import matching
 from forgetscope.tasks.pool import Pool
-from forgetscope.tasks.task import lengths, names_in, task_set_of
-from forgetscope.training.records import Record, read_record
+from forgetscope.tasks.task import is_unknown, lengths, names_in, task_set_of
+from forgetscope.training.records import Record, Run, read_record
 
 CELL = ["setting", "algorithm"]
 SEQUENCE = [*CELL, "set", "sequence"]
 ROUNDING = 1e-12
+# The measures that cannot be told where a run has such a gap.
+UNKNOWN_WITH = {
+    "unmatched": ["intransigence"],
+    "lacks_final": ["final_error", "overall_error", "backward_transfer"],
+    "lacks_new": ["learning_error", "backward_transfer", "intransigence"],
+    "lacks_any": ["average_error", "incremental_error", "forgetting"],
+}
 
 
 def groups_of(set_name: str, sequences: Iterable[str]) -> list[str]:
     """Orders are compared within their task set, or telling the sets apart would count too."""
     return [task_set_of(text) if set_name == "permuted" else "" for text in sequences]
+
+
+def is_described(table: pd.DataFrame) -> pd.Series:
+    """Which rows have properties: imported runs may lack a dataset, or their order."""
+    unknown = [text for text in table["sequence"].unique() if is_unknown(text)]
+    return table["dataset"].map(has_data).astype(bool) & ~table["sequence"].isin(unknown)
 
 
 def read_errors(runs: Iterable[Path]) -> pd.DataFrame:
@@ -38,15 +52,23 @@ def error_table(records: Iterable[Record]) -> pd.DataFrame:
 
 
 def run_table(records: Iterable[Record]) -> pd.DataFrame:
-    """One row for each run, with the rows of its error matrix end to end."""
+    """One row for each run, with the rows of its error matrix end to end.
+
+    Of another program's run, an error may be NaN, and some measures may be `stated` instead.
+    """
     rows = [
-        (*block, sys.intern(" ".join(run.tasks)), record.seed, array("d", errors))
+        (*block, sys.intern(" ".join(run.tasks)), seed, _end_to_end(run), run.measures or None)
         for record in records
         for block in [(record.dataset, record.setting, record.algorithm, record.set)]
         for run in record.sequences
-        for errors in [list(itertools.chain(*run.errors))]
+        for seed in [record.seed if run.seed is None else run.seed]
     ]
-    return pd.DataFrame(rows, columns=["dataset", *SEQUENCE, "seed", "errors"])
+    return pd.DataFrame(rows, columns=["dataset", *SEQUENCE, "seed", "errors", "stated"])
+
+
+def _end_to_end(run: Run) -> "array[float]":
+    errors = itertools.chain(*run.errors or [[None] * math.comb(len(run.tasks) + 1, 2)])
+    return array("d", [math.nan if error is None else error for error in errors])
 
 
 def entry_table(runs: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +78,7 @@ def entry_table(runs: pd.DataFrame) -> pd.DataFrame:
     run, step = _counted(lengths(runs["sequence"]).to_numpy(int))
     row, position = _counted(step)
     sums = np.array([sum(errors[a:b]) for a, b in itertools.pairwise([0, *step.cumsum()])])
-    table = runs.drop(columns="errors").take(run[row]).reset_index(drop=True)
+    table = runs.drop(columns=["errors", "stated"]).take(run[row]).reset_index(drop=True)
     return table.assign(
         step=step[row],
         position=position,
@@ -73,7 +95,9 @@ def _counted(counts: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.int
 
 
 def curve_table(errors: pd.DataFrame) -> pd.DataFrame:
-    by_point = errors.groupby([*SEQUENCE, "step", "task", "position"], sort=False)
+    by_point = errors.dropna(subset="error").groupby(
+        [*SEQUENCE, "step", "task", "position"], sort=False
+    )
     return by_point.agg(
         error=("error", "mean"),
         error_se=("error", "sem"),
@@ -116,9 +140,14 @@ def measure_table(
         unmatched=is_new & table["reference"].isna(),
         overall_error=overall.where(is_final & is_new),
         incremental_error=overall.where(is_new),
+        lacks_final=is_final & error.isna(),
+        lacks_new=is_new & error.isna(),
+        lacks_any=error.isna(),
     )
     means = terms.groupby(run, sort=False).mean()
-    means["intransigence"] = means["intransigence"].where(means.pop("unmatched") == 0)
+    lacking = {gap: means.pop(gap) > 0 for gap in UNKNOWN_WITH}
+    for gap, names in UNKNOWN_WITH.items():
+        means.loc[lacking[gap], names] = math.nan
     # Differences that cancel leave rounding, which would pass for a measure that varies.
     return means.mask(means.abs() < ROUNDING, 0).reset_index()
 
@@ -144,7 +173,9 @@ def _overall_errors(errors: pd.DataFrame, pools: Mapping[str, Pool]) -> pd.Serie
     @functools.cache
     def size(dataset: str, task: str) -> float:
         pool = pools.get(dataset)
-        return sum(pool.test_sizes[n] for n in pool.task(task).classes) if pool else math.nan
+        if not pool:
+            return math.nan
+        return sum(pool.test_sizes[n] for n in pool.task(task).classes) or 1  # if it is unknown
 
     step = errors.groupby([*SEQUENCE, "seed", "step"], sort=False).ngroup()
     tests = pd.Series(
@@ -195,11 +226,15 @@ def by_seed(measures: pd.DataFrame, name: str) -> pd.DataFrame:
 def paired(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     """The difference of two tables `by_seed`, on the sequences and the seeds that both have.
 
-    A cell of one seed, as a null control may be, is set against every seed of the other.
+    A cell of one seed, as a null control may be, is set against every seed of the other. If
+    the two have no seed in common on some sequence, their means over the seeds are compared.
     """
     if first.shape[1] == 1:
         gaps = second.rsub(first.iloc[:, 0], axis=0)
     else:
         gaps = first.sub(second.iloc[:, 0], axis=0) if second.shape[1] == 1 else first - second
-    common = gaps.reindex(first.index).dropna(how="all").dropna(axis=1)
+    common = gaps.reindex(first.index).dropna(how="all").dropna(axis=1, how="all")
+    if len(common) < first.index.isin(second.index).sum():
+        means = first.mean(axis=1) - second.mean(axis=1)
+        common = means.reindex(first.index).dropna().to_frame()
     return common.mask(common.abs() < ROUNDING, 0)

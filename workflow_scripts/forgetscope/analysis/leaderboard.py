@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from forgetscope.analysis.anova import Anova
 from forgetscope.analysis.hardness import CELL, ROUNDING, by_seed, groups_of
+from forgetscope.analysis.uneven import anova_of
 from forgetscope.tasks.task import lengths, task_set_of
 
 OF_A_MEASURE = ["ci_low", "ci_high", "order_sd", "best", "worst", "best_sequence", "worst_sequence"]
@@ -26,15 +26,17 @@ def leaderboard_table(runs: pd.DataFrame, curves: pd.DataFrame) -> pd.DataFrame:
     for key, own in runs.groupby(names, sort=False):
         row: dict[str, Any] = dict(own.iloc[0]) | {
             "n": own["sequence"].nunique(),
-            "seeds": own["seed"].nunique(),
+            "seeds": own["sequence"].value_counts().max(),
         }
         for measure, prefix in PREFIXES.items():
             mean, rest = _summary(by_seed(own, measure), row["set"])
             row |= {measure: mean} | {prefix + name: value for name, value in rest.items()}
-        row["average_incremental_accuracy"] = 1 - own["incremental_error"].mean()
-        row["forgetting"] = own["forgetting"].mean()
-        # The published results hold only a few curves.
-        is_whole = key in finals and finals[key]["sequence"].nunique() == row["n"]
+        means = own.groupby("sequence")[["incremental_error", "forgetting"]].mean().mean()
+        row["average_incremental_accuracy"] = 1 - means["incremental_error"]
+        row["forgetting"] = means["forgetting"]
+        # The published results hold only a few curves, and a log may lack some errors.
+        tests = lengths(own["sequence"].drop_duplicates()).sum()
+        is_whole = key in finals and len(finals[key]) == tests
         rows.append(row | (_disparity(finals[key], row["set"]) if is_whole else {}))
     table = pd.DataFrame(rows, columns=COLUMNS)
     rivals = quoted(table).groupby(["setting", "set"], sort=False)
@@ -56,16 +58,14 @@ def quoted(leaderboard: pd.DataFrame) -> pd.DataFrame:
 
 
 def _summary(errors: pd.DataFrame, set_name: str) -> tuple[float, dict[str, Any]]:
-    if errors.isna().any(axis=None):  # tables from before the measure
+    if errors.isna().all(axis=1).any():  # tables from before the measure
         return float("nan"), {}
-    anova, means = (
-        Anova.of(errors.to_numpy(), groups_of(set_name, errors.index)),
-        errors.mean(axis=1),
-    )
+    estimate = anova_of(errors.to_numpy(), groups_of(set_name, errors.index)).estimate
+    means = errors.mean(axis=1)
     steady, spread = means.round(12), means.std()
-    return anova.mean, {
-        "ci_low": max(anova.mean - anova.margin, 0),
-        "ci_high": min(anova.mean + anova.margin, 1),
+    return estimate.mean, {
+        "ci_low": max(estimate.mean - estimate.margin, 0),
+        "ci_high": min(estimate.mean + estimate.margin, 1),
         "order_sd": spread * (spread > ROUNDING),
         "best": means.min(),
         "worst": means.max(),

@@ -17,10 +17,6 @@ from forgetscope.task2vec.distance import Floats
 
 PENALTIES = np.logspace(-1, 4, 21)
 VALUES_AT_ONCE = 2**22
-NOTHING_TO_PREDICT = (
-    "the predictor does not take class orders, whose tasks are nearly all different. It needs a "
-    f"cell of other tasks, with {FEWEST_SEQUENCES} or more `random` sequences."
-)
 
 
 class Predictor:

@@ -3,10 +3,13 @@
 import pandas as pd
 
 from forgetscope.analysis import hardness
-from forgetscope.analysis.hardness import CELL, SEQUENCE, by_seed
+from forgetscope.analysis.hardness import CELL, ROUNDING, SEQUENCE, by_seed
+from forgetscope.analysis.order_model import OrderModel
 from forgetscope.analysis.predictor import Predictor
-from forgetscope.analysis.statistics import ceiling, correlate
-from forgetscope.config.sets import FEWEST_SEQUENCES, SETS
+from forgetscope.analysis.statistics import correlate
+from forgetscope.analysis.uneven import ceiling
+from forgetscope.config.sets import FEWEST_SEQUENCES, LEFT_OUT, SETS
+from forgetscope.config.study import Cell
 from forgetscope.core.tables import matching
 from forgetscope.properties.books import Books
 from forgetscope.tasks.task import task_set_of
@@ -55,3 +58,23 @@ def score_table(predictions: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFra
             | {"r_from_properties": plain.get("r"), "ceiling": ceiling(errors.to_numpy())}
         )
     return pd.DataFrame(rows, columns=SCORE_COLUMNS)
+
+
+def left_out_table(cell: Cell, model: OrderModel) -> pd.DataFrame:
+    """The model of few runs is tried on the runs that there are, since new ones may cost hours."""
+    points = model.left_out().assign(**cell.names, set=LEFT_OUT, task_set="")
+    return points.reindex(columns=[*POINT_COLUMNS, "ci_low", "ci_high"])
+
+
+def left_out_score(points: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFrame:
+    """Of one cell. `covered` is the share of its orders that lie within their intervals."""
+    runs = measures[measures["sequence"].isin(points["sequence"])].drop_duplicates(
+        ["sequence", "seed"]
+    )
+    covered = points["final_error"].between(
+        points["ci_low"] - ROUNDING, points["ci_high"] + ROUNDING
+    )
+    row = dict(points.iloc[0][[*CELL, "set", "task_set"]])
+    row |= correlate(points["predicted"], points["final_error"])
+    row |= {"ceiling": ceiling(by_seed(runs, "final_error").to_numpy()), "covered": covered.mean()}
+    return pd.DataFrame([row], columns=[*SCORE_COLUMNS, "covered"])

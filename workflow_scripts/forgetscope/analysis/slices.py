@@ -35,7 +35,9 @@ def measures_of(
         alike = compared["sequence"].isin(sequences) & compared["setting"].isin(own["setting"])
         references = entry_table(pd.concat([alone, compared[alike]]))
         parts.append(measure_table(entry_table(own), pools, joint, references).set_index(own.index))
-    return pd.concat(parts).sort_index()
+    measures, stated = pd.concat(parts).sort_index(), runs["stated"].dropna()
+    measures.update(pd.DataFrame(stated.tolist(), stated.index))
+    return measures
 
 
 def _slices(runs: pd.DataFrame) -> Iterator[pd.DataFrame]:

@@ -44,6 +44,9 @@ def centred(values: Floats, groups: ArrayLike) -> Floats:
     if len(names) == 1:
         return values
     member = own[:, None] == np.arange(len(names))
+    if np.isnan(values).any():  # runs that are missing: every seed then moves alike
+        means = np.nanmean(values, axis=0)
+        return np.asarray(values + centred(means, groups) - means)
     means = values @ member / member.sum(axis=0)
     return np.asarray(values - means[..., own] + values.mean(axis=-1, keepdims=True))
 
@@ -72,17 +75,6 @@ def partial_r(values: Floats, errors: Floats, given: Floats) -> float:
     x, y, z = map(standardised, (values, errors, given))
     left = (1 - (x @ z) ** 2) * (1 - (y @ z) ** 2)
     return float((x @ y - (x @ z) * (y @ z)) / math.sqrt(left)) if left > 1e-12 else math.nan
-
-
-def ceiling(errors: Floats) -> float:
-    """The r of a perfect property, given the noise in errors by sequence and seed."""
-    sequences, seeds = errors.shape
-    means = errors.mean(axis=1)
-    if min(sequences, seeds) < 2 or not standardised(means).any():
-        return math.nan
-    residuals = errors - means[:, None] - errors.mean(axis=0) + errors.mean()
-    noise = np.square(residuals).sum() / ((sequences - 1) * (seeds - 1))
-    return math.sqrt(max(0, 1 - noise / (seeds * means.var(ddof=1))))
 
 
 def holm(p: Floats) -> Floats:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from forgetscope.analysis.anova import Anova
 from forgetscope.analysis.hardness import CELL, by_seed
+from forgetscope.analysis.uneven import Uneven, anova_of
 from forgetscope.config.sets import SAMPLED
 from forgetscope.tasks.task import names_in, task_set_of
 
@@ -32,7 +33,7 @@ def variance_table(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sources(errors: pd.DataFrame, permuted: pd.DataFrame | None) -> dict[str, Any]:
-    whole, task_sets = Anova.of(errors.to_numpy()), Counter(map(task_set_of, errors.index))
+    whole, task_sets = anova_of(errors.to_numpy()), Counter(map(task_set_of, errors.index))
     n = whole.sequences
     sequence, tasks = whole.sequence_variance if n > 1 else math.nan, math.nan
     orders = whole if len(task_sets) == 1 < n else _of_orders(permuted, errors)
@@ -52,9 +53,9 @@ def _sources(errors: pd.DataFrame, permuted: pd.DataFrame | None) -> dict[str, A
     return row | ({"p_order": orders.p_of_sequences} if orders else {})
 
 
-def _of_orders(permuted: pd.DataFrame | None, errors: pd.DataFrame) -> Anova | None:
+def _of_orders(permuted: pd.DataFrame | None, errors: pd.DataFrame) -> Anova | Uneven | None:
     """Within each task set, if some has two orders that are as long as the other sequences."""
     if permuted is None or len({len(names_in(t.index[0])) for t in (permuted, errors)}) > 1:
         return None
     groups = list(map(task_set_of, permuted.index))
-    return Anova.of(permuted.to_numpy(), groups) if len(set(groups)) < len(groups) else None
+    return anova_of(permuted.to_numpy(), groups) if len(set(groups)) < len(groups) else None

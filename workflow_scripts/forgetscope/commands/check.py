@@ -1,5 +1,6 @@
 """`forgetscope check`: tries a config and its plug-ins on a few images."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,16 +10,25 @@ import pandas as pd
 import torch
 
 from forgetscope.commands.trials import TASKS, some_tasks, try_cell
+from forgetscope.config.methods import UsersCommand
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.properties import OwnProperty
+from forgetscope.config.study import Cell
 from forgetscope.core.errors import UserError
+from forgetscope.core.paths import StudyFolder, has_data
+from forgetscope.core.progress import log
 from forgetscope.core.seeding import numpy_stream
 from forgetscope.cost.memory import check_memory
 from forgetscope.data.dataset import Dataset, Split
+from forgetscope.outside.driving import Drive, check_program
+from forgetscope.outside.importing import found_table, read_cell
 from forgetscope.planning.checks import check
+from forgetscope.planning.outside import numbering_warnings
 from forgetscope.planning.plan import Plan
 from forgetscope.properties.description import scores_of
 from forgetscope.properties.space import TaskSpace
+from forgetscope.report.labels import counted
+from forgetscope.report.outside import found_in_words
 from forgetscope.runtime.devices import use_device
 from forgetscope.runtime.plugins import blaming
 from forgetscope.task2vec.distance import Embeddings
@@ -27,6 +37,7 @@ from forgetscope.task2vec.pretrained import probe_from
 from forgetscope.task2vec.probe import FEATURES, FILTERS
 from forgetscope.task2vec.small_probe import UNITS
 from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.sets import draw
 from forgetscope.tasks.task import written
 
 IMAGES_PER_CLASS = 64
@@ -57,6 +68,8 @@ def _trials(plan: Plan, device: torch.device) -> Iterator[tuple[str, str, Callab
         dataset = plan.importing(name).read()
         check(plan, name, dataset.outline())
         check_memory(plan, name, dataset.outline())
+        for warning in numbering_warnings(plan.study, name, dict(dataset.classes)):
+            log.warning(f"Warning: {warning}")
         yield name, name, dataset.outline().summary
         few = replace(dataset.capped(IMAGES_PER_CLASS), test=dataset.test.capped(8))
         for key, own in plan.study.properties[name].items():
@@ -65,7 +78,26 @@ def _trials(plan: Plan, device: torch.device) -> Iterator[tuple[str, str, Callab
         for cell in plan.study.cells:
             if cell.dataset == name:
                 trial = partial(try_cell, cell.recipe, few, device, cell.tune)
+                if not cell.is_ours:
+                    trial = partial(_try_outside, plan, cell, Pool.of(dataset))
                 yield f"{cell.setting}/{cell.algorithm}", plan.key_of(cell), trial
+    for cell in (cell for cell in plan.study.cells if not has_data(cell.dataset)):
+        trial = partial(_try_outside, plan, cell, None)
+        yield f"{cell.setting}/{cell.algorithm}", plan.key_of(cell), trial
+
+
+def _try_outside(plan: Plan, cell: Cell, pool: Pool | None) -> str:
+    """No trainer is started, since one run may take hours."""
+    entry, between = cell.recipe.learner, "\n" + " " * 8
+    if not isinstance(entry, UsersCommand):
+        return between.join(found_in_words(found_table(read_cell(cell, pool))))
+    assert pool
+    check_program(entry)
+    name, size = next(iter(cell.sizes.items()))
+    first, *_ = draw(name, pool, **plan.draw(cell.dataset, name, size))
+    home = StudyFolder.named(plan.study.name).path("output", **cell.names, set=name)
+    command = shlex.join(Drive(entry, first, pool, 0, home).arguments)
+    return f"{counted(len(plan.blocks([cell])), 'run')}, not tried. The first is:{between}{command}"
 
 
 def _try_property(name: str, own: OwnProperty, dataset: Dataset) -> str:

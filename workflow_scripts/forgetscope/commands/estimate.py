@@ -35,6 +35,9 @@ def report(plan: Plan, cores: int) -> Iterator[str]:
     else:
         yield f"\nTotal: {duration(total)} on this GPU, one job at a time."
     yield "The light jobs, such as tables and figures, add a few seconds each."
+    for cell in plan.commanded:
+        runs = len(plan.blocks([cell]))
+        yield f"Not counted: {runs:,} runs of the command of {cell.setting}/{cell.algorithm}."
 
 
 def duration(count: float) -> str:
@@ -66,13 +69,13 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
             size = study.probe.image_size
             cost = embedding_seconds(capped[name], estimator, study.embedding, size, device)
             yield f"{name}: {estimator} embeddings", 1, start_up + cost
-    for cell in study.cells:
+    for cell in (cell for cell in study.cells if cell.is_ours):
         purposes: dict[str, Sequence[str]] = {"": list(cell.sizes)}
         if cell.tune:
             purposes[": tuning"] = ["tuning"]
         if cell.properties:
             purposes[": properties"] = [cell.validation_set]
-        if study.predictor and cell in plan.predictable:
+        if study.predictor and cell in plan.by_properties:
             purposes[": predictor"] = PREDICTOR_SETS
         for purpose, sets in purposes.items():
             data = data_for(sets[0], cell.recipe, datasets[cell.dataset])

@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from forgetscope.commands.init_runs import runs_at, study_of_runs
 from forgetscope.config.datasets import EXAMPLE_BACKBONES, Reading
 from forgetscope.config.loading import load
 from forgetscope.config.methods import METHODS
@@ -84,6 +85,10 @@ def write_config(source: str, path: Path, keys: Mapping[str, Any] | None = None)
     """Returns what it found. `keys` say how to read the source."""
     if path.exists():
         raise UserError(f"{path} exists already. Move it away, or name another with --output.")
+    if not keys and (runs := runs_at(source)):
+        text, found = study_of_runs(source, runs)
+        write_text(path, text)
+        return found
     given = parse(Reading, keys or {}, "--set")
     try:
         outline = _outline(source, given)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from forgetscope.config.methods import UsersCommand
 from forgetscope.config.study import Recipe
 from forgetscope.core.errors import at_key
 from forgetscope.core.progress import log
@@ -10,7 +11,9 @@ from forgetscope.core.storage import write_text
 from forgetscope.cost.memory import check_memory
 from forgetscope.data.dataset import Outline
 from forgetscope.networks.kernels.native import CompilerError, try_compiler
+from forgetscope.outside.driving import check_program
 from forgetscope.planning.checks import check
+from forgetscope.planning.outside import numbering_warnings
 from forgetscope.planning.plan import Plan
 
 
@@ -21,7 +24,11 @@ def preflight(plan: Plan, cache: Path, trains_here: bool) -> Iterator[str]:
         check(plan, name, outline)
         if trains_here:
             check_memory(plan, name, outline)
+        yield from numbering_warnings(plan.study, name, outline.classes)
     for cell in plan.study.cells:
+        if trains_here and isinstance(entry := cell.recipe.learner, UsersCommand):
+            with at_key(plan.key_of(cell)):
+                check_program(entry)
         if cell.recipe.has_own_code:
             with at_key(plan.key_of(cell)):
                 for recipe in cell.candidates:

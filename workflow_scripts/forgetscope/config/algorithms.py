@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field, create_model
 
-from forgetscope.config.limits import COMBINATIONS, RECIPES, check_limit
+from forgetscope.config.limits import COMBINATIONS, RECIPES, SeedCount, check_limit
 from forgetscope.config.methods import (
     ENTRIES,
     METHODS,
@@ -17,9 +17,11 @@ from forgetscope.config.methods import (
     check_optimizer,
     default_title,
 )
+from forgetscope.config.outside import CommandEntry, RunsEntry
 from forgetscope.config.plugins import CODE, UserFile, one_spelling
 from forgetscope.config.schema import Overrides
 from forgetscope.config.section import Section, parse
+from forgetscope.config.sets import SetSizes
 from forgetscope.core.errors import UserError, at_key, suggest
 from forgetscope.core.storage import canonical
 
@@ -51,10 +53,22 @@ def _small(grid: Grid) -> Grid:
 Values = Annotated[list[Any], Field(min_length=1), AfterValidator(_distinct)]
 
 
-class Extras(Section):
+class Titled(Section):
+    title: Annotated[str, AfterValidator(_one_line)] | None = None
+
+
+class TitledRuns(RunsEntry, Titled):
+    pass
+
+
+class TitledCommand(CommandEntry, Titled):
+    seeds: SeedCount | None = None
+    sequences: SetSizes = SetSizes()
+
+
+class Extras(Titled):
     """The keys that are neither a method's nor a setting's."""
 
-    title: Annotated[str, AfterValidator(_one_line)] | None = None
     tune: Annotated[dict[str, Values], AfterValidator(_small)] = Field(default_factory=dict)
     sweep: Annotated[dict[str, Values], AfterValidator(_small)] = Field(default_factory=dict)
 
@@ -74,6 +88,9 @@ def combinations(grid: Grid) -> list[dict[str, Any]]:
 def algorithms_of(name: str, given: Mapping[str, Any], where: str) -> Iterator[Algorithm]:
     """One, or one for each combination of its `sweep`."""
     method = str(given.get("method") or name)
+    if given.keys() & {"runs", "command"} and "method" not in given and not CODE.fullmatch(name):
+        yield _of_another_program(name, given, where)
+        return
     plugin = _plugin(method, "method" in given, where)
     ours = set(given) & set(Extras.model_fields)
     if plugin and ours:
@@ -100,6 +117,17 @@ def algorithms_of(name: str, given: Mapping[str, Any], where: str) -> Iterator[A
         yield Algorithm(own, title, overrides, learner, extras.tune)
 
 
+def _of_another_program(name: str, given: Mapping[str, Any], where: str) -> Algorithm:
+    if "runs" in given and "command" in given:
+        raise UserError(f"{where}: give `runs` or `command`, each in an entry of its own.")
+    method = "runs" if "runs" in given else "command"
+    kind: type[Titled] = TitledRuns if method == "runs" else TitledCommand
+    own = parse(kind, given, where)
+    overrides = {key: given[key] for key in Overrides.model_fields if key in given}
+    learner = own.model_dump(exclude={"title", *Overrides.model_fields})
+    return Algorithm(name, own.title, Overrides(**overrides), learner | {"method": method}, {})
+
+
 def _within_its_grid(message: str, where: str, extras: Extras) -> str:
     for name, grid in (("tune", extras.tune), ("sweep", extras.sweep)):
         for key in grid:
@@ -115,7 +143,10 @@ def _plugin(method: str, is_named: bool, where: str) -> UserFile | None:
         fix = f"{suggest(method, METHODS)} A method of your own is a .py file."
         if is_named:
             raise UserError(f"{where}.method: there is no method '{method}'. {fix}")
-        raise UserError(f"{where}: this is no method's name, and it has no `method` key. {fix}")
+        raise UserError(
+            f"{where}: this is no method's name, and it has no key `method`, `runs` or `command`. "
+            + fix
+        )
     return None
 
 

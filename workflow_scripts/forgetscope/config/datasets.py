@@ -122,10 +122,13 @@ def _one_or_two_sizes(given: Any) -> Any:
     return sizes
 
 
+TaskSizes = Annotated[list[Count], BeforeValidator(_one_or_two_sizes)]
+
+
 class TaskSettings(Section):
     """What the tasks are, where they are not pairs of classes."""
 
-    classes: Annotated[list[Count], BeforeValidator(_one_or_two_sizes)] | None = None
+    classes: TaskSizes | None = None
     permutations: Annotated[Count, Field(ge=2, le=MOST_TASKS)] | None = None
     rotations: Annotated[Rotations, BeforeValidator(_count_or_degrees)] | None = None
     parts: bool = False

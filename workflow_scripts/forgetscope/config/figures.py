@@ -90,13 +90,13 @@ FIGURES = {
     ),
     "predictor": FigureKind(
         "report.figures.predictions:fresh_sequences",
-        "The predictor, on new sequences with fresh seeds. Each task set has its own r.",
+        "The predictor, on sequences that it was not fitted on. Each task set has its own r.",
         ("predictions", "predictor"),
         when="requested",
     ),
     "design": FigureKind(
         "report.figures.predictions:designed_sequences",
-        "The designed sequences: predicted error, and that measured afterwards.",
+        "The designed sequences: their predicted error, and any that was measured.",
         ("design",),
         when="requested",
     ),

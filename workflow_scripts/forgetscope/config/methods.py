@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, create_model
 
 from forgetscope.config.limits import DRAWS, SampleCount, StepCount, at_most
+from forgetscope.config.outside import CommandEntry, RunsEntry
 from forgetscope.config.plugins import OwnSettings, UserFile
 from forgetscope.config.section import Count, NonNegative, Positive, Real, Section, Whole, unstated
 from forgetscope.core.errors import UserError
@@ -170,6 +171,7 @@ METHODS = {
 }
 # What is assumed of a user's class: that it keeps, and uses, earlier tasks.
 OWN = Listing("", "", object, revision=1, passes=lambda _: 3, copies=10)
+OUTSIDE = Listing("", "", object, descends=False)
 
 
 def default_title(algorithm: str) -> str:
@@ -194,6 +196,22 @@ class OwnLearner(MethodEntry):
         return super().changed({"settings": self.settings | dict(values)})
 
 
+class ImportedRuns(RunsEntry, MethodEntry):
+    method: Literal["runs"] = "runs"
+    has_scenario: bool = True  # in the config, or else the logs may give it
+    # Planning fills these in, from the logs.
+    contents: str = ""
+    orders: int = 0  # that are known
+
+
+class UsersCommand(CommandEntry, MethodEntry):
+    method: Literal["command"] = "command"
+    contents: str = ""  # the fingerprint of its files, which planning fills in
+
+
+OF_OTHER_PROGRAMS: dict[str, type[MethodEntry]] = {"runs": ImportedRuns, "command": UsersCommand}
+
+
 def _entry(name: str, method: Listing) -> type[MethodEntry]:
     lacking = method.descends and not issubclass(method.settings, OptimizerSettings)
     bases: Any = method.settings, *[OptimizerSettings] * lacking, MethodEntry
@@ -204,7 +222,9 @@ ENTRIES = {name: _entry(name, method) for name, method in METHODS.items()}
 
 
 def _typed(given: Any) -> Any:
-    return ENTRIES.get(given["method"], OwnLearner)(**given) if isinstance(given, dict) else given
+    if not isinstance(given, dict):
+        return given
+    return (ENTRIES | OF_OTHER_PROGRAMS).get(given["method"], OwnLearner)(**given)
 
 
 AnyMethod = Annotated[SerializeAsAny[MethodEntry], BeforeValidator(_typed)]

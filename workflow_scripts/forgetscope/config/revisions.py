@@ -13,10 +13,11 @@ REVISIONS = {
     "embedding": 2,
     "orders": 1,
     "training": 2,
+    "outside": 1,  # raising it reads users' results again, and runs no trainer
     "measures": 4,
     "standings": 1,
     "analysis": 2,  # raising it trains the designed sequences again, too
-    "figures": 5,
+    "figures": 6,
 }
 # A method trains again when the engine's revision rises, or its own.
 REVISIONS |= {

@@ -83,14 +83,14 @@ class Overrides(Section):
 
 
 class SettingEntry(Overrides):
-    dataset: str
+    dataset: str | None = None  # if all its cells are finished runs
     scenario: Scenario = "task"
     algorithms: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)]
 
 
 class StudyEntry(Section):
     extends: str | None = None
-    datasets: Annotated[dict[Name, DatasetEntry], Field(min_length=1)]
+    datasets: dict[Name, DatasetEntry] = Field(default_factory=dict)
     probe: ProbeSettings = ProbeSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     sequences: SequenceSettings = SequenceSettings()

@@ -144,6 +144,13 @@ SETS = {
         default=0,
         size=lambda draws, asked: min(asked, len(draws.custom)),
     ),
+    "imported": SetKind(
+        "tasks.sets:imported_set",
+        title="Sequences of the imported runs",
+        phrase="On the sequences of the imported runs",
+        default=True,
+        whole=True,
+    ),
     "solo": _SOLO._replace(default=True),
     # These two measure a cell's own properties.
     "validation_solo": _SOLO._replace(first_seed=RESERVED_SEEDS, validation=True),
@@ -178,6 +185,10 @@ SETS = {
         fitted_on="seen_tasks",
     ),
     "designed": SetKind("", whole=True, first_seed=FRESH_SEEDS),  # by propose_design.py
+}
+LEFT_OUT = "left_out"  # no set to train: the model of few runs is tried on its own orders
+TRIALS = SETS | {
+    LEFT_OUT: SetKind("", title="Each order left out", phrase="on each order when it was left out")
 }
 CONFIGURED = {name: kind for name, kind in SETS.items() if kind.default is not None}
 # What methods are compared on, best first. Drawing them needs no probe.

@@ -11,7 +11,16 @@ from forgetscope.config import schema
 from forgetscope.config.algorithms import Algorithm, Grid, algorithms_of, combinations
 from forgetscope.config.datasets import DatasetEntry
 from forgetscope.config.limits import CELLS, SEQUENCES, check_limit
-from forgetscope.config.methods import METHODS, OWN, AnyMethod, Listing, default_title
+from forgetscope.config.methods import (
+    METHODS,
+    OF_OTHER_PROGRAMS,
+    OUTSIDE,
+    OWN,
+    AnyMethod,
+    ImportedRuns,
+    Listing,
+    default_title,
+)
 from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.config.plugins import CODE, UserFile
 from forgetscope.config.properties import BY_DEFAULT, OF_A_CELL, Properties, resolve_properties
@@ -25,7 +34,7 @@ from forgetscope.config.sets import (
     TuningSettings,
 )
 from forgetscope.core.errors import UserError, at_key, suggest
-from forgetscope.core.paths import RESERVED_FOLDERS
+from forgetscope.core.paths import RESERVED_FOLDERS, has_data, stand_in_for_data
 
 LARGE_NETWORKS_BLOCK_SIZE = 10
 RESULT_FILE = re.compile(r".*\.(csv|html|json|md|pt|yaml)")
@@ -41,7 +50,8 @@ class Recipe(Section):
 
     @property
     def method(self) -> Listing:
-        return METHODS.get(self.learner.method, OWN)
+        name = self.learner.method
+        return OUTSIDE if name in OF_OTHER_PROGRAMS else METHODS.get(name, OWN)
 
     @property
     def has_own_code(self) -> bool:
@@ -80,6 +90,23 @@ class Cell(Section):
     tune: Grid = added({})  # then `recipe` is its first candidate
 
     @property
+    def is_ours(self) -> bool:
+        """Our engine trains it, and not another program."""
+        return self.recipe.learner.method not in OF_OTHER_PROGRAMS
+
+    @property
+    def is_imported(self) -> bool:
+        return self.recipe.learner.method == "runs"
+
+    @property
+    def is_described(self) -> bool:
+        """Its sequences have properties. That needs a dataset, and a log that gives the order."""
+        learner = self.recipe.learner
+        return has_data(self.dataset) and (
+            not isinstance(learner, ImportedRuns) or learner.orders > 0
+        )
+
+    @property
     def candidates(self) -> list[Recipe]:
         return self.recipe.varied(self.tune)
 
@@ -96,7 +123,7 @@ class Cell(Section):
     def sets(self) -> list[str]:
         """All that some target may train."""
         others = (s for s in SETS if s not in CONFIGURED and (self.tune or s != "tuning"))
-        return [*self.sizes, *others]
+        return [*self.sizes, *(others if self.is_ours else ())]
 
     @property
     def validation_set(self) -> str:
@@ -114,9 +141,13 @@ class Study(Section):
     tuning: TuningSettings = added(TuningSettings())
     cells: list[Cell]
 
+    @property
+    def described(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell.is_described]
+
     def set_sizes(self, dataset: str) -> dict[str, int]:
         """The sets to draw for a dataset: of each, as much as its cells use."""
-        own = [cell.sizes for cell in self.cells if cell.dataset == dataset]
+        own = [cell.sizes for cell in self.described if cell.dataset == dataset]
         sizes = {name: max([0, *(size.get(name, 0) for size in own)]) for name in CONFIGURED}
         return {name: size for name, size in sizes.items() if size}
 
@@ -152,15 +183,24 @@ def resolve(name: str, entry: StudyEntry) -> Study:
     cells, places = [], {}
     for key, setting in entry.settings.items():
         at = f"{where}.settings.{key}"
-        if setting.dataset not in datasets:
+        if setting.dataset is not None and setting.dataset not in datasets:
             fix = suggest(setting.dataset, datasets)
             raise UserError(f"{at}.dataset: the study has no dataset '{setting.dataset}'. {fix}")
-        trained = [name for name in OF_A_CELL if name in properties[setting.dataset]]
-        dataset = datasets[setting.dataset]
         own = []
         for own_key, given in setting.algorithms.items():
             for algorithm in algorithms_of(own_key, given, here := f"{at}.algorithms.{own_key}"):
-                own.append(cell := _cell(entry, dataset, trained, key, algorithm, at, here))
+                if algorithm.learner["method"] == "runs":
+                    cell = _imported_cell(key, setting, datasets, algorithm)
+                elif setting.dataset is None:
+                    raise UserError(
+                        f"{at}.dataset: is required, unless every algorithm has `runs`. Add it."
+                    )
+                else:
+                    trained = [name for name in OF_A_CELL if name in properties[setting.dataset]]
+                    cell = _cell(
+                        entry, datasets[setting.dataset], trained, key, algorithm, at, here
+                    )
+                own.append(cell)
                 # A sweep's cells keep the order of its values.
                 places[key, cell.algorithm] = display_order(cell, own_key)
             with at_key(here):
@@ -180,7 +220,7 @@ def resolve(name: str, entry: StudyEntry) -> Study:
 
 
 def display_order(cell: Cell, entry: str = "") -> tuple[Any, ...]:
-    method = [*METHODS, "own"].index(cell.recipe.learner.method)
+    method = [*METHODS, "own", *OF_OTHER_PROGRAMS].index(cell.recipe.learner.method)
     name = entry or cell.algorithm
     return natural_key(cell.dataset), natural_key(cell.setting), method, natural_key(name)
 
@@ -222,6 +262,26 @@ def _first(*choices: Any) -> Any:
     return next(choice for choice in choices if choice is not None)
 
 
+def _imported_cell(
+    key: str, setting: schema.SettingEntry, datasets: dict[str, DatasetEntry], algorithm: Algorithm
+) -> Cell:
+    learner = algorithm.learner | {"has_scenario": "scenario" in setting.model_fields_set}
+    if setting.dataset and not learner["tasks"]:
+        tasks = datasets[setting.dataset].tasks
+        learner["tasks"] = {"classes": tasks.classes} if tasks and tasks.classes else None
+    return Cell(
+        setting=key,
+        algorithm=algorithm.name,
+        dataset=setting.dataset or stand_in_for_data(key),
+        recipe=Recipe(network=NetworkSettings(), learner=learner, scenario=setting.scenario),
+        seeds=1,
+        sizes={"imported": 1},
+        properties=[],
+        validation_seeds=0,
+        title=algorithm.title,
+    )
+
+
 def _cell(
     study: StudyEntry,
     dataset: DatasetEntry,
@@ -233,6 +293,7 @@ def _cell(
 ) -> Cell:
     """`at` is the setting's place in the config, and `where` the algorithm's."""
     setting, own, learner = study.settings[key], algorithm.overrides, algorithm.learner
+    assert setting.dataset
     network = _network(setting.network or {}, f"{at}.network")
     if own.network is not None:
         network = _network(own.network, f"{where}.network")
@@ -248,13 +309,21 @@ def _cell(
         f"{top}.datasets.{setting.dataset}": entry,
         top: study,
     }
-    sizes = _sizes(dataset.sequences, {place: level.sequences for place, level in levels.items()})
+    asked = {place: level.sequences for place, level in levels.items()}
+    sizes = _sizes(dataset.sequences, asked)
+    if is_command := learner["method"] == "command":
+        sizes, trained = _to_command(sizes, asked.values()), []
+    elif not any(
+        "runs" in other and "method" not in other for other in setting.algorithms.values()
+    ):
+        sizes.pop("imported", None)
     if setting.scenario == "class":  # where a task alone has fewer classes to tell apart
         sizes.pop("solo", None)
     if not set(sizes) - {"solo"}:
         raise UserError(f"{where}: every set of sequences is empty. Raise sequences.random.")
     default_block = None if network.kind == "mlp" else LARGE_NETWORKS_BLOCK_SIZE
     cap = own.train_per_class or setting.train_per_class or dataset.train_per_class
+    block_size = own.block_size or setting.block_size or study.block_size or default_block
     validations = _first(own.validation_seeds, setting.validation_seeds, study.validation_seeds)
     return Cell(
         setting=key,
@@ -265,12 +334,20 @@ def _cell(
         ),
         seeds=own.seeds or setting.seeds or study.seeds,
         sizes=sizes,
-        block_size=own.block_size or setting.block_size or study.block_size or default_block,
+        block_size=1 if is_command else block_size,
         properties=trained if validations else [],
         validation_seeds=validations,
         title=algorithm.title,
         tune=algorithm.tune,
     )
+
+
+def _to_command(sizes: dict[str, int], levels: Iterable[Section]) -> dict[str, int]:
+    """A run may take hours, so it gets only the sets that the config names, or else `random`."""
+    named = {name for level in levels for name in level.model_fields_set}
+    counted = {name: size for name, size in sizes.items() if not SETS[name].whole}
+    chosen = {name: size for name, size in counted.items() if name in named}
+    return chosen or {name: size for name, size in counted.items() if name == "random"}
 
 
 def _network(given: dict[str, Any], where: str) -> NetworkSettings | OwnNetwork:

@@ -19,7 +19,7 @@ _OF_A_DATASET = r"(parts/[^/]+/)?(source|(classes|include_tasks|columns|splits)/
 NAMES = re.compile(
     r"study|data_dir|studies/[^/]+/"
     rf"(extends|{_SEQUENCES}|datasets/[^/]+/({_OF_A_DATASET}|{_SEQUENCES})"
-    r"|settings/[^/]+/(dataset|algorithms/[^/]+/title))"
+    r"|settings/[^/]+/(dataset|algorithms/[^/]+/(title|(command|numbering)/#|env/.*)))"
 )
 # Anywhere: YAML would read 010 as 8, 1:30 as 90, and 2026-05-01 as a date.
 NO_NUMBER = re.compile(r"[-+]?0[\d_]+|[-+]?\d[\d_]*:.*|\d{4}-\d.*")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 PREFIX = "forgetscope: error: "
+FAILED = "This job failed."  # in a log, after all that the job itself printed
 MOST_CHOICES = 25
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 NOT_ALLOWED = (errno.EACCES, errno.EPERM, errno.EROFS)

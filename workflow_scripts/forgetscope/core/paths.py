@@ -19,6 +19,8 @@ TABLES = (
     *("leaderboard", "differences", "variance", "spread", "tuning"),
 )
 BLOCK = "{setting}/{algorithm}/{set}/seed-{seed}/part-{part}"
+RUN = "{set}/seed-{seed}/order-{part}"  # of a command
+RUN_OF_A_CELL = f"{{setting}}/{{algorithm}}/{RUN}"
 FILES = {
     **{name: f"{name}.csv" for name in TABLES},
     "record": "study.json",
@@ -40,6 +42,10 @@ FILES = {
     "distances": "{dataset}/distances.csv",
     "exact_distances": "{dataset}/distances-exact.csv",  # only among the published files
     "errors": f"runs/{BLOCK}/errors.json",
+    "imported": "runs/{setting}/{algorithm}/imported/errors.json",
+    "found": "runs/{setting}/{algorithm}/imported/found.csv",
+    "commanded": f"runs/{RUN_OF_A_CELL}/errors.json",
+    "output": "runs/{setting}/{algorithm}/output/{set}",
     "trials": f"runs/{BLOCK}/candidates.csv",
     "kept": "runs/{setting}/{algorithm}/kept/{digest}.json",
     "cell_scores": "runs/{setting}/{algorithm}/scores.csv",
@@ -63,6 +69,15 @@ KEYS = {
 }
 # A dataset's folder would stand beside these.
 RESERVED_FOLDERS = {PUBLISHED, *(Path(pattern).parts[0] for pattern in FILES.values())}
+
+
+def stand_in_for_data(setting: str) -> str:
+    """The `dataset` of a setting that has none, so that its tasks.csv lies with its runs."""
+    return f"runs/{setting}"
+
+
+def has_data(dataset: str) -> bool:
+    return "/" not in dataset
 
 
 def job_name(job: str, wildcards: Mapping[str, object]) -> Path:

@@ -15,8 +15,9 @@ TEXT_COLUMNS = (
 )
 # Only in a table that has the key's column: elsewhere a user's property may have such a name.
 TEXT_BESIDE = {
-    "test_0": re.compile(r"classes|cut|class_\d+"),
+    "class_0": re.compile(r"classes|cut|class_\d+"),
     "algorithm": re.compile(r"title|edge|disparity_task|(overall_)?(best|worst)_sequence"),
+    "library": re.compile(r"place"),
     "p_adjusted": re.compile(r"better"),
 }
 # A spreadsheet would run such a name as a formula, unless an apostrophe comes first.

@@ -8,13 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from forgetscope.analysis.correlation import correlation_table
-from forgetscope.analysis.design import listed_order, propose
-from forgetscope.analysis.hardness import CELL, split_table
-from forgetscope.analysis.predictor import NOTHING_TO_PREDICT, Predictor
+from forgetscope.analysis.hardness import CELL, is_described, split_table
+from forgetscope.analysis.models import NOTHING_TO_PREDICT, check_shaping, model_for
 from forgetscope.analysis.standings import Standings
 from forgetscope.config.loading import load
 from forgetscope.config.schema import Config, DesignSettings
@@ -23,23 +21,21 @@ from forgetscope.config.study import Cell, Study
 from forgetscope.config.yaml_files import read_yaml
 from forgetscope.core.errors import UserError, suggest
 from forgetscope.core.paths import CACHE, PUBLISHED, TABLES, StudyFolder
-from forgetscope.core.seeding import numpy_stream
 from forgetscope.core.tables import matching
+from forgetscope.notebook.forecasts import ByOrders, ByProperties
 from forgetscope.planning.freshness import outdated
 from forgetscope.planning.gallery import Gallery
 from forgetscope.planning.plan import Plan
 from forgetscope.properties.books import Books
 from forgetscope.properties.description import of_function, space_in
-from forgetscope.properties.relabelling import by_tasks
-from forgetscope.properties.scores import Rows, Scorebook, name_of
+from forgetscope.properties.scores import Scorebook, name_of
 from forgetscope.runtime.provenance import Provenance
+from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.titles import sequence_title
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-COMPARED = 1000  # random sequences, for a percentile
-EXTRAPOLATED = "extrapolated from sequences of {} tasks, so it may be far off"
 OUT_OF_DATE = "from results that are out of date"
 
 
@@ -94,7 +90,10 @@ class Results:
 
     def points(self) -> pd.DataFrame:
         """Each sequence in each cell, with its measures and all its properties."""
-        groups = self.table("hardness").groupby(["dataset", *CELL], sort=False)
+        hardness = self.table("hardness")
+        if not (described := is_described(hardness)).any():
+            raise UserError("properties need a dataset, and the order of each run.")
+        groups = hardness[described].groupby(["dataset", *CELL], sort=False)
         return pd.concat(self._books.of(*map(str, key)).describe(own) for key, own in groups)
 
     def correlate(
@@ -112,7 +111,9 @@ class Results:
         for name, book in self._books.datasets.items():
             entry = self._study.datasets[name]
             space = space_in(self._folder, name, entry.train_per_class)
-            trained = matching(measures, dataset=name)[["set", "sequence"]].drop_duplicates()
+            trained = matching(measures[is_described(measures)], dataset=name)[
+                ["set", "sequence"]
+            ].drop_duplicates()
             repeats = entry.sequences.repeats
             added = {key: of_function(f, space, trained, repeats) for key, f in named.items()}
             books[name] = Scorebook(book | added)
@@ -126,63 +127,69 @@ class Results:
         algorithm: str | None = None,
     ) -> pd.DataFrame:
         """The final error of each sequence in each cell, and its percentile among random ones."""
-        given, rows = [sequences] if isinstance(sequences, str) else list(sequences), []
-        predictors, hardness = self._predictors(setting, algorithm), self.table("hardness")
-        stale = self._outdated(cell for cell, _ in predictors)
-        for cell, predictor in predictors:
-            measured = matching(hardness, **cell.names).groupby("sequence")["final_error"].mean()
-            pool, repeats = (
-                predictor.book.pool,
-                self._study.datasets[cell.dataset].sequences.repeats,
+        given = [sequences] if isinstance(sequences, str) else list(sequences)
+        spelled = [parse(OneSequence, {"sequence": own}).sequence for own in given]
+        forecasts, hardness, parts = self._forecasts(setting, algorithm), self.table("hardness"), []
+        stale = self._outdated(own.cell for own in forecasts)
+        for own in forecasts:
+            measured = (
+                matching(hardness, **own.cell.names).groupby("sequence")["final_error"].mean()
             )
-            for spelled in given:
-                tasks = parse(OneSequence, {"sequence": spelled}).sequence
-                order = listed_order(pool, tasks, "sequence", repeats)
-                [value] = predictor(own := predictor.book.rows([order]))
-                others = predictor(_random_rows(len(pool.tasks), own.shape[1], repeats))
-                found = {"predicted": value, "percentile": 100 * np.mean(others < value)}
-                notes = [EXTRAPOLATED.format(predictor.length)] * (len(own[0]) != predictor.length)
-                more = {
-                    "name": sequence_title(pool, order),
-                    "measured": measured.get(order, np.nan),
-                    "note": "; ".join(notes + [OUT_OF_DATE] * (cell in stale)),
-                }
-                rows.append(cell.names | {"sequence": order} | found | more)
-        return pd.DataFrame(rows)
+            table = own.predict(spelled).assign(**own.cell.names)
+            table["name"] = [sequence_title(own.pool, text) for text in table["sequence"]]
+            table["measured"] = table["sequence"].map(measured)
+            if own.cell in stale:
+                table["note"] = (table["note"] + f"; {OUT_OF_DATE}").str.removeprefix("; ")
+            first = [*CELL, "sequence", "predicted", "percentile", "name", "measured", "note"]
+            parts.append(table[[*first, *table.filter(like="ci_")]])
+        return pd.concat(parts, ignore_index=True)
 
     def design(
         self, setting: str | None = None, algorithm: str | None = None, **options: Any
     ) -> pd.DataFrame:
         """Proposed sequences with their predicted errors. `options` are the keys of `design`."""
         settings, parts = parse(DesignSettings, options, "design"), []
-        predictors = self._predictors(setting, algorithm)
-        self._outdated(cell for cell, _ in predictors)
-        for cell, predictor in predictors:
-            proposed = propose(predictor, settings, settings.length or predictor.length)
-            proposed["name"] = [
-                sequence_title(predictor.book.pool, s) for s in proposed["sequence"]
-            ]
-            parts.append(proposed.assign(**cell.names)[[*CELL, *proposed.columns]])
+        forecasts = self._forecasts(setting, algorithm)
+        check_shaping(self._study, [own.cell for own in forecasts], settings)
+        self._outdated(own.cell for own in forecasts)
+        for own in forecasts:
+            proposed = own.design(settings)
+            proposed["name"] = [sequence_title(own.pool, text) for text in proposed["sequence"]]
+            parts.append(proposed.assign(**own.cell.names)[[*CELL, *proposed.columns]])
         return pd.concat(parts, ignore_index=True)
 
-    def _predictors(
+    def _forecasts(
         self, setting: str | None, algorithm: str | None
-    ) -> list[tuple[Cell, Predictor]]:
-        curves, found = self.table("curves").query("set == 'random'"), []
-        for cell in self._study.cells:
-            own = matching(curves, **cell.names)
-            if len(own) and setting in (None, cell.setting) and algorithm in (None, cell.algorithm):
-                book = self._books.of(cell.dataset, **cell.names)
-                found.append((cell, Predictor(book, own) if book.pool.tasks else None))
-        if not found:
+    ) -> list[ByOrders | ByProperties]:
+        cells = self._study.cells
+        asked = [
+            c for c in cells if setting in (None, c.setting) and algorithm in (None, c.algorithm)
+        ]
+        if not asked:
+            known = ", ".join(f"{cell.setting}/{cell.algorithm}" for cell in cells)
+            raise UserError(f"the study has no such cell. It has: {known}.")
+        found: list[ByOrders | ByProperties] = []
+        kinds = {model_for(self._study, cell) for cell in asked}
+        curves = self.table("curves").query("set == 'random'") if "properties" in kinds else None
+        measures = self.table("measures") if "orders" in kinds else None
+        for cell in asked:
+            kind = model_for(self._study, cell)
+            if kind == "orders" and measures is not None:
+                found.append(ByOrders(cell, measures, Pool.read(self._folder, cell.dataset)))
+            elif kind and curves is not None and len(own := matching(curves, **cell.names)):
+                repeats = self._study.datasets[cell.dataset].sequences.repeats
+                found.append(
+                    ByProperties(cell, own, self._books.of(cell.dataset, **cell.names), repeats)
+                )
+        if not found and curves is not None:
             known = ", ".join((curves["setting"] + "/" + curves["algorithm"]).unique()) or "none"
             raise UserError(
                 f"{self._folder.path('curves')} has no `random` sequences of such a cell to "
                 f"predict from. The cells that it has them of: {known}."
             )
-        if not (listed := [(cell, predictor) for cell, predictor in found if predictor]):
+        if not found:
             raise UserError(NOTHING_TO_PREDICT)
-        return listed
+        return found
 
     def _outdated(self, cells: Iterable[Cell]) -> list[Cell]:
         """Of these cells, with a warning. If the config cannot be read, nothing is known."""
@@ -222,9 +229,3 @@ class Results:
     @cached_property
     def _books(self) -> Books:
         return Books.read(self._folder, self._study.cells)
-
-
-def _random_rows(tasks: int, length: int, repeats: bool) -> Rows:
-    if repeats:
-        return numpy_stream("percentile").integers(tasks, size=(COMPARED, length))
-    return by_tasks(tasks, COMPARED)[:, :length]

@@ -4,12 +4,17 @@ import math
 from collections.abc import Sequence
 
 from forgetscope.analysis.design import check_design
+from forgetscope.config.methods import UsersCommand
 from forgetscope.config.properties import OwnProperty
 from forgetscope.config.sets import SETS
 from forgetscope.config.study import Cell, Recipe
-from forgetscope.core.errors import UserError, at_key
+from forgetscope.core.errors import UserError, at_key, suggest
+from forgetscope.core.paths import RUN
 from forgetscope.data.dataset import Outline, held_out
 from forgetscope.networks.architecture import CNN_SMALLEST_SIDE
+from forgetscope.outside.choosing import used
+from forgetscope.outside.importing import read_cell
+from forgetscope.outside.naming import our_numbers
 from forgetscope.planning.plan import Plan
 from forgetscope.planning.size import check_cell_size
 from forgetscope.properties.own_files import read_embeddings, read_scores
@@ -27,12 +32,15 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
     for cell in plan.study.cells:
         if cell.dataset == name:
             check_cell_size(plan, cell, outline)
+    imported = _check_outside(plan, name, pool)
     try:
         sizes = plan.study.set_sizes(name)
         drawn = {s: list(draw(s, pool, **plan.draw(name, s, n))) for s, n in sizes.items()}
+        drawn["imported"] = list(map(pool.order, imported))
         unlisted = not pool.lists_all(written(order) for own in drawn.values() for order in own)
-        if plan.study.design and name in (cell.dataset for cell in plan.predictable):
-            check_design(pool, **plan.design(name))
+        for cell in plan.by_properties if plan.study.design else ():
+            if cell.dataset == name:
+                check_design(pool, **plan.design(cell))
         for key, own in plan.study.properties[name].items():
             with at_key(f"properties.{key}"):
                 _check_property(key, own, pool, unlisted, repeats)
@@ -42,7 +50,7 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
     except UserError as error:
         raise UserError(f"{error} (Dataset '{name}'.)") from None
     for cell in plan.study.cells:
-        if cell.dataset == name:
+        if cell.dataset == name and not cell.is_imported:
             key, orders = plan.key_of(cell), []
             for set_name, size in cell.sizes.items():
                 with at_key(f"{key.partition('.algorithms.')[0]}, in the set {set_name}"):
@@ -55,6 +63,32 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
                 _check_recipe(key, recipe, outline, orders)
             if cell.properties:
                 _check_validation(key, cell.recipe, outline, unlisted)
+
+
+def _check_outside(plan: Plan, name: str, pool: Pool) -> list[str]:
+    """Returns the sequences of the dataset's imported runs."""
+    sequences = []
+    for cell in (cell for cell in plan.study.cells if cell.dataset == name):
+        with at_key(plan.key_of(cell)):
+            if isinstance(entry := cell.recipe.learner, UsersCommand):
+                our_numbers(pool, entry.numbering)
+                _check_skipped(plan, cell, entry.skip or [])
+            elif cell.is_imported and cell.is_described:
+                sequences += [" ".join(own.tasks) for own in used(read_cell(cell, pool))]
+    return sequences
+
+
+def _check_skipped(plan: Plan, cell: Cell, skip: list[str]) -> None:
+    every = [
+        RUN.format(set=name, seed=seed, part=part)
+        for name in cell.sizes
+        for seed in plan.seeds(cell, name)
+        for part in plan.parts(cell, name)
+    ]
+    for name in sorted(set(skip) - set(every)):
+        raise UserError(f"skip: there is no run '{name}'. {suggest(name, every)}")
+    if set(every) <= set(skip):
+        raise UserError("skip: that leaves no run. Remove the entry instead.")
 
 
 def _check_property(

@@ -15,11 +15,13 @@ def outdated(folder: StudyFolder, finished: Study, plan: Plan) -> list[Cell]:
         for cell in finished.cells
         if not (now := plan.cells.get((cell.setting, cell.algorithm)))
         or _asked(before, cell) != _asked(plan, now)
-        or not _agrees_with_its_records(folder, plan, now)
+        or (now.is_ours and not _agrees_with_its_records(folder, plan, now))
     ]
 
 
 def _asked(plan: Plan, cell: Cell) -> str:
+    if not cell.is_ours:
+        return digest([cell.recipe, cell.dataset, cell.seeds, cell.sizes])
     dataset = cell.dataset
     return digest(
         [

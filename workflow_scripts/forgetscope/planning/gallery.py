@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
+from forgetscope.analysis.hardness import is_described
 from forgetscope.config.figures import FIGURES, FigureKind, figure_of
 from forgetscope.config.properties import is_own
 from forgetscope.config.study import Study
 from forgetscope.core.errors import UserError
-from forgetscope.core.paths import TABLES, StudyFolder
+from forgetscope.core.paths import FILES, TABLES, StudyFolder
 from forgetscope.core.tables import read_table
 
 LEADERBOARD_STEMS = ("leaderboard_accuracy", "leaderboard_error")
@@ -23,14 +24,16 @@ class Gallery:
         requested: list[str],
         published: bool = False,
         absent: Collection[str] = (),
+        described: Collection[str] | None = None,
     ) -> None:
         """From each setting that was trained, with its dataset and one of its sets.
 
         `properties` are those that were measured on `random` sequences. No figure is drawn that
-        reads an `absent` table.
+        reads an `absent` table. If only some datasets' sequences are `described`, name those.
         """
         rows, own = list(trained), sorted(filter(is_own, properties))
-        self.datasets = list(dict.fromkeys(dataset for _, dataset, _ in rows))
+        self.with_tasks = list(dict.fromkeys(dataset for _, dataset, _ in rows))
+        self.datasets = [d for d in self.with_tasks if described is None or d in described]
         self.requested = requested
 
         def stems(name: str, kind: FigureKind) -> list[str]:
@@ -58,6 +61,7 @@ class Gallery:
             ),
             (name for dataset in drawn for name in study.properties[dataset]),
             [name for name in ON_REQUEST if getattr(study, name)],
+            described={cell.dataset for cell in study.described},
         )
 
     @classmethod
@@ -76,12 +80,16 @@ class Gallery:
         properties = (name for name, set_name in correlated if set_name == "random")
         requested = [name for name in ON_REQUEST if name not in absent]
         # Earlier releases wrote no leaderboard.
-        return cls(trained, properties, requested, published, {"leaderboard"} & set(absent))
+        lacking, described = {"leaderboard"} & set(absent), None
+        if is_whole:
+            rows = read_table(folder.path("hardness"))
+            described = set(rows["dataset"][is_described(rows)])
+        return cls(trained, properties, requested, published, lacking, described)
 
     def tables_for(self, stem: str, folder: StudyFolder, figures_only: bool = False) -> list[Path]:
         kind, subject = figure_of(stem)
         datasets = [subject] if kind.each == "dataset" else self.datasets
-        needed = [folder.path(table, dataset=name) for table in kind.tables for name in datasets]
+        needed = _paths(kind.tables, folder, datasets)
         return list(dict.fromkeys(needed + self.optional(kind.optional, folder, figures_only)))
 
     def sources(self, folder: StudyFolder) -> dict[str, list[Path]]:
@@ -94,8 +102,16 @@ class Gallery:
     def optional(
         self, tables: Iterable[str], folder: StudyFolder, figures_only: bool
     ) -> list[Path]:
-        paths = (folder.path(table, dataset=name) for table in tables for name in self.datasets)
-        return [path for path in dict.fromkeys(paths) if path.exists() or not figures_only]
+        paths = _paths(tables, folder, self.datasets)
+        return [path for path in paths if path.exists() or not figures_only]
+
+
+def _paths(tables: Iterable[str], folder: StudyFolder, datasets: Sequence[str]) -> list[Path]:
+    return [
+        folder.path(table, dataset=name)
+        for table in tables
+        for name in (datasets if "{dataset}" in FILES[table] else [""])
+    ]
 
 
 def _columns(path: Path, *names: str) -> list[list[str]]:

@@ -11,12 +11,12 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
+from forgetscope.analysis.models import check_shaping, model_for
 from forgetscope.config.loading import study_of
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.schema import Config, DesignSettings
 from forgetscope.config.sets import (
-    FEWEST_SEQUENCES,
     PREDICTOR_SETS,
     SAMPLED,
     SETS,
@@ -25,8 +25,10 @@ from forgetscope.config.sets import (
 )
 from forgetscope.config.study import Cell, Study
 from forgetscope.core.errors import at_key
+from forgetscope.core.paths import RUN
 from forgetscope.core.storage import digest, write_text
 from forgetscope.planning.imports import Import, fingerprint
+from forgetscope.planning.outside import key_of, with_their_files
 from forgetscope.planning.size import check_size
 
 Slice = dict[str, Any]
@@ -43,7 +45,7 @@ class Plan(BaseModel):
 
     @classmethod
     def of(cls, config: Config, cache: Path | None = None) -> Self:
-        study = study_of(config)
+        study = with_their_files(study_of(config), cache)
         fingerprints = {
             name: fingerprint(dataset, _dataset_key(study, name), cache)
             for name, dataset in study.datasets.items()
@@ -56,6 +58,7 @@ class Plan(BaseModel):
             | {"probe_weights": weights, "revisions": REVISIONS}
         )
         check_size(plan)
+        check_shaping(study, plan.predictable, study.design or DesignSettings())
         return plan
 
     def freeze(self, folder: Path) -> Path:
@@ -75,7 +78,7 @@ class Plan(BaseModel):
 
     @property
     def used_datasets(self) -> list[str]:
-        return list(dict.fromkeys(cell.dataset for cell in self.study.cells))
+        return list(dict.fromkeys(cell.dataset for cell in self.study.described))
 
     @property
     def variants(self) -> list[str]:
@@ -86,7 +89,7 @@ class Plan(BaseModel):
         return self.cells[setting, algorithm]
 
     def key_of(self, cell: Cell) -> str:
-        return f"studies.{self.study.name}.settings.{cell.setting}.algorithms.{cell.algorithm}"
+        return key_of(self.study, cell)
 
     def importing(self, dataset: str) -> Import:
         entry, key = self.study.datasets[dataset], _dataset_key(self.study, dataset)
@@ -124,8 +127,8 @@ class Plan(BaseModel):
         return arguments | (self._sampled(dataset) if set_name == "tuning" else {})
 
     def _sampled(self, dataset: str) -> Slice:
-        sizes = self.study.set_sizes(dataset).items()
-        return {"of": {s: self.draw(dataset, s, n) for s, n in sizes if s in SAMPLED}}
+        drawn = ((s, n) for s, n in self.study.set_sizes(dataset).items() if not SETS[s].whole)
+        return {"of": {s: self.draw(dataset, s, n) for s, n in drawn if s in SAMPLED}}
 
     def orders(self, dataset: str, set: str, size: str) -> Slice:
         count = None if size == "all" else int(size)
@@ -173,16 +176,20 @@ class Plan(BaseModel):
     def predictor(self) -> PredictorSettings:
         return self.study.predictor or PredictorSettings()
 
-    @property
+    @cached_property
     def predictable(self) -> list[Cell]:
-        listed = (
-            c for c in self.study.cells if not self.study.datasets[c.dataset].has_class_orders
-        )
-        return [cell for cell in listed if cell.sizes.get("random", 0) >= FEWEST_SEQUENCES]
+        """The cells that a model is fitted to: the ridge on properties, or that of few runs."""
+        return [cell for cell in self.study.cells if model_for(self.study, cell)]
 
-    def design(self, dataset: str) -> Slice:
+    @cached_property
+    def by_properties(self) -> list[Cell]:
+        return [cell for cell in self.predictable if model_for(self.study, cell) == "properties"]
+
+    def design(self, cell: Cell) -> Slice:
         settings = self.study.design or DesignSettings()
-        length = settings.length or self.study.datasets[dataset].sequences.length
+        if cell not in self.by_properties:
+            return {"settings": settings.model_dump(include={"count", "seed"})}
+        length = settings.length or self.study.datasets[cell.dataset].sequences.length
         fixed = settings.model_copy(update={"length": None if length == "all" else length})
         return {"settings": fixed, "length": length}
 
@@ -214,7 +221,32 @@ class Plan(BaseModel):
             for set_name in sets or cell.sizes
             for seed in self.seeds(cell, set_name)
             for part in self.parts(cell, set_name)
+            if RUN.format(set=set_name, seed=seed, part=part) not in _skipped(cell)
         ]
+
+    def record(self, block: Slice) -> str:
+        """The kind of file that holds its errors."""
+        cell = self.cell_of(**block)
+        return "errors" if cell.is_ours else "imported" if cell.is_imported else "commanded"
+
+    def class_names(self, setting: str) -> Slice:
+        """Of a setting with no dataset, if one of its cells lists them."""
+        own = (cell.recipe.learner for cell in self.study.cells if cell.setting == setting)
+        lists = (getattr(entry, "numbering", None) for entry in own)
+        return {"names": next((names for names in lists if isinstance(names, list)), [])}
+
+    @property
+    def commanded(self) -> list[Cell]:
+        return [cell for cell in self.study.cells if not cell.is_ours and not cell.is_imported]
+
+    def commanding(self, **block: str) -> Slice:
+        cell = self.cell_of(**block)
+        untracked = {"timeout_minutes", "resources", "skip", "files"}
+        return {
+            "block": block | {"dataset": cell.dataset},
+            "asked": cell.recipe.learner.model_dump(exclude=untracked),
+            "scenario": cell.recipe.scenario,
+        }
 
     def training(self, **block: str) -> Slice:
         cell = self.cell_of(**block)
@@ -226,6 +258,10 @@ class Plan(BaseModel):
 
     def training_revision(self, **block: str) -> int:
         return self.revisions[f"training {self.cell_of(**block).recipe.learner.method}"]
+
+
+def _skipped(cell: Cell) -> list[str]:
+    return getattr(cell.recipe.learner, "skip", None) or []
 
 
 def _dataset_key(study: Study, dataset: str) -> str:

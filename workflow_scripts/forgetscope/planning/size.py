@@ -31,6 +31,8 @@ def check_size(plan: "Plan") -> None:
 
 
 def check_cell_size(plan: "Plan", cell: Cell, data: Outline | None = None) -> None:
+    if cell.is_imported:
+        return
     key, network = plan.key_of(cell), cell.recipe.network
     if network.kind != "own" and cell.recipe.method.descends:
         trunk = Architecture.of(network, data.image_shape if data else SMALLEST_EXAMPLE)

@@ -25,7 +25,7 @@ class Books:
             relabelled = folder.existing(f"relabelled_{kind}", **names) if is_composed else None
             return Scorebook.of_table(table, pool, relabelled)
 
-        one_of_each = {cell.dataset: cell for cell in cells}
+        one_of_each = {cell.dataset: cell for cell in cells if cell.is_described}
         return cls(
             {dataset: book("scores", cell) for dataset, cell in one_of_each.items()},
             {(c.setting, c.algorithm): book("cell_scores", c) for c in cells if c.properties},

@@ -9,8 +9,9 @@ from forgetscope.config.study import Cell
 from forgetscope.report.answers import is_told_apart
 from forgetscope.report.contest import Contest, TableRow
 from forgetscope.report.labels import counted, listed, setting_text
+from forgetscope.tasks.task import is_unknown
 
-MOST_PAIRS = 3
+MOST_PAIRS, ENOUGH_ORDERS = 3, 20
 DONE = "Nothing is left open. Report the mean with its interval, and the worst sequence beside it."
 
 
@@ -41,6 +42,9 @@ def next_steps(contest: Contest) -> Iterator[str]:
     """The most pressing first."""
     yield from edge_warnings(contest.tuning)
     rows, cells = list(contest.rows.values()), [contest.cells[name] for name in contest.rows]
+    if contest.set == "imported":
+        yield from _to_run(contest)
+        return
     if (seeds := max(row["seeds"] for row in rows)) == 1:
         yield "Set `seeds: 3`. With one seed, luck cannot be told from a real difference."
     untuned = [cell for cell in cells if cell.recipe.method.descends and not cell.tune]
@@ -59,6 +63,22 @@ def next_steps(contest: Contest) -> Iterator[str]:
         yield f"To learn which sequences are hard, try `seeds: {more}`. Luck hides that for now."
     elif is_unsplit and not any("permuted" in cell.sizes for cell in cells):
         yield "Set `sequences: {permuted: 30}`, to tell the order's effect from that of the tasks."
+
+
+def _to_run(contest: Contest) -> Iterator[str]:
+    """No key of ours makes another program run."""
+    rows = [row for name, row in contest.rows.items() if contest.cells[name].is_imported]
+    ordered = [row for row in rows if not is_unknown(row["best_sequence"])]
+    if lost := [row["title"] for row in rows if row not in ordered]:
+        yield f"Give {listed(lost)} the key class_order, to say which order each run had."
+    if few := [row["title"] for row in ordered if row["n"] < ENOUGH_ORDERS]:
+        yield (
+            f"Run {listed(few)} on about {ENOUGH_ORDERS} orders, the same for every method, and "
+            "put the logs with the others. From three on, the target design proposes which."
+        )
+    if once := [row["title"] for row in ordered if row["seeds"] == 1]:
+        yield f"Run some orders of {listed(once)} with a second seed, to tell the order from luck."
+    yield from to_settle(contest)
 
 
 def _to_tune(cells: list[Cell]) -> str:
@@ -90,6 +110,7 @@ def to_settle(contest: Contest) -> Iterator[str]:
         is_more = n > min(pair["n"] for pair in in_reach) and contest.set != "custom"
         keys = [f"`sequences: {{{contest.set}: {n}}}`"] * is_more
         keys += [f"`seeds: {seeds}`"] * (seeds > min(pair["seeds"] for pair in in_reach))
+        keys *= contest.set != "imported"
         yield (
             f"To settle {named(in_reach)}, run about {counted(n, 'sequence')} with "
             f"{counted(seeds, 'seed')}{': set ' + listed(keys) if keys else ''}."

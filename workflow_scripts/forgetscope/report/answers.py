@@ -12,6 +12,7 @@ from forgetscope.core.tables import matching
 from forgetscope.report.contest import Contest, TableRow
 from forgetscope.report.labels import counted, listed
 from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import is_unknown, names_in
 from forgetscope.tasks.titles import full_titles, sequence_title, task_title
 
 SEQUENCES = {"random": "random sequence", "permuted": "order", "custom": "custom sequence"}
@@ -46,7 +47,14 @@ def best_method(contest: Contest) -> Iterator[str]:
             f"The methods were not tuned equally: {most} had {max(counts)} candidates, "
             f"and another only {min(counts)}."
         )
-    if (seeds := max(row["seeds"] for row in contest.rows.values())) == 1:
+    seeds = max(row["seeds"] for row in contest.rows.values())
+    if contest.set == "imported":
+        for pair in [pair for pair in contest.pairs if not pair["n"]][:1]:
+            yield (
+                f"Methods that share few sequences, such as {contest.title(pair['first'])} and "
+                f"{contest.title(pair['second'])}, are compared by their means alone."
+            )
+    elif seeds == 1:
         yield "All this rests on one seed, so the intervals leave out how lucky that seed was."
     elif seeds == 2:
         yield "With only two seeds, the intervals are rough."
@@ -55,6 +63,12 @@ def best_method(contest: Contest) -> Iterator[str]:
 def _result(contest: Contest, row: TableRow) -> str:
     sequences = counted(row["n"], SEQUENCES.get(contest.set, "sequence"))
     runs = f"{sequences} and {counted(row['seeds'], 'seed')}"
+    if is_unknown(row["best_sequence"]):
+        runs = f"{counted(row['seeds'], 'run')} of unknown order"
+    elif contest.set == "imported":
+        runs = (
+            f"{sequences}, with {'up to ' * (row['seeds'] > 1)}{counted(row['seeds'], 'run')} each"
+        )
     low, high = (contest.points(1 - row[end]) for end in ("ci_high", "ci_low"))
     interval = f" (95% interval {low} to {high})" * (low != high)
     return f"an accuracy of {contest.accuracy(row['error'])}{interval} over {runs}"
@@ -84,9 +98,12 @@ def _lead(contest: Contest, pair: TableRow) -> str:
     doubt = f" Among {len(contest.pairs)} comparisons, that could still be chance." * is_lost
     low, high = (contest.points(-pair[end]) for end in ("ci_high", "ci_low"))
     interval = f" (95% interval {low} to {high})" * (low != high)
+    runs = "the runs with the same sequence and seed"
+    if contest.set == "imported":
+        runs = "the runs with the same sequence" if pair["n"] else "all pairs of their runs"
     return (
         f"{first} leads {second} by {contest.points(-pair['difference'])} points{interval}, and "
-        f"wins {pair['chance']:.0%} of the runs with the same sequence and seed.{doubt}"
+        f"wins {pair['chance']:.0%} of {runs}.{doubt}"
     )
 
 
@@ -110,7 +127,9 @@ def effect_of_order(contest: Contest, pool: Pool) -> Iterator[str]:
     for row in contest.in_focus:
         worst, best = (contest.accuracy(row[end]) for end in ("worst", "best"))
         span = f"the accuracy runs from {worst} to {best}, depending on the sequence."
-        if row["n"] == 1:
+        if is_unknown(row["best_sequence"]):
+            said = "its files do not record the order."
+        elif row["n"] == 1:
             said = "there is only one sequence, so nothing shows what the order does."
         elif not row["order_sd"]:
             said = "every sequence ends at the same accuracy, so the order does not matter."
@@ -177,7 +196,13 @@ def extreme_sequences(contest: Contest, pool: Pool) -> Iterator[tuple[str, list[
 def harmful_tasks(contest: Contest, pool: Pool, curves: pd.DataFrame) -> Iterator[str]:
     for row in contest.in_focus:
         if pd.isna(row["forgetting"]):
-            yield f"{row['title']}: a sequence of one task has nothing to forget."
+            is_single = len(names_in(row["best_sequence"])) == 1
+            why = (
+                "a sequence of one task has nothing to forget"
+                if is_single
+                else "its files do not say"
+            )
+            yield f"{row['title']}: {why}."
             continue
         own = matching(curves, setting=contest.setting, algorithm=row["algorithm"])
         said = f"{row['title']}: forgetting is {contest.points(row['forgetting'])} points a task."

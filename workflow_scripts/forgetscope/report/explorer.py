@@ -1,5 +1,6 @@
 """The numbers that explorer.js plots: each cell's sequences, with their properties and errors."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,6 +19,7 @@ from forgetscope.properties.scores import Scores
 from forgetscope.report.labels import format_r, measure_title, property_title
 from forgetscope.report.terms import MEASURE_MEANINGS, property_meaning
 from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import names_in
 from forgetscope.tasks.titles import full_titles
 
 
@@ -30,6 +32,8 @@ def explorer_data(
 ) -> dict[str, Any]:
     """In the order of `correlations`. Errors are in percent, and sequences index `tasks`."""
     keys, cells = [*CELL, "set"], {(c.setting, c.algorithm): c for c in study.cells}
+    if correlations.empty:
+        return {"views": []}
     points = correlations[keys].drop_duplicates().merge(points_in(folder))
     books = Books.read(folder, [cell for cell in study.cells if cell.properties])
     curves_of, correlations_of = (dict(list(own.groupby(keys))) for own in (curves, correlations))
@@ -51,7 +55,9 @@ def explorer_data(
                 "method": cell.entrant.title,
                 "set": SETS[set_name].title,
                 "sequences": [[tasks.setdefault(t, len(tasks)) for t in order] for order in titles],
-                "matrices": [matrices.get(sequence, []) for sequence in sequences],
+                "matrices": [
+                    _if_whole(matrices.get(text, []), len(names_in(text))) for text in sequences
+                ],
                 "properties": {
                     name: [float(f"{value:.6g}") for value in own[name]]
                     for name in varying or found["property"].unique()
@@ -69,6 +75,10 @@ def explorer_data(
     terms = {n: [property_title(n), property_meaning(n)] for n in correlations["property"].unique()}
     terms |= {name: [measure_title(name), text] for name, text in MEASURE_MEANINGS.items()}
     return {"tasks": list(tasks), "views": views, "terms": terms}
+
+
+def _if_whole(matrix: list[float], length: int) -> list[float]:
+    return matrix if len(matrix) == math.comb(length + 1, 2) else []
 
 
 def _percent(errors: pd.Series) -> list[float]:

@@ -1,13 +1,14 @@
 """What predicts a sequence's error, in sentences that follow from a study's tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
 from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.config.properties import is_own
-from forgetscope.config.sets import CONFIGURED, SETS
+from forgetscope.config.sets import CONFIGURED, LEFT_OUT, SETS
 from forgetscope.core.tables import matching
 from forgetscope.report.labels import NO_CEILING, Titles, format_r, listed, property_title
 from forgetscope.report.table1 import PANELS
@@ -19,6 +20,7 @@ def findings(
     comparisons: pd.DataFrame,
     titles: Titles,
     predictor: pd.DataFrame | None = None,
+    is_described: bool = True,
 ) -> list[str]:
     """Of one setting."""
     final = correlations.query("measure == 'final_error' and note == ''")
@@ -28,6 +30,8 @@ def findings(
         *_constant(correlations, titles),
         *_reversals(comparisons, titles),
         *(_predictor(predictor) if predictor is not None else ()),
+        *(few_runs(predictor, titles) if predictor is not None else ()),
+        *["Properties need a dataset, and the order of each run."] * (not is_described),
     ]
     return said or ["Nothing can be said: there are too few sequences, or they all end alike."]
 
@@ -103,10 +107,32 @@ def _reversals(comparisons: pd.DataFrame, titles: Titles) -> Iterator[str]:
 
 
 def _predictor(scores: pd.DataFrame) -> Iterator[str]:
-    by_set = scores.dropna(subset="r").groupby("set")["r"]
+    by_set = scores[scores["set"] != LEFT_OUT].dropna(subset="r").groupby("set")["r"]
     parts = [f"{_span(own)} {SETS[str(name)].phrase}" for name, own in by_set]
     if parts:
         yield (
             "The predictor, which combines all the properties, was tried with fresh seeds. It has "
             f"r = {'; '.join(parts)}."
         )
+
+
+def few_runs(scores: pd.DataFrame, titles: Titles) -> Iterator[str]:
+    for row in matching(scores, set=LEFT_OUT).to_dict("records"):
+        yield f"{titles[row['setting'], row['algorithm']]} on {row['setting']}: {trust(row)}"
+
+
+def trust(score: Mapping[Any, Any]) -> str:
+    """How far to trust the model of few runs, from its row of predictor.csv."""
+    opening = f"the predictor rests on {score['n']} orders"
+    if pd.isna(score["r"]):
+        return f"{opening}, which all end alike."
+    low, high = format_r(score["ci_low"]), format_r(score["ci_high"])
+    verdict = "That could be chance, so do not rely on its ranking yet. Run more orders."
+    if score["ci_low"] > 0:
+        verdict = "So its ranking is " + (
+            "a good guide." if score["ci_low"] > 0.5 else "a rough guide."
+        )
+    return (
+        f"{opening}. With each left out in turn, it predicted them at r = {format_r(score['r'])} "
+        f"(95% interval {low} to {high}). {verdict}"
+    )

@@ -20,7 +20,7 @@ from forgetscope.analysis.standings import Standings
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.analysis.tuning import read_tuning
 from forgetscope.config.figures import figure_of
-from forgetscope.config.sets import SAMPLED, SETS
+from forgetscope.config.sets import SAMPLED, SETS, TRIALS
 from forgetscope.config.study import Study
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
@@ -29,6 +29,7 @@ from forgetscope.report.contest import Contest
 from forgetscope.report.explorer import explorer_data
 from forgetscope.report.findings import findings
 from forgetscope.report.leaderboard import PaperTable
+from forgetscope.report.outside import notes_on
 from forgetscope.runtime.provenance import Provenance
 from forgetscope.task2vec.chance import near_chance
 from forgetscope.task2vec.features import Features
@@ -71,7 +72,9 @@ def render(
 
     def found_in(setting: str) -> list[str]:
         own = {name: matching(table, setting=setting) for name, table in tables.items()}
-        return findings(own["correlations"], own["comparisons"], titles, own.get("predictor"))
+        is_described = any(cell.setting == setting for cell in study.described)
+        given = own["correlations"], own["comparisons"], titles, own.get("predictor")
+        return findings(*given, is_described)
 
     return (
         _environment(pool_of)
@@ -83,7 +86,11 @@ def render(
             titles=titles,
             methods=dict.fromkeys((c.entrant.title, terms.method_meaning(c)) for c in study.cells),
             has_more=any(len(own.rows) > len(own.in_focus) for own in contests.values()),
-            warnings=list(_warnings(folder, pools)),
+            warnings=list(
+                _warnings(folder, {c.dataset: pools[c.dataset] for c in study.described})
+            ),
+            has_properties=bool(study.described),
+            notes=[(c.entrant, said) for c in study.cells if (said := notes_on(c, folder))],
             best={name: list(answers.best_method(own)) for name, own in contests.items()},
             order=each(answers.effect_of_order),
             extremes=each(answers.extreme_sequences),
@@ -140,7 +147,7 @@ def _environment(pool_of: Mapping[str, Pool]) -> jinja2.Environment:
         "ceiling": labels.format_ceiling,
         "property": labels.property_title,
         "tasks": lambda sequence, setting: sequence_title(pool_of[setting], sequence),
-        "set": lambda name: SETS[name].title,
+        "set": lambda name: TRIALS[name].title,
         "code": lambda text: Markup(
             re.sub(r"`((?:tune|seeds|sequences)\b.*?)`", r"<code>\1</code>", str(escape(text)))
         ),
@@ -150,7 +157,7 @@ def _environment(pool_of: Mapping[str, Pool]) -> jinja2.Environment:
 
 def _described(study: Study, pools: Mapping[str, Pool]) -> Iterator[tuple[str, str]]:
     for cell in study.cells:
-        dataset, classes = study.datasets[cell.dataset], len(pools[cell.dataset].classes)
+        dataset, classes = study.datasets.get(cell.dataset), len(pools[cell.dataset].classes)
         yield cell.setting, terms.setting_meaning(cell, dataset, classes)
 
 

@@ -42,9 +42,10 @@ def entries(correlations: pd.DataFrame, titles: Titles | None = None) -> pd.Data
     """The rows of correlations.csv that the table shows, each with its panel's title."""
     panels = panels_of(correlations)
     parts = [panel.rows_of(correlations).assign(panel=panel.title) for panel in panels]
-    for panel in (panel._replace(set="custom") for panel in panels if panel.set == "random"):
-        for length, rows in panel.rows_of(correlations).groupby("length"):
-            parts.append(rows.assign(panel=f"{panel.title} (custom, length {length})"))
+    for name in ("custom", "imported"):
+        for panel in (panel._replace(set=name) for panel in panels if panel.set == "random"):
+            for length, rows in panel.rows_of(correlations).groupby("length"):
+                parts.append(rows.assign(panel=f"{panel.title} ({name}, length {length})"))
     shown = pd.concat(parts, ignore_index=True)
     return shown.assign(title=shown["algorithm"].map((titles or Titles()).across))
 

@@ -1,21 +1,27 @@
 """The last lines that a run of the workflow prints."""
 
+import itertools
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.standings import Standings
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.analysis.tuning import read_tuning
-from forgetscope.config.study import Study
-from forgetscope.core.errors import PREFIX
+from forgetscope.config.study import Study, natural_key
+from forgetscope.core.errors import FAILED, PREFIX
 from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import matching
 from forgetscope.report import advice, table1
 from forgetscope.report.answers import best_method
 from forgetscope.report.contest import Contest
-from forgetscope.report.labels import Titles
+from forgetscope.report.findings import few_runs
+from forgetscope.report.labels import Titles, counted
 from forgetscope.report.leaderboard import PaperTable
+from forgetscope.report.outside import notes_on
 
+MOST_FAILURES = 10  # that are told of in full
 _wrapped = textwrap.TextWrapper(100, break_on_hyphens=False).fill
 _bulleted = textwrap.TextWrapper(100, "- ", "  ", break_on_hyphens=False).fill
 
@@ -36,11 +42,18 @@ def summary(
         shown = table1.entries(folder.table("correlations"), Titles.read(folder))
         title = f"Pearson's r with the final error (* p < {SIGNIFICANCE})"
         parts += [f"{title}\n{table1.plain(shown)}"] if len(shown) else []
+    for cell in study.cells if study and is_new(folder.path("leaderboard")) else ():
+        if notes := notes_on(cell, folder):
+            parts.append("\n".join([f"{cell.setting}/{cell.algorithm}:", *map(_bulleted, notes)]))
     is_ranked = study and is_new(folder.path("leaderboard"))
     if is_ranked or is_new(folder.path("tuning")):
         parts += list(_tuned(folder)) or ["No algorithm has the key `tune`."] * (not is_ranked)
     if study and is_ranked:
         parts += _ranked(folder, study)
+    if study and is_new(folder.path("predictor")):
+        parts += map(_wrapped, few_runs(folder.table("predictor"), Titles.read(folder)))
+    if is_new(folder.path("design")):
+        parts += _proposed(folder)
 
     lines, figures = [f"Tables:  {folder.root}"], folder.glob("figure", stem="*", extension="csv")
     stale = [path.stem for path in figures if _is_stale(path, sources.get(path.stem))]
@@ -81,12 +94,42 @@ def _ranked(folder: StudyFolder, study: Study) -> Iterator[str]:
         yield "\n".join([f"On {contest.setting}:", *map(_bulleted, said)])
 
 
+def _proposed(folder: StudyFolder) -> Iterator[str]:
+    proposed = matching(folder.table("design"), label="next")
+    for (setting, algorithm), own in proposed.groupby(CELL, sort=False):
+        path = folder.path("classes", setting=setting, algorithm=algorithm)
+        lines = [f"The orders to run next for {setting}/{algorithm}, as listed in {path}:"]
+        yield "\n".join(lines + [f"  {name}" for name in own["name"]])
+
+
 def failure(folder: StudyFolder, since: float) -> str:
-    """What the first job to fail in this run said, so that nobody has to look for its log."""
-    logs = {path: path.stat().st_mtime for path in folder.glob("log", job="**/*")}
-    for path in sorted(logs, key=logs.__getitem__):
-        if logs[path] >= since:
-            _, found, message = path.read_text(errors="replace").partition(PREFIX)
-            if found:
-                return f"\n{PREFIX}{message.strip()}"
-    return f"\nThe jobs' logs are in {folder.path('log').parent}."
+    """What the first job to fail in this run said, and every failed run of a user's command."""
+    times = {path: path.stat().st_mtime for path in folder.glob("log", job="**/*")}
+    logs = (path for path in sorted(times, key=times.__getitem__) if times[path] >= since)
+    said = {path: text for path in logs if PREFIX in (text := path.read_text(errors="replace"))}
+    home = folder.path("log", job="run_command").with_suffix("")
+    runs = sorted(
+        (path for path in said if path.is_relative_to(home)), key=lambda p: natural_key(str(p))
+    )
+    messages = [said[path].partition(PREFIX)[2].strip() for path in said if path not in runs][:1]
+    if runs:
+        messages.append("\n".join(_failed_runs({path: said[path] for path in runs}, home)))
+    if not messages:
+        return f"\nThe jobs' logs are in {folder.path('log').parent}."
+    return "".join(f"\n{PREFIX}{message}" for message in messages)
+
+
+def _failed_runs(logs: Mapping[Path, str], home: Path) -> Iterator[str]:
+    yield f"{counted(len(logs), 'run')} of your command failed."
+    for path, text in list(logs.items())[:MOST_FAILURES]:
+        yield f"- {text.rpartition(PREFIX)[2].strip()}"
+        for line in text.rpartition(FAILED)[0].strip().splitlines()[1:][-1:]:
+            yield f"  Its last line: {textwrap.shorten(line, 200)}"
+        yield f"  Its log: {path}"
+    yield "Finished runs are kept, so the same command again tries only the others."
+    by_cell = itertools.groupby(
+        (path.relative_to(home) for path in logs), lambda own: own.parts[:2]
+    )
+    for cell, own in by_cell:
+        names = ", ".join("/".join(path.with_suffix("").parts[2:]) for path in own)
+        yield f"To do without them, add to {'/'.join(cell)}: skip: [{names}]"

@@ -1,7 +1,9 @@
 """What each measure, property and method means, in words that need no formula."""
 
+import shlex
+
 from forgetscope.config.datasets import DatasetEntry
-from forgetscope.config.methods import OwnLearner
+from forgetscope.config.methods import ImportedRuns, OwnLearner, UsersCommand
 from forgetscope.config.properties import is_own
 from forgetscope.config.study import Cell
 
@@ -67,6 +69,7 @@ SET_MEANINGS = {
     "random": "each has its own random choice or grouping of classes, in a random order",
     "permuted": "the same tasks in different orders",
     "custom": "those that the config lists",
+    "imported": "those that another program trained. Its methods may have had different ones",
 }
 
 
@@ -74,17 +77,23 @@ def method_meaning(cell: Cell) -> str:
     learner = cell.recipe.learner
     if isinstance(learner, OwnLearner):
         return f"the study's own method, from {learner.plugin.file}"
+    if isinstance(learner, ImportedRuns):
+        return f"finished runs of another program, from {', '.join(learner.runs)}"
+    if isinstance(learner, UsersCommand):
+        return f"trained by the command {shlex.join(learner.command)}"
     return METHOD_MEANINGS.get(learner.method, f"the built-in method {learner.method}")
 
 
-def setting_meaning(cell: Cell, dataset: DatasetEntry, classes: int) -> str:
+def setting_meaning(cell: Cell, dataset: DatasetEntry | None, classes: int) -> str:
+    scenario = SCENARIO_MEANINGS[cell.recipe.scenario]
+    if not dataset:
+        return f"runs that another program trained. {scenario}"
     backbone = f", as the vectors of the frozen {dataset.backbone.name}" if dataset.backbone else ""
     cap = (
         f" and at most {dataset.train_per_class:,} training examples of each"
         if dataset.train_per_class
         else ""
     )
-    scenario = SCENARIO_MEANINGS[cell.recipe.scenario]
     return f"the dataset {cell.dataset}, with {classes} classes{cap}{backbone}. {scenario}"
 
 

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, validate_call
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.schema import Device
 from forgetscope.core import checksums
-from forgetscope.core.errors import NO_ROOM, PREFIX, UserError, explained, plain_errors
+from forgetscope.core.errors import FAILED, NO_ROOM, PREFIX, UserError, explained, plain_errors
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.progress import log
 from forgetscope.core.storage import digest, drafting, file_digest, remove_drafts
@@ -83,7 +83,7 @@ def _say_how_to_debug(request: Request) -> None:
     command = shlex.join([sys.executable, "-m", "pdb", sys.argv[0], str(request.log)])
     with suppress(OSError):
         print(
-            f"This job failed. To run it again in a debugger:\n"
+            f"{FAILED} To run it again in a debugger:\n"
             f"cd {shlex.quote(str(Path.cwd()))} && OMP_NUM_THREADS=1 {command}\n"
             f"{REQUEST_IN_A_LOG}{request.model_dump_json()}\n",
             file=sys.stderr,

@@ -7,7 +7,7 @@ from forgetscope.config.datasets import Reading, Rotations, TaskSettings
 from forgetscope.core.errors import UserError, at_key
 from forgetscope.core.seeding import numpy_stream
 from forgetscope.data.dataset import Dataset
-from forgetscope.tasks.pool import Pool, rotation_name, task_of
+from forgetscope.tasks.pool import Pool, cut_of, rotation_name, task_of
 from forgetscope.tasks.spelling import Speller
 
 MOST_ORDERED_CLASSES = 1000  # every two of them are embedded
@@ -60,7 +60,7 @@ def _cut(classes: int, sizes: list[int]) -> list[int]:
             f"a class order has at most {MOST_ORDERED_CLASSES:,} classes, but there are "
             f"{classes:,}. Choose some with `classes`."
         )
-    return [first, *(min(later, left) for left in range(classes - first, 0, -later))]
+    return cut_of(classes, first, later)
 
 
 def _rotations(rotations: Rotations, seed: int) -> list[str]:

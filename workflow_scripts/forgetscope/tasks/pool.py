@@ -15,7 +15,7 @@ import pandas as pd
 
 from forgetscope.core.paths import StudyFolder
 from forgetscope.data.dataset import Dataset, Outline
-from forgetscope.tasks.task import Order, UnitTask, names_in
+from forgetscope.tasks.task import Order, UnitTask, is_unknown, names_in
 from forgetscope.tasks.transforms import Permuted, Rotated
 
 
@@ -28,12 +28,19 @@ def every_pair(classes: Iterable[int]) -> list[UnitTask]:
     return list(map(task_of, itertools.combinations(sorted(classes), 2)))
 
 
+def cut_of(classes: int, first: int, later: int) -> list[int]:
+    """The size of each task of a class order. The last takes what is left."""
+    return [min(first, classes), *(min(later, left) for left in range(classes - first, 0, -later))]
+
+
 def rotation_name(degrees: float) -> str:
     return f"r{degrees % 360:f}".rstrip("0").rstrip(".").replace(".", "_")  # PyTorch takes no dot
 
 
 def task_named(name: str, classes: Iterable[int] = ()) -> UnitTask:
     """`classes` are the dataset's."""
+    if is_unknown(name):
+        return UnitTask(name, ())
     if name.startswith("p"):
         return UnitTask(name, tuple(classes), Permuted(int(name[1:])))
     if name.startswith("r"):
@@ -59,12 +66,15 @@ class Pool:
 
     @classmethod
     def of_table(cls, table: pd.DataFrame) -> Self:
+        """With no dataset, a task may have any name, and every class counts as one test example."""
         names, sizes, tasks = {}, {}, []
+        named = task_named if "test_0" in table else UnitTask
         for row in table.to_dict("records"):
             classes = task_named(row.get("classes", row["task"])).classes
-            tasks.append(task_named(row["task"], classes))
+            tasks.append(named(row["task"], classes))
             for label, number in enumerate(classes):
-                names[number], sizes[number] = row[f"class_{label}"], int(row[f"test_{label}"])
+                names[number] = row[f"class_{label}"]
+                sizes[number] = int(row.get(f"test_{label}", 1))
         cut = list(map(int, table["cut"].iloc[0].split())) if "cut" in table else ()
         return cls(dict(sorted(names.items())), [] if cut else tasks, cut, sizes)
 

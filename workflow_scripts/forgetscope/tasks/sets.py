@@ -115,6 +115,10 @@ def custom_set(pool: Pool, custom: Sequence[Sequence[str]], repeats: bool = Fals
     return orders
 
 
+def imported_set(pool: Pool, sequences: Iterable[str] = ()) -> Orders:
+    return dict.fromkeys(map(pool.order, sequences), "")
+
+
 def solo_set(pool: Pool, of: Mapping[str, Mapping[str, Any]] | None = None) -> Orders:
     """Where the pool lists no tasks: those `of` these sets, or else a sample."""
     if pool.tasks:

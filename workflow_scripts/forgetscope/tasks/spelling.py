@@ -36,6 +36,13 @@ class Speller:
                     )
         return order
 
+    def tasks(self, spelled: Sequence[str], key: str) -> Order:
+        """Where each word is surely a task, though it may have only one class."""
+        with at_key(key):
+            for task in (order := tuple(map(self.task, spelled))):
+                self._check_known(task)
+        return order
+
     def task(self, spelled: str) -> UnitTask:
         """What is meant by 3v5, 5/3, cat/dog, p3 or a part's name, whether it is listed or not."""
         word = plain_name(spelled)

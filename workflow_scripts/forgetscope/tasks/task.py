@@ -1,5 +1,6 @@
 """A task, and a sequence of them. To all but the pool, a task's name is only a key."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from forgetscope.data.dataset import Split
 
 SHARED_HEAD = ""
+UNKNOWN = "?"  # before its place, as the name of a task that a log does not record
 
 
 class UnitTask(NamedTuple):
@@ -92,3 +94,12 @@ def lengths(sequences: pd.Series) -> pd.Series:
 def task_set_of(sequence: str) -> str:
     """What all the orders of the same tasks have in common."""
     return " ".join(sorted(names_in(sequence)))
+
+
+def unknown_tasks(length: int) -> list[str]:
+    return [f"{UNKNOWN}{place + 1}" for place in range(length)]
+
+
+def is_unknown(task: str) -> bool:
+    """Or the sequence that begins with it."""
+    return re.match(rf"\{UNKNOWN}\d+\b", task) is not None

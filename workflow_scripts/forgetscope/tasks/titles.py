@@ -3,7 +3,7 @@
 import sys
 
 from forgetscope.tasks.pool import Pool
-from forgetscope.tasks.task import UnitTask, names_in
+from forgetscope.tasks.task import UNKNOWN, UnitTask, names_in
 from forgetscope.tasks.transforms import Permuted, Rotated
 
 SHORTEST_NAME = 11
@@ -22,6 +22,8 @@ def shortened(name: str, room: int) -> str:
 
 def task_title(pool: Pool, task: UnitTask, room: int = 30) -> str:
     """Such as cat/dog, or apple/bear +8, in about so many characters."""
+    if not task.classes:
+        return f"task {task.name.removeprefix(UNKNOWN)}"
     if isinstance(task.transform, Permuted):
         return f"permutation {task.transform.number}"
     if isinstance(task.transform, Rotated):

@@ -75,7 +75,7 @@ def record_of(
         versions=versions(),
         device=device_name(device),
         sequences=[
-            Run(tasks=[task.name for task in sequence], errors=matrix)
+            Run(tasks=[task.name for task in sequence], errors=[[*row] for row in matrix])
             for sequence, matrix in zip(sequences, matrices, strict=True)
         ],
     )

@@ -73,7 +73,7 @@ def trial_table(
     def error(record: Record | None, place: int) -> float:
         if not record or not record.sequences:
             return math.nan
-        last, order = record.sequences[place].errors[-1], sequences[place]
+        last, order = np.array(record.sequences[place].errors[-1], float), sequences[place]
         if recipes[0].measure == "final_error":
             return float(np.mean(last))
         errors = dict(zip(order, last, strict=True))  # so a task that recurs counts once

@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from forgetscope.core.checksums import DamagedError
 from forgetscope.core.paths import BLOCK, FILES
-from forgetscope.core.storage import FORMATS, check_format
+from forgetscope.core.storage import check_format
 
 
 class Block(BaseModel):
@@ -30,17 +30,22 @@ class Run(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     tasks: list[str]
-    errors: list[list[float]]
+    errors: list[list[float | None]]
+    # Format 2, of other programs' runs, has these. It may lack some `errors`, or all.
+    seed: int | None = Field(default=None, exclude_if=lambda seed: seed is None)
+    measures: dict[str, float] = Field(default={}, exclude_if=lambda measures: not measures)
 
     @property
     def is_possible(self) -> bool:
         """After each task, an error for it and for each one before it."""
         is_triangle = list(map(len, self.errors)) == list(range(1, len(self.tasks) + 1))
-        return is_triangle and all(min(row) >= 0 and max(row) <= 1 for row in self.errors)
+        known = [[error for error in row if error is not None] or [0] for row in self.errors]
+        is_in_range = all(min(row) >= 0 and max(row) <= 1 for row in known)
+        return is_in_range and (is_triangle or (not self.errors and "final_error" in self.measures))
 
 
 class Record(Block):
-    format: int = FORMATS["errors"]
+    format: int = 1  # which earlier releases read too
     settings: dict[str, Any]
     versions: dict[str, str]
     device: str
@@ -57,7 +62,8 @@ def read_record(path: Path) -> Record:
         record = Record.model_validate(stored)
     except (KeyError, TypeError, ValueError, RecursionError):
         raise DamagedError(path, "is damaged") from None
-    if not all(run.is_possible for run in record.sequences):
+    has_gaps = any(None in row for run in record.sequences for row in run.errors)
+    if (has_gaps and record.format == 1) or not all(run.is_possible for run in record.sequences):
         raise DamagedError(path, "holds errors that no run can give")
     is_in_a_study = path.match(FILES["errors"].format_map(dict.fromkeys(Block.model_fields, "*")))
     if is_in_a_study and not path.parent.as_posix().endswith(f"/{record.name}"):

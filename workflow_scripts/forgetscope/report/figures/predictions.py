@@ -3,7 +3,7 @@
 import numpy as np
 
 from forgetscope.analysis.hardness import CELL
-from forgetscope.config.sets import SETS
+from forgetscope.config.sets import TRIALS
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
 from forgetscope.report.figures.style import COLOURS, Drawing, grid, legend_below
@@ -34,7 +34,9 @@ def fresh_sequences(folder: StudyFolder, _: str) -> Drawing:
                     marker="os^Dv"[index % 5],
                     label="no r" if np.isnan(r) else f"r = {format_r(r)}",
                 )
-            if len(groups):
+            if not len(groups):
+                ax.set(xticks=[], yticks=[], frame_on=False)
+            else:
                 limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
                 ax.axline((0, 0), slope=1, color="0.6", linewidth=0.6, zorder=0)
                 ax.set(**limits)
@@ -43,7 +45,7 @@ def fresh_sequences(folder: StudyFolder, _: str) -> Drawing:
     if points.empty:
         axes[0, 0].set(title="There were no new sequences to try it on", xticks=[], yticks=[])
     for top, bottom, name in zip(axes[0], axes[-1], sets, strict=False):
-        top.set_title(SETS[name].title, fontweight="bold")
+        top.set_title(TRIALS[name].title, fontweight="bold")
         bottom.set_xlabel("Predicted error (%)")
     return Drawing(figure, points)
 
@@ -57,17 +59,21 @@ def designed_sequences(folder: StudyFolder, _: str) -> Drawing:
     titles = Titles.read(folder).of_cells(design[CELL].drop_duplicates(), ", ")
     for ax, own, title in zip(axes[:, 0], cells.values(), titles, strict=True):
         places, percent = range(len(own)), 100 * own[["predicted", "final_error", "final_error_se"]]
-        predicted, measured, spread = percent.fillna(0).to_numpy().T
+        predicted, measured, spread = percent.fillna({"final_error_se": 0}).to_numpy().T
+        if "ci_low" in own:
+            ends = 100 * own[["ci_low", "ci_high"]].to_numpy().T
+            ax.hlines(places, *ends, color=COLOURS[1], linewidth=3, alpha=0.25)
         [circles] = ax.plot(predicted, places, "o", mfc="none", color=COLOURS[1], markersize=5)
         squares, *_bars = ax.errorbar(measured, places, None, spread, "s", c=COLOURS[0], lw=0.6)
         names = own["name"] if "name" in own else own["sequence"].map(printed)
         ax.set_yticks(places, own["label"] + ":  " + names)
         ax.invert_yaxis()
-        ax.set_xlim(left=0)
+        ax.set_xlim(left=None if "ci_low" in own else 0)
         ax.grid(axis="y", linewidth=0.3, color="0.85")
         ax.set_title(title, fontweight="bold")
     axes[-1, 0].set_xlabel("Final error (%)")
-    circles.set_label("predicted")
-    squares.set_label("measured with fresh seeds, ±1 standard error")
+    has_intervals = "ci_low" in design
+    circles.set_label("predicted" + ", with a 95% interval for one run" * has_intervals)
+    squares.set_label(f"measured{' with fresh seeds' * (not has_intervals)}, ±1 standard error")
     legend_below(figure, [circles, squares], columns=2)
     return Drawing(figure, design)

@@ -43,7 +43,7 @@ def summary(folder: StudyFolder, _: str) -> Drawing:
     _bars(axes[0], split, _reference(hardness, split))
     for ax, ((name, length), own) in zip(axes[1:], sets.items(), strict=True):
         _grid(ax, own, pd.MultiIndex.from_frame(split[CELL]))
-        title = SETS[str(name)].title + f" of length {length}" * (name == "custom")
+        title = SETS[str(name)].title + f" of length {length}" * (name in ("custom", "imported"))
         ax.set_title(title, fontweight="bold")
     named = Titles.read(folder).of_cells(split, " " * LABEL_WIDTH)
     titles = [textwrap.fill(title, LABEL_WIDTH) for title in named]

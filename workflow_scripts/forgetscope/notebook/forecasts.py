@@ -1,0 +1,74 @@
+"""The two models of a cell's errors, behind `Results.predict` and `Results.design`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from forgetscope.analysis.design import listed_order, propose
+from forgetscope.analysis.models import order_model, proposed_for
+from forgetscope.analysis.predictor import Predictor
+from forgetscope.analysis.predictor_trial import left_out_score, left_out_table
+from forgetscope.config.schema import DesignSettings
+from forgetscope.config.study import Cell
+from forgetscope.core.errors import at_key
+from forgetscope.core.paths import has_data
+from forgetscope.core.seeding import numpy_stream
+from forgetscope.core.tables import matching
+from forgetscope.outside.naming import spelled_order
+from forgetscope.properties.relabelling import by_tasks
+from forgetscope.properties.scores import Rows, Scorebook
+from forgetscope.report.findings import trust
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import written
+
+COMPARED = 1000  # random sequences, for a percentile
+EXTRAPOLATED = "extrapolated from sequences of {} tasks, so it may be far off"
+
+
+class ByProperties:
+    def __init__(self, cell: Cell, curves: pd.DataFrame, book: Scorebook, repeats: bool) -> None:
+        self.cell, self.pool, self._repeats = cell, book.pool, repeats
+        self._model = Predictor(book, curves)
+
+    def predict(self, spelled: Sequence[Sequence[str]]) -> pd.DataFrame:
+        rows = []
+        for tasks in spelled:
+            order = listed_order(self.pool, tasks, "sequence", self._repeats)
+            [value] = self._model(own := self._model.book.rows([order]))
+            others = self._model(self._random_rows(length := own.shape[1]))
+            note = EXTRAPOLATED.format(self._model.length) * (length != self._model.length)
+            rows.append((order, value, 100 * np.mean(others < value), note))
+        return pd.DataFrame(rows, columns=["sequence", "predicted", "percentile", "note"])
+
+    def design(self, settings: DesignSettings) -> pd.DataFrame:
+        return propose(self._model, settings, settings.length or self._model.length)
+
+    def _random_rows(self, length: int) -> Rows:
+        if self._repeats:
+            return numpy_stream("percentile").integers(
+                len(self.pool.tasks), size=(COMPARED, length)
+            )
+        return by_tasks(len(self.pool.tasks), COMPARED)[:, :length]
+
+
+class ByOrders:
+    def __init__(self, cell: Cell, measures: pd.DataFrame, pool: Pool) -> None:
+        self.cell, self.pool, self._measures = cell, pool, matching(measures, **cell.names)
+        self._model = order_model(measures, cell, pool)
+
+    def predict(self, spelled: Sequence[Sequence[str]]) -> pd.DataFrame:
+        orders = [spelled_order(self.pool, own, has_data(self.cell.dataset)) for own in spelled]
+        with at_key(f"{self.cell.setting}/{self.cell.algorithm}"):
+            table = self._model(orders)
+        others = self._model(self._model.space.random(COMPARED, numpy_stream("percentile")))
+        easier = np.less.outer(others["predicted"].to_numpy(), table["predicted"].to_numpy())
+        score = left_out_score(left_out_table(self.cell, self._model), self._measures)
+        return table.assign(
+            sequence=list(map(written, orders)),
+            percentile=100 * easier.mean(axis=0),
+            note=trust(dict(score.iloc[0])),
+        )
+
+    def design(self, settings: DesignSettings) -> pd.DataFrame:
+        return proposed_for(self.cell, self._model, settings)

@@ -1,0 +1,103 @@
+"""Another program's tasks under our names, with a dataset or without one."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import pandas as pd
+
+from forgetscope.config.study import natural_key
+from forgetscope.core.errors import UserError, suggest
+from forgetscope.core.spreadsheets import plain_name
+from forgetscope.tasks.pool import Pool, task_of
+from forgetscope.tasks.spelling import Speller
+from forgetscope.tasks.task import Order, is_unknown
+
+NUMBERED = re.compile(r"\d{1,9}( *[vV/] *\d{1,9})*")
+
+Numbering = Literal["ours", "sorted"] | Sequence[str]
+
+
+def plain_task(word: str) -> str:
+    """With no dataset to look it up in, a name only gets one spelling."""
+    if NUMBERED.fullmatch(word):
+        return task_of(sorted(map(int, re.findall(r"\d+", word)))).name
+    return "/".join(sorted(plain_name(name).replace(" ", "_") for name in word.split("/")))
+
+
+def our_numbers(pool: Pool, numbering: Numbering) -> dict[int, int]:
+    """By the other program's number for each class."""
+    if numbering == "ours":
+        return {number: number for number in pool.classes}
+    numbers = {name: number for number, name in pool.classes.items()}
+    names = sorted(numbers) if numbering == "sorted" else list(map(plain_name, numbering))
+    for name in numbers:
+        if names.count(name) != 1:
+            raise UserError(f"numbering: list the class '{name}' once, at its number from 0.")
+    return {place: numbers[name] for place, name in enumerate(names) if name in numbers}
+
+
+class Namer:
+    """Gives our names to a sequence of tasks, as a log spells them."""
+
+    def __init__(self, pool: Pool | None = None, numbering: Numbering = "ours") -> None:
+        self.speller = pool and Speller(pool, repeats=True)
+        self.numbers = our_numbers(pool, numbering) if pool else {}
+
+    def __call__(self, words: Sequence[str], place: str) -> list[str]:
+        if not self.speller:
+            return list(map(plain_task, words))
+        ours = [self._renumbered(word, place) for word in words]
+        return [task.name for task in self.speller.tasks(ours, place)]
+
+    def _renumbered(self, word: str, place: str) -> str:
+        if not NUMBERED.fullmatch(word):
+            return word
+        theirs = list(map(int, re.findall(r"\d+", word)))
+        if strange := [number for number in theirs if number not in self.numbers]:
+            raise UserError(
+                f"{place}: it has the class {strange[0]}, but the dataset has no such class among "
+                f"its {len(self.numbers)}. Is it of another dataset?"
+            )
+        return task_of(map(self.numbers.__getitem__, theirs)).name
+
+
+def logged_tasks(sequences: Iterable[Sequence[str]], names: Sequence[str] = ()) -> pd.DataFrame:
+    """The tasks.csv of a setting that has no dataset. `names` are of the classes, by number."""
+    orders = [order for order in sequences if not is_unknown(order[0])]
+    tasks = sorted({task for order in orders for task in order}, key=natural_key)
+    if all(map(NUMBERED.fullmatch, tasks)):
+        members = {task: list(map(int, task.split("v"))) for task in tasks}
+        named = {n: (names[n:] or [str(n)])[0] for own in members.values() for n in own}
+        if cut := _cut([[members[task] for task in order] for order in orders], len(named)):
+            rows = [{"task": n, "class_0": named[n], "cut": cut} for n in sorted(named)]
+            return pd.DataFrame(rows)
+    else:
+        named = dict(enumerate(sorted({n for t in tasks for n in t.split("/")}, key=natural_key)))
+        numbers = {name: number for number, name in named.items()}
+        members = {task: [numbers[name] for name in task.split("/")] for task in tasks}
+    described = [
+        {"task": task, "classes": task_of(own).name}
+        | {f"class_{label}": named[number] for label, number in enumerate(own)}
+        for task, own in members.items()
+    ]
+    return pd.DataFrame(described or {"task": []})
+
+
+def _cut(orders: list[list[list[int]]], classes: int) -> str:
+    """The tasks' sizes, if every order has every class once, in tasks of the same sizes."""
+    cuts = {" ".join(str(len(task)) for task in order) for order in orders}
+    counts = (Counter(number for task in order for number in task) for order in orders)
+    is_whole = all(len(own) == own.total() == classes for own in counts)
+    return cuts.pop() if len(cuts) == 1 and is_whole else ""
+
+
+def spelled_order(pool: Pool, words: Sequence[str], has_data: bool) -> Order:
+    """As a user writes it, in a setting that may have no dataset."""
+    if has_data or pool.cut:
+        return Speller(pool, repeats=True).order(words, "sequence")
+    for name in map(plain_task, words):
+        if name not in pool.named:
+            raise UserError(f"sequence: no run has the task '{name}'. {suggest(name, pool.named)}")
+    return tuple(pool.named[plain_task(word)] for word in words)

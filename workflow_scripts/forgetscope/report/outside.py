@@ -1,0 +1,49 @@
+"""What was read of other programs' runs, what was left out, and what a cell must do without."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from forgetscope.config.methods import UsersCommand
+from forgetscope.config.study import Cell
+from forgetscope.core.paths import StudyFolder, has_data
+from forgetscope.report.labels import counted, listed
+from forgetscope.tasks.task import is_unknown
+
+MOST_NAMED = 10
+
+
+def notes_on(cell: Cell, folder: StudyFolder) -> list[str]:
+    entry = cell.recipe.learner
+    if isinstance(entry, UsersCommand) and entry.skip:
+        return [f"The config skips {counted(len(entry.skip), 'run')}: {listed(entry.skip)}."]
+    if not (cell.is_imported and (path := folder.path("found", **cell.names)).exists()):
+        return []
+    notes = list(found_in_words(found := folder.table("found", **cell.names)))
+    if (found["status"] != "used").sum() > MOST_NAMED:
+        notes.append(f"All are listed in {path}.")
+    if not has_data(cell.dataset):
+        notes.append("The setting has no dataset, so its sequences have no properties.")
+    return notes
+
+
+def found_in_words(found: pd.DataFrame) -> Iterator[str]:
+    used, others = (found[(found["status"] == "used") == kept] for kept in (True, False))
+    is_ordered = not is_unknown(used["sequence"].iloc[0])
+    said = f"Read {counted(len(used), 'finished run')} from {listed(used['library'].unique())}"
+    said += f", of {counted(used['sequence'].nunique(), 'sequence')}." if is_ordered else "."
+    kinds = [f"{count} {status}" for status, count in others["status"].value_counts().items()]
+    yield said + (f" Left out: {listed(kinds)}." if kinds else "")
+    for row in others.head(MOST_NAMED).to_dict("records"):
+        yield f"{row['status'].capitalize()}: {row['place']}: {row['note']}."
+    if not is_ordered:
+        yield (
+            "The files do not record the class order. So these runs count as seeds of one unknown "
+            "sequence, with no spread over orders, no properties and no predictor. The key "
+            "class_order can give it."
+        )
+    if partial := (~used["matrix"]).sum():
+        yield (
+            f"The error on every task after every step is not known for {partial} of them, so they "
+            "give no forgetting and no full curves."
+        )

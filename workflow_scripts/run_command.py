@@ -1,0 +1,34 @@
+"""Have the user's own trainer learn one sequence with one seed."""
+
+from pathlib import Path
+from typing import Any
+
+from forgetscope.config.methods import UsersCommand
+from forgetscope.config.schema import Scenario
+from forgetscope.core.errors import at_key
+from forgetscope.core.paths import RUN, StudyFolder
+from forgetscope.core.tables import read_table
+from forgetscope.outside.driving import Drive
+from forgetscope.outside.importing import record_of
+from forgetscope.runtime.script import run
+from forgetscope.tasks.pool import Pool
+from forgetscope.training.records import Block
+
+
+@run
+def main(
+    folder: StudyFolder,
+    tasks: Path,
+    orders: Path,
+    commanded: Path,
+    block: Block,
+    asked: dict[str, Any],
+    entry: UsersCommand,
+    scenario: Scenario,
+) -> None:
+    pool, home = Pool.of_table(read_table(tasks)), folder.path("output", **dict(block))
+    # There is none if fewer sequences exist than were asked for.
+    own = map(pool.order, read_table(orders)["sequence"][block.part : block.part + 1])
+    with at_key(f"{block.setting}/{block.algorithm}, run {RUN.format_map(dict(block))}"):
+        runs = [Drive(entry, order, pool, block.seed, home).result(scenario) for order in own]
+    record_of(block, asked, runs).write(commanded)
