@@ -245,6 +245,29 @@ studies:
           vcl: {epochs: 20, train_per_class: 2000}
           coreset_vcl: {epochs: 20, coreset_size: 20, train_per_class: 2000}
 
+  # All 120 orders of five tasks under six replay methods, to test predicting them from 20.
+  # Build the target `compare`, and give its folder to tests/few_runs.py.
+  few-runs:
+    datasets:
+      mnist: {source: mnist, tasks: {classes: 2}, train_per_class: 1000}
+      cifar10: {source: cifar10, tasks: {classes: 2}, train_per_class: 1000, resize: 12}
+    sequences:
+      {random: 0, permuted: 120, task_set: 0v1 2v3 4v5 6v7 8v9, extremes: false, solo: false}
+    seeds: 3
+    settings:
+      mnist: &replayed
+        dataset: mnist
+        scenario: class
+        network: {hidden: [100, 100]}
+        algorithms:
+          replay: &remembering {epochs: 1, batch_size: 32, memory_size: 500}
+          er: *remembering
+          er_ace: *remembering
+          derpp: *remembering
+          agem: *remembering
+          icarl: *remembering
+      cifar10: {<<: *replayed, dataset: cifar10}
+
   # As much of `paper` as two cores do in eight hours. docs/reproduction.md has its results.
   paper-cpu:
     extends: paper
