@@ -3,8 +3,8 @@
 forgetscope run compare --cores 2 --config study=few-runs
 python tests/few_runs.py results/few-runs
 
-Each figure is a mean over random draws of the 20. The model is fitted on one seed, and tested on the
-mean of the other seeds, except in the columns that say "all seeds".
+Each figure is a mean over random draws of the 20. The model is fitted on one seed, and tested on
+the mean of the other seeds, except in the columns that say "all seeds".
 """
 
 import argparse
@@ -19,7 +19,6 @@ from forgetscope.analysis.order_design import propose_orders
 from forgetscope.analysis.order_model import OrderModel
 from forgetscope.core.seeding import numpy_stream
 from forgetscope.tasks.pool import task_named
-from forgetscope.tasks.task import written
 from forgetscope.training.records import read_record
 
 FITTED, ADDED = 20, 10
@@ -68,7 +67,7 @@ def trial(errors, draw):
     picks = {label: list(map(names.index, sequences)) for label, sequences in proposed}
     added = {"next": picks["next"], "random": rest[:ADDED]}
     untried = np.setdiff1d(rest, np.concatenate(list(added.values())))
-    grid = pd.get_dummies(pd.DataFrame(map(str.split, map(written, orders)))).to_numpy(float)
+    grid = pd.get_dummies(pd.DataFrame(map(str.split, names))).to_numpy(float)
     ridge = RidgeCV(np.logspace(-2, 3, 11)).fit(grid[known], one[known, 0])
     ranks = pd.Series(truth).rank()
     return {

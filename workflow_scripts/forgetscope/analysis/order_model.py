@@ -56,20 +56,19 @@ class OrderModel:
         weights[:, -2] += 1e-4  # so that every covariance can be inverted
         if (most := max(1, VALUES_KEPT // count**2)) < WEIGHTINGS:
             # Many orders leave few weightings in doubt, and small parts of them find those quickly.
-            parts = np.array_split(stream.permutation(count), count // ORDERS_AT_ONCE + 1)
-            evidence = sum(_evidence(*self._fit(kernels, weights, p)[2:], len(p)) for p in parts)
-            weights = weights[np.argsort(-evidence, kind="stable")[:most]]
+            parts = _parts(stream.permutation(count))
+            evidence = [_evidence(*self._fit(kernels, weights, p)[2:], len(p)) for p in parts]
+            weights = weights[np.argsort(-np.sum(evidence, axis=0), kind="stable")[:most]]
         self._weights = weights
         fit = self._fit(kernels, weights, np.arange(count))
         self._inverses, self._duals, self._volumes, self._misfits = fit
         self._shares = special.softmax(_evidence(self._volumes, self._misfits, count))
         duals = (self._shares * weights[:, :-2].T) @ self._duals[:, :-1]
-        self._slopes = [group.T @ dual for group, dual in zip(self._known, duals, strict=True)]
+        self._slopes = np.concatenate(list(map(np.matmul, duals, self._known)))
 
     def __call__(self, orders: Iterable[Order]) -> pd.DataFrame:
         """The `predicted` final error of each, and a 95% interval for one new run of it."""
-        rows = self.space.rows(orders)
-        parts = np.array_split(rows, 1 + len(rows) // ORDERS_AT_ONCE)
+        parts = _parts(self.space.rows(orders))
         return pd.concat(map(self._predictions, parts), ignore_index=True)
 
     def left_out(self) -> pd.DataFrame:
@@ -88,8 +87,7 @@ class OrderModel:
 
     def scores(self, rows: Rows) -> Floats:
         """The predictions less a constant, unclipped. It is quick enough for a search."""
-        groups = zip(self._described(rows), self._slopes, strict=True)
-        return np.asarray(sum(group @ slopes for group, slopes in groups))
+        return np.concatenate([np.hstack(self._described(p)) @ self._slopes for p in _parts(rows)])
 
     def doubt(self, rows: Rows) -> tuple[Floats, float]:
         """The posterior covariance, and the variance that a run adds, at the mean weighting."""
@@ -105,14 +103,16 @@ class OrderModel:
         features = _features(self.space, rows)
         return [features[name] * scale for name, scale in self._scales.items()]
 
-    def _fit(self, kernels: Floats, weights: Floats, part: Rows) -> tuple[Floats, ...]:
+    def _fit(
+        self, kernels: Floats, weights: Floats, part: Rows
+    ) -> tuple[Floats, Floats, Floats, Floats]:
         """By weighting: the kriging matrix's inverse, duals, log-determinant and misfit."""
         each, errors = np.arange(len(part)), np.append(self._means[part] - self._means[0], 0)
         matrices = np.ones((len(weights), len(errors), len(errors)))
         matrices[:, :-1, :-1] = np.tensordot(weights[:, :-2], kernels[:, part[:, None], part], 1)
         matrices[:, each, each] += weights[:, -2:-1] + weights[:, -1:] / self._repeats[part]
         matrices[:, -1, -1] = 0  # a border of ones leaves the level free
-        inverses = np.linalg.inv(matrices)
+        inverses = np.asarray(np.linalg.inv(matrices), np.float64)
         duals = inverses @ errors
         misfits = (duals @ errors).clip(NO_MISFIT)
         return inverses, duals, np.linalg.slogdet(matrices).logabsdet, misfits
@@ -161,6 +161,10 @@ def _features(space: OrderSpace, rows: Rows) -> dict[str, Floats]:
         "lateness, given the last": features["last"][:, :, None] * features["lateness"][:, None],
     }
     return features | {name: pairs.reshape(-1, count**2) for name, pairs in of_pairs.items()}
+
+
+def _parts(rows: Rows) -> list[Rows]:
+    return np.array_split(rows, 1 + len(rows) // ORDERS_AT_ONCE)
 
 
 def _kernels(left: list[Floats], right: list[Floats]) -> Floats:
