@@ -245,6 +245,62 @@ studies:
           vcl: {epochs: 20, train_per_class: 2000}
           coreset_vcl: {epochs: 20, coreset_size: 20, train_per_class: 2000}
 
+  # Predicting and designing class orders from 1,600 runs of replay, as docs/design.md reports it.
+  # It needs both extras, and Banking77's two CSV files in ./banking77.
+  class-orders:
+    datasets:
+      banking77:
+        source: ./banking77
+        backbone: sentence-transformers/all-MiniLM-L6-v2
+        tasks: {classes: 7}
+        train_per_class: 35
+      cifar100: &cifar100
+        source: cifar100
+        backbone: {name: timm/resnet18.a1_in1k, image_size: 96}
+        tasks: {classes: 10}
+        train_per_class: 100
+      cifar100-dino: {<<: *cifar100, backbone: {name: facebook/dinov2-small, image_size: 70}}
+      cifar100-pixels: {source: cifar100, resize: 16, tasks: {classes: 10}, train_per_class: 100}
+    sequences: {random: 120, permuted: 0, extremes: false, solo: false}
+    seeds: 1
+    predictor: {sequences: 120, seeds: 12}
+    design: {budget: 1480, seeds: 6}
+    settings:
+      banking77: &intents
+        dataset: banking77
+        scenario: class
+        network: {hidden: []}
+        algorithms:
+          replay: &five-a-class
+            epochs: 3
+            batch_size: 32
+            memory_size: 385
+            tune: &rates {learning_rate: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3]}
+      banking77-task: {<<: *intents, scenario: task}
+      banking77-domain: {<<: *intents, scenario: domain}
+      cifar100: &objects
+        dataset: cifar100
+        scenario: class
+        network: {hidden: []}
+        algorithms:
+          replay: &five-each {<<: *five-a-class, memory_size: 500}
+      # These train the orders that replay on cifar100 proposes.
+      methods: &following
+        <<: *objects
+        designed_by: cifar100/replay
+        sequences: {random: 1}
+        algorithms:
+          er_ace: *five-each
+          derpp: *five-each
+          lwf: {epochs: 3, batch_size: 32, tune: *rates}
+      dino: {<<: *following, dataset: cifar100-dino, algorithms: {replay: *five-each}}
+      pixels:
+        <<: *following
+        dataset: cifar100-pixels
+        network: {hidden: [128]}
+        algorithms:
+          replay: {<<: *five-each, tune: {learning_rate: [0.0003, 0.001, 0.003]}}
+
   # All 120 orders of five tasks under six replay methods, to test predicting them from 20.
   # Build the target `compare`, and give its folder to tests/few_runs.py.
   few-runs:

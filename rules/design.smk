@@ -4,8 +4,8 @@
 TRY = Job(
     "score_predictor",
     "analysis",
-    context=lambda: predictable() | {"by_properties": [c.names for c in PLAN.by_properties]},
-    gathers=lambda: fitted_on(PLAN.predictable, PREDICTOR_SETS),
+    context=lambda: predictable(PLAN.predictable) | {"study": PLAN.study.model_dump_json()},
+    gathers=lambda: fitted_on(PLAN.predictable, is_tried=True),
 )
 
 
@@ -21,6 +21,34 @@ use rule job as score_predictor with:
         **TRY.params,
     message:
         "Scoring the predictor"
+
+
+SEARCH = Job(
+    "search_orders",
+    "training",
+    of_cell(PLAN.searching),
+    "{setting}/{algorithm}",
+    [cell.names for cell in PLAN.designing if cell not in PLAN.by_properties],
+    context=of_cell(lambda cell: {"cell": cell, "sources": Sources.of(PLAN.study, cell)}),
+    gathers=of_cell(lambda cell: fitted_on([cell], is_searched=False) | trials_of([cell])),
+    revision=PLAN.training_revision,
+)
+
+
+use rule job as search_orders with:
+    input:
+        unpack(SEARCH.inputs),
+        images=lambda w: path("images", dataset=PLAN.cell_of(**w).dataset),
+    output:
+        **files("search"),
+    pathvars:
+        job=SEARCH.label,
+    resources:
+        **resources_for(search_demand),
+    params:
+        **SEARCH.params,
+    message:
+        "Searching for easy and hard orders of {wildcards.setting}/{wildcards.algorithm}"
 
 
 PROPOSE = Job(
@@ -51,9 +79,8 @@ use rule job as propose_design with:
 COMPARE = Job(
     "compare_design",
     "analysis",
-    context=predictable,
-    gathers=lambda: trials_of_designs()
-    | {"orders": [path("designed", **cell.names) for cell in PLAN.predictable]},
+    context=lambda: predictable(PLAN.designed),
+    gathers=trials_of_designs,
 )
 
 

@@ -1,5 +1,6 @@
 # Which files the jobs read and write. core/paths.py says where each kind lies.
 
+from forgetscope.analysis.models import Sources
 from forgetscope.config.section import NAME_PATTERN
 from forgetscope.config.sets import PREDICTOR_SETS, SAMPLED, SETS
 from forgetscope.core.paths import BLOCK, has_data, stand_in_for_data
@@ -36,7 +37,7 @@ def orders_named(dataset, set_name, size):
 
 def orders_of(cell, set_name):
     if not SETS[set_name].code:
-        return path("designed", **cell.names)
+        return path("designed", **PLAN.designer(cell).names)
     return path("orders", **orders_named(cell.dataset, set_name, PLAN.size(cell, set_name)))
 
 
@@ -96,21 +97,27 @@ def scores_of(cells):
     return {"scores": each_dataset("scores", datasets), "cell_scores": own}
 
 
-def fitted_on(cells, more=()):
-    """The ridge on properties takes `random` sequences, and the model of few runs takes all."""
+def fitted_on(cells, is_tried=False, is_searched=True):
+    """The ridge on properties takes `random` sequences, and the model of orders takes all."""
     ridged = [cell for cell in cells if cell in PLAN.by_properties]
-    others = [cell for cell in cells if cell not in ridged]
-    blocks = [block for block in PLAN.blocks(others) if block["set"] in SAMPLED]
-    inputs = records_of(PLAN.blocks(ridged, ["random", *more]) + blocks)
-    named = {"named": each_dataset("tasks", dict.fromkeys(cell.dataset for cell in others))}
-    return inputs | (scores_of(ridged) if ridged else {}) | (named if others else {})
+    blocks, others = PLAN.blocks(ridged, ["random", *PREDICTOR_SETS * is_tried]), []
+    for cell in (cell for cell in cells if cell not in ridged):
+        blocks += [block for block in PLAN.blocks([cell]) if block["set"] in SAMPLED]
+        blocks += PLAN.blocks([cell], sets) if is_tried and (sets := PLAN.trial_sets(cell)) else []
+        sources = Sources.of(PLAN.study, cell)
+        kinds = ["tasks", *["features"] * sources.kinship]
+        kinds += ["search"] * (sources.search and is_searched)
+        others += files(*kinds, **cell.names, dataset=cell.dataset, variant="").values()
+    inputs = records_of(blocks) | (scores_of(ridged) if ridged else {})
+    return inputs | ({"others": list(dict.fromkeys(others))} if others else {})
 
 
 def trials_of_designs():
     """Only our own cells train what is proposed. Of others, some may have been run before."""
-    ours = [cell for cell in PLAN.predictable if cell.is_ours]
-    others = [cell for cell in PLAN.predictable if not cell.is_ours]
-    return records_of(PLAN.blocks(ours, ["designed"]) + PLAN.blocks(others))
+    ours = [cell for cell in PLAN.designed if cell.is_ours]
+    others = [cell for cell in PLAN.designed if not cell.is_ours]
+    orders = [path("designed", **cell.names) for cell in PLAN.designing]
+    return records_of(PLAN.blocks(ours, ["designed"]) + PLAN.blocks(others)) | {"orders": orders}
 
 
 def formats(stem, extensions=("pdf", "png", "csv")):

@@ -19,10 +19,10 @@ def of_cell(function):
     return lambda **wildcards: function(PLAN.cell_of(**wildcards))
 
 
-def predictable():
-    if not PLAN.predictable:
+def predictable(cells):
+    if not cells:
         sys.exit(PREFIX + NOTHING_TO_PREDICT)
-    return {"cells": PLAN.predictable}
+    return {"cells": cells}
 
 
 class Job:

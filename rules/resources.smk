@@ -47,6 +47,12 @@ def embedding_demand(dataset, variant):
     return demands.of_embedding(outline(dataset), PLAN.study.probe.image_size, settings)
 
 
+def search_demand(**names):
+    cell = PLAN.cell_of(**names)
+    data, length = outline(cell.dataset), PLAN.study.datasets[cell.dataset].sequences.length
+    return demands.of_cell(data, cell, "random", PLAN.study.design.budget, length)
+
+
 def training_demand(set, **names):
     cell = PLAN.cell_of(**names)
     data, length = outline(cell.dataset), PLAN.study.datasets[cell.dataset].sequences.length

@@ -16,9 +16,11 @@ import pandas as pd
 from sklearn.linear_model import RidgeCV
 
 from forgetscope.analysis.order_design import propose_orders
+from forgetscope.analysis.order_limits import Allowed
 from forgetscope.analysis.order_model import OrderModel
+from forgetscope.config.schema import DesignSettings
 from forgetscope.core.seeding import numpy_stream
-from forgetscope.tasks.pool import task_named
+from forgetscope.tasks.pool import Pool, task_named
 from forgetscope.training.records import read_record
 
 FITTED, ADDED = 20, 10
@@ -63,7 +65,9 @@ def trial(errors, draw):
     model, table = fitted(known, one)
     _, of_all = fitted(known, every)
     left_out = model.left_out()
-    proposed = propose_orders(model, ADDED, draw).groupby("label")["sequence"]
+    proposed = propose_orders(
+        model, Allowed(model.space, DesignSettings(seed=draw), Pool({}, [])), ADDED
+    ).groupby("label")["sequence"]
     picks = {label: list(map(names.index, sequences)) for label, sequences in proposed}
     added = {"next": picks["next"], "random": rest[:ADDED]}
     untried = np.setdiff1d(rest, np.concatenate(list(added.values())))

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from forgetscope.analysis.design import as_custom, propose
 from forgetscope.analysis.hardness import curve_table, read_errors, run_table
-from forgetscope.analysis.models import order_model, proposed_for
+from forgetscope.analysis.models import Sources, proposed_for
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.analysis.slices import measures_of
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import Length
 from forgetscope.config.study import Cell
-from forgetscope.core.paths import StudyFolder, has_data
+from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import write_table
 from forgetscope.outside.driving import described
 from forgetscope.properties.books import Books
@@ -30,20 +30,22 @@ def main(
     classes: Path,
     settings: DesignSettings,
     length: Length | None = None,  # which only the ridge on properties takes
+    sources: Sources | None = None,
 ) -> None:
     pool = Pool.read(folder, cell.dataset)
-    if length:
+    if sources:
+        measures = measures_of(run_table(map(read_record, runs)), {})
+        proposed = proposed_for(cell, sources.model(folder, measures, cell), pool, settings)
+    else:
+        assert length
         book = Books.read(folder, [cell]).of(cell.dataset, **cell.names)
         proposed = propose(Predictor(book, curve_table(read_errors(runs))), settings, length)
-    else:
-        measures = measures_of(run_table(map(read_record, runs)), {})
-        proposed = proposed_for(cell, order_model(measures, cell, pool), settings)
     write_table(proposed, designed)
+    proposed = proposed[proposed["label"] != "random"]  # which are only to measure the gains by
     write_table(as_custom(list(proposed["sequence"])), custom)
-    numbering = getattr(cell.recipe.learner, "numbering", "ours")
+    numbering = "ours" if pool.is_logged else getattr(cell.recipe.learner, "numbering", "ours")
     lines = (
-        {"label": label}
-        | described(pool.order(text), pool, numbering if has_data(cell.dataset) else "ours")
+        {"label": label} | described(pool.order(text), pool, numbering)
         for label, text in zip(proposed["label"], proposed["sequence"], strict=True)
     )
     listed = ",\n".join(json.dumps(line, ensure_ascii=False) for line in lines)

@@ -5,15 +5,15 @@ from pathlib import Path
 import pandas as pd
 
 from forgetscope.analysis.hardness import CELL, entry_table, measure_table, run_table
-from forgetscope.analysis.models import order_model
+from forgetscope.analysis.models import Sources, model_for
 from forgetscope.analysis.predictor_trial import (
-    left_out_score,
-    left_out_table,
     prediction_table,
     score_table,
+    trial_of,
+    trial_score,
 )
 from forgetscope.analysis.slices import measures_of
-from forgetscope.config.study import Cell
+from forgetscope.config.study import Cell, Study
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching, write_table
 from forgetscope.properties.books import Books
@@ -27,19 +27,19 @@ def main(
     folder: StudyFolder,
     runs: list[Path],
     cells: list[Cell],
-    by_properties: list[dict[str, str]],
+    study: str,
     predictions: Path,
     predictor: Path,
 ) -> None:
-    every = run_table(map(read_record, runs))
-    ridged = [cell for cell in cells if cell.names in by_properties]
-    errors = entry_table(every.merge(pd.DataFrame(by_properties, columns=CELL)))
+    every, whole = run_table(map(read_record, runs)), Study.model_validate_json(study)
+    ridged = [cell for cell in cells if model_for(whole, cell) == "properties"]
+    errors = entry_table(every.merge(pd.DataFrame([cell.names for cell in ridged], columns=CELL)))
     points = [prediction_table(errors, Books.read(folder, ridged))] if ridged else []
     scores = [score_table(own, measure_table(errors)) for own in points]
     for cell in (cell for cell in cells if cell not in ridged):
         measures = measures_of(matching(every, **cell.names), {})
-        model = order_model(measures, cell, Pool.read(folder, cell.dataset))
-        points.append(left_out_table(cell, model))
-        scores.append(left_out_score(points[-1], measures))
+        model = Sources.of(whole, cell).model(folder, measures, cell)
+        points.append(trial_of(cell, model, measures, Pool.read(folder, cell.dataset)))
+        scores.append(trial_score(points[-1], measures))
     write_table(pd.concat(points), predictions)
     write_table(pd.concat(scores), predictor)

@@ -7,8 +7,10 @@ from scipy import stats
 
 from forgetscope.analysis import order_model
 from forgetscope.analysis.order_design import propose_orders
+from forgetscope.analysis.order_limits import Allowed
 from forgetscope.analysis.order_model import OrderModel
 from forgetscope.analysis.order_space import OrderSpace
+from forgetscope.config.schema import DesignSettings
 from forgetscope.core.errors import UserError
 from forgetscope.tasks.pool import Pool, task_named, task_of
 from forgetscope.tasks.task import UnitTask, written
@@ -19,6 +21,13 @@ ORDERS = list(itertools.permutations(TASKS))
 
 def order(text):
     return tuple(task_named(name, range(10)) for name in text.split())
+
+
+def proposals(model, count, seed):
+    found = propose_orders(
+        model, Allowed(model.space, DesignSettings(seed=seed), Pool({}, [])), count
+    )
+    return found[found["label"] != "random"]
 
 
 def stream(seed=0):
@@ -139,7 +148,7 @@ def test_intervals_hold_new_runs_about_as_often_as_they_say(repeats):
 @pytest.mark.parametrize("error", [0, 0.1, 1])
 def test_constant_errors_give_that_constant(error):
     model = OrderModel({o: [error] * (1 + i % 3) for i, o in enumerate(ORDERS[::9])})
-    for table in (model(ORDERS), model.left_out(), propose_orders(model, 2, 0)):
+    for table in (model(ORDERS), model.left_out(), proposals(model, 2, 0)):
         assert (table[["predicted", "ci_low", "ci_high"]] == error).all(axis=None)
 
 
@@ -154,7 +163,7 @@ def test_it_depends_neither_on_the_order_of_the_runs_nor_on_those_of_a_rarer_len
     first, second = OrderModel(runs), OrderModel(other)
     assert (second.length, set(second.orders)) == (5, set(runs))
     assert first.left_out().equals(second.left_out())
-    assert propose_orders(first, 3, 0).equals(propose_orders(second, 3, 0))
+    assert proposals(first, 3, 0).equals(proposals(second, 3, 0))
 
 
 @pytest.mark.parametrize(
@@ -186,7 +195,7 @@ def test_tasks_that_recur_are_predicted():
     errors = [0.1 + 0.1 * written(o).count("p1") for o in given]
     model = OrderModel({o: [error] for o, error in zip(given[::2], errors[::2], strict=True)})
     assert list(model(given)["predicted"]) == pytest.approx(errors, abs=0.01)
-    assert propose_orders(model, 1, 0)["sequence"][2] == "p1 p1 p1 p1"
+    assert proposals(model, 1, 0)["sequence"][2] == "p1 p1 p1 p1"
 
 
 def test_many_class_orders_are_learned_and_searched(monkeypatch):
@@ -196,7 +205,7 @@ def test_many_class_orders_are_learned_and_searched(monkeypatch):
     model = OrderModel({o: [lateness(o) / 100] for o in orders[:160]})
     expected = [lateness(o) / 100 for o in orders[160:]]
     assert list(model(orders[160:])["predicted"]) == pytest.approx(expected, abs=0.003)
-    found = propose_orders(model, 1, 0).set_index("label")["sequence"].map(order)
+    found = proposals(model, 1, 0).set_index("label")["sequence"].map(order)
     assert all([len(task.classes) for task in tasks] == cut for tasks in found)
     pool = Pool({}, [], cut)
     assert lateness(found["hard"]) == pytest.approx(lateness(pool.cut_up(range(40))), rel=0.02)
@@ -217,13 +226,13 @@ def test_what_two_classes_do_in_one_task_is_learned():
 def test_a_search_keeps_a_large_task_first():
     first, tasks = UnitTask("large", (0, 1)), [UnitTask(f"t{n}", (n,)) for n in range(2, 10)]
     orders = OrderSpace([(first, *tasks)]).random(30, stream())
-    found = propose_orders(OrderModel({o: [lateness(o) / 50] for o in orders}), 2, 0)
+    found = proposals(OrderModel({o: [lateness(o) / 50] for o in orders}), 2, 0)
     assert set(found["sequence"].str.split().str[0]) == {"large"}
 
 
 def test_proposals_are_the_extremes_and_the_middle_of_the_predictions():
     model = OrderModel(simulated())
-    found, ranked = propose_orders(model, 4, 0), sorted(model(ORDERS)["predicted"])
+    found, ranked = proposals(model, 4, 0), sorted(model(ORDERS)["predicted"])
     assert list(found) == ["label", "sequence", "predicted", "ci_low", "ci_high"]
     assert list(found["label"]) == list(np.repeat(["easy", "median", "hard", "next"], 4))
     expected = ranked[:4] + ranked[58:62] + ranked[:-5:-1]
@@ -245,7 +254,7 @@ def test_each_next_order_leaves_the_least_variance_given_those_before_it():
             kernel.diagonal()[untried] - (across * np.linalg.solve(covariance, across)).sum(0)
         ).sum()
 
-    for sequence in propose_orders(model, 4, 0).query("label == 'next'")["sequence"]:
+    for sequence in proposals(model, 4, 0).query("label == 'next'")["sequence"]:
         left = {i: variance_left([*known, i]) for i in untried if i not in known}
         known.append(ORDERS.index(order(sequence)))
         assert left[known[-1]] == pytest.approx(min(left.values()), rel=1e-5)
@@ -255,7 +264,7 @@ def test_each_next_order_leaves_the_least_variance_given_those_before_it():
 @pytest.mark.parametrize("done", [4, 6])
 def test_fewer_are_proposed_where_fewer_exist(done):
     orders = list(itertools.permutations(TASKS[:3]))
-    found = propose_orders(OrderModel({o: [lateness(o) / 10] for o in orders[:done]}), 9, 0)
+    found = proposals(OrderModel({o: [lateness(o) / 10] for o in orders[:done]}), 9, 0)
     assert list(found["label"][:18]) == list(np.repeat(["easy", "median", "hard"], 6))
     assert sorted(found["sequence"][18:]) == sorted(map(written, orders[done:]))
 

@@ -225,12 +225,12 @@ def test_a_table_may_have_only_final_errors_and_any_names(tmp_path):
     assert [own.status for own in runs] == ["used", "aborted", "repeated", "used"]
     assert [own.run.final_error for own in used(runs)] == [0.25, 0.4]
     pool = Pool.of_table(logged_tasks(own.tasks for own in used(runs)))
-    assert [task.name for task in spelled_order(pool, ["cars", "birds"], False)] == [
+    assert [task.name for task in spelled_order(pool, ["cars", "birds"])] == [
         "cars",
         "birds",
     ]
     with pytest.raises(UserError, match="Did you mean 'birds'"):
-        spelled_order(pool, ["cars", "bird"], False)
+        spelled_order(pool, ["cars", "bird"])
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from forgetscope.analysis.predictor import Predictor
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import Length
 from forgetscope.core.errors import UserError
+from forgetscope.core.progress import Progress
 from forgetscope.core.seeding import numpy_stream
 from forgetscope.properties.scores import Rows
 from forgetscope.tasks.pool import Pool
@@ -77,6 +78,7 @@ def as_custom(sequences: Sequence[str]) -> pd.DataFrame:
 class _Search:
     def __init__(self, predictor: Predictor, settings: DesignSettings) -> None:
         self.predictor, self.stream = predictor, numpy_stream(settings.seed, "design")
+        self.progress = Progress("design", 4 * ROUNDS, "rounds")
         classes = [set(task.classes) for task in predictor.book.pool.tasks]
         self.clashes = np.eye(len(classes), dtype=bool)
         if settings.distinct_classes:
@@ -97,6 +99,7 @@ class _Search:
             best = np.array(sorted(met, key=met.__getitem__)[:SURVIVORS]).repeat(OFFSPRING, axis=0)
             varied = np.concatenate([vary(best), self.swapped(best)])
             met.update(zip(map(tuple, varied), sign * self.predictor(varied), strict=True))
+            self.progress.advance()
         return np.array(sorted(met, key=met.__getitem__))
 
     def swapped(self, rows: Rows) -> Rows:

@@ -1,20 +1,28 @@
-"""Which of the two models predicts a cell's errors, and fitting that of few runs."""
+"""Which of the two models predicts a cell's errors, and fitting the model of orders."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
 from forgetscope.analysis.order_design import propose_orders
+from forgetscope.analysis.order_features import Kinship
+from forgetscope.analysis.order_limits import Allowed
 from forgetscope.analysis.order_model import OrderModel
+from forgetscope.analysis.order_search import Runs
 from forgetscope.config.methods import ImportedRuns
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import FEWEST_SEQUENCES, SAMPLED
 from forgetscope.config.study import Cell, Study
 from forgetscope.core.errors import UserError, at_key
+from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
+from forgetscope.properties.classes import ClassTables
+from forgetscope.task2vec.features import Features
 from forgetscope.tasks.pool import Pool
 
+OF_ORDERS = {"budget", "vary", "first", "together", "apart"}  # of the keys of `design`
 NOTHING_TO_PREDICT = (
     f"the predictor needs a cell with runs of {FEWEST_SEQUENCES} or more sequences, whose order is "
     "known."
@@ -35,25 +43,65 @@ def model_for(study: Study, cell: Cell) -> Literal["properties", "orders"] | Non
 
 
 def check_shaping(study: Study, cells: Sequence[Cell], settings: DesignSettings) -> None:
-    """The model of few runs proposes sequences like those that were run."""
-    if cells and all(model_for(study, cell) == "orders" for cell in cells):
-        for key in (key for key in ("length", "task_set") if getattr(settings, key)):
-            raise UserError(
-                f"design.{key}: these cells are predicted from their orders alone, and so only for "
-                "sequences like those that they ran. Remove the key."
-            )
+    """A key that none of these cells' models takes would be passed over in silence."""
+    kinds, given = (
+        {model_for(study, cell) for cell in cells},
+        settings.model_dump(exclude_defaults=True),
+    )
+    if kinds == {"orders"} and "length" in given:
+        raise UserError(
+            "design.length: these cells are predicted from their orders, and so only for sequences "
+            "as long as those that they ran. Remove the key."
+        )
+    for key in given.keys() & OF_ORDERS if kinds == {"properties"} else ():
+        raise UserError(
+            f"design.{key}: this is for class orders. Give the dataset a key such as tasks: "
+            "{classes: 2}, or remove it."
+        )
 
 
-def order_model(measures: pd.DataFrame, cell: Cell, pool: Pool) -> OrderModel:
-    """On all the cell's runs that the leaderboard has."""
+def uses_kinship(study: Study, cell: Cell) -> bool:
+    """The classes must be regrouped for that to say anything."""
+    has_class_orders = cell.is_described and study.datasets[cell.dataset].has_class_orders
+    return has_class_orders and bool(cell.sizes.keys() & {"random", "imported"})
+
+
+def kinship_in(folder: StudyFolder, dataset: str) -> Kinship:
+    features = Features.load(folder.existing("features", dataset=dataset, variant="")).plain
+    classes, tables = np.unique(features.labels), ClassTables(features)
+    both = tables.likeness, tables.confusion
+    return Kinship(*(pd.DataFrame(table, classes, classes) for table in both))
+
+
+def runs_by_order(measures: pd.DataFrame, cell: Cell, pool: Pool, *more: pd.DataFrame) -> Runs:
+    """All the cell's runs that the leaderboard has, and any of a search."""
     own = matching(measures, **cell.names)
-    runs = own[own["set"].isin(SAMPLED)].drop_duplicates(["sequence", "seed"])
+    runs = pd.concat([own[own["set"].isin(SAMPLED)], *more]).drop_duplicates(["sequence", "seed"])
     errors = runs.groupby("sequence")["final_error"].agg(list)
-    with at_key(f"{cell.setting}/{cell.algorithm}"):
-        return OrderModel({pool.order(str(text)): values for text, values in errors.items()})
+    return {pool.order(str(text)): values for text, values in errors.items()}
 
 
-def proposed_for(cell: Cell, model: OrderModel, settings: DesignSettings) -> pd.DataFrame:
-    """Our own cells need no `next` orders: they can simply train more."""
-    proposed = propose_orders(model, settings.count, settings.seed)
-    return proposed[proposed["label"] != "next"] if cell.is_ours else proposed
+class Sources(NamedTuple):
+    """What a cell's model of orders is fitted on, beside its runs."""
+
+    kinship: bool = False
+    search: bool = False
+
+    @classmethod
+    def of(cls, study: Study, cell: Cell) -> Self:
+        is_searched = bool(study.design and study.design.budget) and not cell.designed_by
+        return cls(uses_kinship(study, cell), is_searched and cell.is_ours)
+
+    def model(self, folder: StudyFolder, measures: pd.DataFrame, cell: Cell) -> OrderModel:
+        searched = [folder.table("search", **cell.names)] if self.search else []
+        runs = runs_by_order(measures, cell, Pool.read(folder, cell.dataset), *searched)
+        with at_key(f"{cell.setting}/{cell.algorithm}"):
+            return OrderModel(runs, kinship_in(folder, cell.dataset) if self.kinship else None)
+
+
+def proposed_for(
+    cell: Cell, model: OrderModel, pool: Pool, settings: DesignSettings
+) -> pd.DataFrame:
+    """Our cells train the `random` ones too, and need no `next`: they can simply train more."""
+    proposed = propose_orders(model, Allowed(model.space, settings, pool), settings.count)
+    return proposed[proposed["label"] != ("next" if cell.is_ours else "random")]

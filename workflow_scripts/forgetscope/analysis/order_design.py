@@ -1,40 +1,49 @@
 """Orders that an `OrderModel` calls easy or hard, and those that it would learn most from."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
+from forgetscope.analysis.order_limits import Allowed
 from forgetscope.analysis.order_model import OrderModel
-from forgetscope.core.seeding import numpy_stream
-from forgetscope.properties.scores import Rows
+from forgetscope.properties.scores import Rows, pieces
+from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.task import written
 
-LISTED = 5040  # the orders of seven tasks
-CANDIDATES, SURVIVORS, OFFSPRING, FEWEST_ROUNDS = 1000, 20, 5, 100
+CANDIDATES = 1000  # for the next orders
+CLIMBERS, TRIES, FEWEST_STEPS, MOST_STEPS = 4, 40, 50, 800
+REFERENCES = 20  # random orders, against which a gain is measured
 
 
-def propose_orders(model: OrderModel, count: int, seed: int) -> pd.DataFrame:
-    """Up to `count` rows for each `label`: easy, median, hard and next."""
-    space, stream = model.space, numpy_stream(seed, "order design")
-    drawn = space.random_rows(max(LISTED, count), stream)
-    ranked = drawn[np.argsort(model.scores(drawn).round(12), kind="stable")]
-    middle = max(0, len(ranked) - count) // 2
-    chosen = {"easy": ranked, "median": ranked[middle:], "hard": ranked[::-1]}
-    if space.every(len(drawn)) is None:
-        for label, sign in (("easy", 1), ("hard", -1)):
-            chosen[label] = _climb(model, chosen[label][: max(SURVIVORS, count)], sign, stream)
-    chosen["next"] = _most_telling(model, stream.permutation(drawn), count)
-    labelled = [(name, o) for name, rows in chosen.items() for o in space.orders(rows[:count])]
+def propose_orders(model: OrderModel, allowed: Allowed, count: int) -> pd.DataFrame:
+    """Up to `count` rows for each `label`: easy, median, hard and next. Then some `random` ones."""
+    drawn, slopes = allowed.many(), aimed(model.slopes, model, allowed)
+
+    def ranked(rows: Rows, sign: int = 1) -> Rows:
+        scores = np.concatenate(
+            [model.scores(part, slopes) for part in pieces(rows, len(rows) // 200)]
+        )
+        return rows[np.argsort(sign * scores.round(12), kind="stable")]
+
+    rising = ranked(drawn)
+    middle = max(0, len(rising) - count) // 2
+    chosen = {"easy": rising, "median": rising[middle:], "hard": rising[::-1]}
+    steps = min(MOST_STEPS, FEWEST_STEPS + 5 * len(model.space.positions))
+    for label, sign in () if allowed.is_listed else (("easy", 1), ("hard", -1)):
+        cost = partial(model.scores, slopes=sign * slopes)
+        best = allowed.descend(chosen[label][: max(CLIMBERS, count)], cost, steps, TRIES)
+        chosen[label] = ranked(allowed.around(best, TRIES), sign)
+    chosen = {label: rows[:count] for label, rows in chosen.items()}
+    chosen |= {"next": _most_telling(model, drawn, count), "random": drawn[:REFERENCES]}
+    labelled = [(name, o) for name, rows in chosen.items() for o in model.space.orders(rows)]
     table = pd.DataFrame([(name, written(o)) for name, o in labelled], None, ["label", "sequence"])
     return table.join(model(order for _, order in labelled))
 
 
-def _climb(model: OrderModel, best: Rows, sign: int, stream: np.random.Generator) -> Rows:
-    """As many rows as it starts from, from the lowest signed prediction up."""
-    for _ in range(FEWEST_ROUNDS + len(model.space.positions)):  # a round moves two pieces
-        varied = model.space.swapped(best.repeat(OFFSPRING, axis=0), stream)
-        met = model.space.distinct(np.concatenate([best, varied]))
-        best = met[np.argsort(sign * model.scores(met).round(12), kind="stable")[: len(best)]]
-    return best
+def aimed(slopes: Floats, model: OrderModel, allowed: Allowed) -> Floats:
+    """To design a grouping alone, the search is blind to the order, which so stays random."""
+    return slopes * model.of_the_grouping if allowed.vary == "grouping" else slopes
 
 
 def _most_telling(model: OrderModel, rows: Rows, count: int) -> Rows:

@@ -1,4 +1,4 @@
-"""Predicts a sequence's final error from a few runs, knowing only which tasks came where.
+"""Predicts a sequence's final error from which tasks or classes came where, even with few runs.
 
 It is a Gaussian process on each order's mean error, whose covariance is a weighted sum of
 
@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from forgetscope.analysis.order_features import OF_THE_GROUPING, Kinship, OrderFeatures
 from forgetscope.analysis.order_space import OrderSpace
 from forgetscope.core.errors import UserError
 from forgetscope.core.seeding import numpy_stream
@@ -24,18 +25,23 @@ from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.task import Order, written
 
 FEWEST_ORDERS = 3
-MOST_PAIRED = 30  # more pieces have too many pairs to learn
-WEIGHTINGS, CONCENTRATION = 512, 0.5
+MOST_ORDERS = 3000  # are fitted on, since the time goes with their cube
+WEIGHTINGS, CONCENTRATION, REFINEMENTS = 512, 0.5, 12
 VALUES_KEPT, ORDERS_AT_ONCE = 2**24, 150
 NO_MISFIT = 1e-30  # keeps the evidence of constant errors finite
 
 
 class OrderModel:
-    def __init__(self, runs: Mapping[Order, Sequence[float]]) -> None:
+    def __init__(
+        self, runs: Mapping[Order, Sequence[float]], kinship: Kinship | None = None
+    ) -> None:
         """`runs` are each order's final errors. Only orders of the commonest length are used."""
         done = [order for order in runs if len(runs[order])]
         self.length = max(Counter(map(len, done)).items(), key=lambda c: c[::-1], default=(0,))[0]
         self.orders = sorted((order for order in done if len(order) == self.length), key=written)
+        if len(self.orders) > MOST_ORDERS:
+            kept = numpy_stream("fitted orders").permutation(len(self.orders))[:MOST_ORDERS]
+            self.orders = [self.orders[place] for place in sorted(kept)]
         if (count := len(self.orders)) < FEWEST_ORDERS:
             raise UserError(
                 f"predicting needs runs of {FEWEST_ORDERS} or more orders of one length, "
@@ -47,24 +53,23 @@ class OrderModel:
         self._means, self._repeats = self._runs[["mean", "size"]].to_numpy(float).T
 
         stream = numpy_stream("order model")
-        typical = _features(self.space, self.space.random_rows(200, stream))
+        self._features = OrderFeatures(self.space, kinship)
+        typical = self._features(self.space.random_rows(200, stream))
         spreads = {name: group.var(axis=0).sum() for name, group in typical.items()}
         self._scales = {name: spread**-0.5 for name, spread in spreads.items() if spread > 1e-9}
+        self._centres = {name: typical[name].mean(axis=0) for name in self._scales}
         self._known = self._described(self.space.rows(self.orders))
         kernels = _kernels(self._known, self._known)
         weights = stream.dirichlet([CONCENTRATION] * (len(kernels) + 2), WEIGHTINGS)
         weights[:, -2] += 1e-4  # so that every covariance can be inverted
-        if (most := max(1, VALUES_KEPT // count**2)) < WEIGHTINGS:
-            # Many orders leave few weightings in doubt, and small parts of them find those quickly.
-            parts = _parts(stream.permutation(count))
-            evidence = [_evidence(*self._fit(kernels, weights, p)[2:], len(p)) for p in parts]
-            weights = weights[np.argsort(-np.sum(evidence, axis=0), kind="stable")[:most]]
+        if WEIGHTINGS * count**2 > VALUES_KEPT:  # many orders leave little doubt of the weights
+            weights = self._likeliest(kernels)
         self._weights = weights
-        fit = self._fit(kernels, weights, np.arange(count))
+        fit = self._fit(kernels, weights)
         self._inverses, self._duals, self._volumes, self._misfits = fit
         self._shares = special.softmax(_evidence(self._volumes, self._misfits, count))
         duals = (self._shares * weights[:, :-2].T) @ self._duals[:, :-1]
-        self._slopes = np.concatenate(list(map(np.matmul, duals, self._known)))
+        self.slopes = np.concatenate(list(map(np.matmul, duals, self._known)))
 
     def __call__(self, orders: Iterable[Order]) -> pd.DataFrame:
         """The `predicted` final error of each, and a 95% interval for one new run of it."""
@@ -85,32 +90,65 @@ class OrderModel:
         table.insert(0, "sequence", list(map(written, self.orders)))
         return table.assign(final_error=self._means, final_error_se=self._runs["sem"])
 
-    def scores(self, rows: Rows) -> Floats:
-        """The predictions less a constant, unclipped. It is quick enough for a search."""
-        return np.concatenate([np.hstack(self._described(p)) @ self._slopes for p in _parts(rows)])
+    def scores(self, rows: Rows, slopes: Floats | None = None) -> Floats:
+        """The predictions less a constant, unclipped. `slopes` may have a line for each row."""
+        if slopes is not None:
+            return np.asarray((np.hstack(self._described(rows)) * slopes).sum(axis=-1))
+        return np.concatenate([self.scores(part, self.slopes) for part in _parts(rows)])
+
+    @property
+    def of_the_grouping(self) -> Floats:
+        """1 for each slope that the order of the tasks does not touch, and else 0."""
+        is_kept = [name in OF_THE_GROUPING for name in self._scales]
+        return np.repeat(is_kept, [group.shape[1] for group in self._known]).astype(float)
+
+    def plausible_slopes(self, count: int, stream: np.random.Generator) -> Floats:
+        """Draws from the posterior at the likeliest weighting, by Matheron's rule."""
+        best, known = self._shares.argmax(), np.hstack(self._known)
+        *weights, peculiar, noise = self._weights[best] * self._misfits[best] / len(known)
+        variances = np.repeat(weights, [group.shape[1] for group in self._known])
+        prior = stream.normal(0, np.sqrt(variances), (count, len(variances)))
+        noises = stream.normal(0, np.sqrt(peculiar + noise / self._repeats), (count, len(known)))
+        duals = (prior @ known.T + noises) @ self._inverses[best, :-1, :-1]
+        return np.asarray(
+            self.slopes + prior - duals @ known * variances * len(known) / self._misfits[best]
+        )
 
     def doubt(self, rows: Rows) -> tuple[Floats, float]:
         """The posterior covariance, and the variance that a run adds, at the mean weighting."""
         new, weights = self._described(rows), self._shares @ self._weights
-        everyone = np.arange(len(self.orders))
-        inverse = self._fit(_kernels(self._known, self._known), weights[None], everyone)[0][0]
+        inverse = self._fit(_kernels(self._known, self._known), weights[None])[0][0]
         across = _bordered(np.tensordot(weights[:-2], _kernels(new, self._known), 1))
         prior = np.tensordot(weights[:-2], _kernels(new, new), 1)
         return prior - across @ inverse @ across.T, weights[-2:].sum()
 
     def _described(self, rows: Rows) -> list[Floats]:
         """Scaled so that each group varies equally over random orders."""
-        features = _features(self.space, rows)
-        return [features[name] * scale for name, scale in self._scales.items()]
+        features = self._features(rows)
+        return [(features[name] - self._centres[name]) * by for name, by in self._scales.items()]
 
-    def _fit(
-        self, kernels: Floats, weights: Floats, part: Rows
-    ) -> tuple[Floats, Floats, Floats, Floats]:
+    def _likeliest(self, kernels: Floats) -> Floats:
+        """MacKay's fixed point: each weight grows by what it explains, over what it should."""
+        weights = np.append(np.full(len(kernels), 0.5 / len(kernels)), [0.25, 0.25])
+        for _ in range(REFINEMENTS):
+            [inverse], [duals], _, [misfit] = self._fit(kernels, weights[None])
+            inverse, duals, noises = (
+                inverse[:-1, :-1],
+                duals[:-1],
+                np.array([1 + 0 * self._repeats, 1 / self._repeats]),
+            )
+            explained = np.append(kernels @ duals @ duals, noises @ duals**2)
+            expected = np.append(np.tensordot(kernels, inverse), noises @ inverse.diagonal())
+            weights = weights * explained / expected.clip(NO_MISFIT) * len(duals) / misfit
+            weights = (weights / max(weights.sum(), NO_MISFIT)).clip(1e-4)
+        return weights[None]
+
+    def _fit(self, kernels: Floats, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """By weighting: the kriging matrix's inverse, duals, log-determinant and misfit."""
-        each, errors = np.arange(len(part)), np.append(self._means[part] - self._means[0], 0)
+        each, errors = np.arange(len(self._means)), np.append(self._means - self._means[0], 0)
         matrices = np.ones((len(weights), len(errors), len(errors)))
-        matrices[:, :-1, :-1] = np.tensordot(weights[:, :-2], kernels[:, part[:, None], part], 1)
-        matrices[:, each, each] += weights[:, -2:-1] + weights[:, -1:] / self._repeats[part]
+        matrices[:, :-1, :-1] = np.tensordot(weights[:, :-2], kernels, 1)
+        matrices[:, each, each] += weights[:, -2:-1] + weights[:, -1:] / self._repeats
         matrices[:, -1, -1] = 0  # a border of ones leaves the level free
         inverses = np.asarray(np.linalg.inv(matrices), np.float64)
         duals = inverses @ errors
@@ -129,38 +167,6 @@ class OrderModel:
         noise = weights[:, -2:-1] + weights[:, -1:] * kept
         variances = (doubt + noise) * self._misfits[:, None] / (count - 1) + scatter * (1 - kept)
         return _mixture(self._shares[:, None], means, variances, count)
-
-
-def _features(space: OrderSpace, rows: Rows) -> dict[str, Floats]:
-    """Each group has a line for each row. They were chosen on replay methods with Fashion-MNIST.
-
-    There, a term for each piece at each position, or for each pair of neighbours, only did harm.
-    """
-    count, position = len(space.pieces), np.arange(space.length, dtype=np.float64)
-    used = np.arange(len(rows))[:, None], rows[:, : len(space.positions)]
-
-    def by_piece(of_position: Floats) -> Floats:
-        sums = np.zeros((len(rows), count, *of_position.shape[1:]))
-        np.add.at(sums, used, of_position[space.positions])  # a task may recur
-        return sums
-
-    at = np.eye(space.length)
-    features = {
-        "present": by_piece(np.ones(space.length)),
-        "first": by_piece(at[0]),
-        "last": by_piece(at[-1]),
-        "lateness": by_piece(position - position.mean()),
-    }
-    if count > MOST_PAIRED:
-        return features
-    grid, gap = by_piece(at), position - position[:, None]
-    of_pairs = {
-        "precedence": grid @ (gap > 0) @ grid.mT,
-        "distance": grid @ np.abs(gap) @ grid.mT,
-        "together": grid @ grid.mT,
-        "lateness, given the last": features["last"][:, :, None] * features["lateness"][:, None],
-    }
-    return features | {name: pairs.reshape(-1, count**2) for name, pairs in of_pairs.items()}
 
 
 def _parts(rows: Rows) -> list[Rows]:

@@ -6,7 +6,7 @@ The pieces are classes if the given orders regroup them, and otherwise whole tas
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -49,11 +49,15 @@ class OrderSpace:
             return rows
         rows = np.empty((0, len(self._row)), np.intp)
         while len(rows) < count:
-            drawn = np.tile(self._row, (count, 1))
-            for columns in self._kinds == np.unique(self._kinds)[:, None]:
-                drawn[:, columns] = stream.permuted(drawn[:, columns], axis=1)
-            rows = self.distinct(np.concatenate([rows, drawn]))
+            rows = self.distinct(np.concatenate([rows, self.shuffled(count, stream)]))
         return rows[:count]
+
+    def shuffled(self, count: int, stream: np.random.Generator) -> Rows:
+        """With their tails. Some may be the same."""
+        drawn = np.tile(self._row, (count, 1))
+        for columns in self._kinds == np.unique(self._kinds)[:, None]:
+            drawn[:, columns] = stream.permuted(drawn[:, columns], axis=1)
+        return drawn
 
     def every(self, most: int) -> Rows | None:
         """Or none, if there are more than that."""
@@ -69,13 +73,33 @@ class OrderSpace:
                 return None
         return np.array(rows)
 
-    def swapped(self, rows: Rows, stream: np.random.Generator) -> Rows:
-        """Each with one piece in use traded for another, which may be of its tail."""
+    def swapped(self, rows: Rows, stream: np.random.Generator, among: Sequence[int] = ()) -> Rows:
+        """Each with one piece in use, or one `among` these, traded for another."""
         each, varied = np.arange(len(rows)), rows.copy()
         here = stream.integers(len(self.positions), size=len(rows))
+        if among:
+            here = (rows == stream.choice(among, (len(rows), 1))).argmax(axis=1)
         there = (stream.random(rows.shape) + (self._kinds == self._kinds[here, None])).argmax(1)
         varied[each, here], varied[each, there] = rows[each, there], rows[each, here]
         return varied
+
+    def reordered(self, rows: Rows, stream: np.random.Generator) -> Rows:
+        """Each with two of its tasks traded, if they are of one size."""
+        starts, sizes = np.cumsum([0, *self._sizes]), np.array(self._sizes)
+        a, b = stream.integers(self.length, size=(2, len(rows), 1))
+        is_alike = (sizes[a] == sizes[b]) & (self._kinds[starts[a]] == self._kinds[starts[b]])
+        position, shift = self.places(rows.shape[1]), (starts[b] - starts[a]) * is_alike
+        columns = np.arange(rows.shape[1]) + shift * (position == a) - shift * (position == b)
+        return np.take_along_axis(rows, columns, axis=1)
+
+    def places(self, width: int) -> Rows:
+        """The position of each column's task. That of the tail is past the last."""
+        return np.pad(self.positions, (0, width - len(self.positions)), constant_values=self.length)
+
+    def piece_with(self, number: int) -> int | None:
+        """The first that holds this class."""
+        held = ((p,) if self.regroups else self._tasks[str(p)].classes for p in self.pieces)
+        return next((piece for piece, own in enumerate(held) if number in own), None)
 
     def placements(self, rows: Rows) -> Rows:
         """A number for each piece in use at its position. They are equal for equal orders."""

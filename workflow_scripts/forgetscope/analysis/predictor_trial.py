@@ -8,11 +8,12 @@ from forgetscope.analysis.order_model import OrderModel
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.analysis.statistics import correlate
 from forgetscope.analysis.uneven import ceiling
-from forgetscope.config.sets import FEWEST_SEQUENCES, LEFT_OUT, SETS
+from forgetscope.config.sets import FEWEST_SEQUENCES, LEFT_OUT, SAMPLED, SETS
 from forgetscope.config.study import Cell
 from forgetscope.core.tables import matching
 from forgetscope.properties.books import Books
-from forgetscope.tasks.task import task_set_of
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import task_set_of, written
 
 POINT_COLUMNS = [
     *(*SEQUENCE, "task_set", "predicted", "from_properties"),
@@ -60,21 +61,26 @@ def score_table(predictions: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFra
     return pd.DataFrame(rows, columns=SCORE_COLUMNS)
 
 
-def left_out_table(cell: Cell, model: OrderModel) -> pd.DataFrame:
-    """The model of few runs is tried on the runs that there are, since new ones may cost hours."""
-    points = model.left_out().assign(**cell.names, set=LEFT_OUT, task_set="")
-    return points.reindex(columns=[*POINT_COLUMNS, "ci_low", "ci_high"])
+def trial_of(cell: Cell, model: OrderModel, measures: pd.DataFrame, pool: Pool) -> pd.DataFrame:
+    """On the cell's new `fresh_random` runs. With none, each order is left out in turn."""
+    fresh = hardness.hardness_table(matching(measures, set="fresh_random"))
+    fresh = fresh[~fresh["sequence"].isin(map(written, model.orders))].reset_index(drop=True)
+    if len(fresh) >= FEWEST_SEQUENCES:
+        points = fresh.join(model(map(pool.order, fresh["sequence"])))
+    else:
+        points = model.left_out().assign(**cell.names, set=LEFT_OUT)
+    return points.assign(task_set="").reindex(columns=[*POINT_COLUMNS, "ci_low", "ci_high"])
 
 
-def left_out_score(points: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFrame:
-    """Of one cell. `covered` is the share of its orders that lie within their intervals."""
-    runs = measures[measures["sequence"].isin(points["sequence"])].drop_duplicates(
-        ["sequence", "seed"]
-    )
-    covered = points["final_error"].between(
-        points["ci_low"] - ROUNDING, points["ci_high"] + ROUNDING
-    )
+def trial_score(points: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFrame:
+    """Of one cell. `covered` is the share of what lies within its interval."""
     row = dict(points.iloc[0][[*CELL, "set", "task_set"]])
+    own = measures[measures["set"].isin(SAMPLED if row["set"] == LEFT_OUT else [row["set"]])]
+    runs = own.drop_duplicates(["sequence", "seed"]).merge(
+        points[["sequence", "ci_low", "ci_high"]]
+    )
+    held = points if row["set"] == LEFT_OUT else runs  # an interval is for a mean, or for one run
+    covered = held["final_error"].between(held["ci_low"] - ROUNDING, held["ci_high"] + ROUNDING)
     row |= correlate(points["predicted"], points["final_error"])
     row |= {"ceiling": ceiling(by_seed(runs, "final_error").to_numpy()), "covered": covered.mean()}
     return pd.DataFrame([row], columns=[*SCORE_COLUMNS, "covered"])

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from forgetscope.config.sets import PREDICTOR_SETS
 from forgetscope.core.errors import at_key
 from forgetscope.cost.backbones import backbone_seconds
 from forgetscope.cost.cells import blocks_of, cell_seconds
@@ -75,8 +74,8 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
             purposes[": tuning"] = ["tuning"]
         if cell.properties:
             purposes[": properties"] = [cell.validation_set]
-        if study.predictor and cell in plan.by_properties:
-            purposes[": predictor"] = PREDICTOR_SETS
+        if study.predictor and cell in plan.predictable and plan.trial_sets(cell):
+            purposes[": predictor"] = plan.trial_sets(cell)
         for purpose, sets in purposes.items():
             data = data_for(sets[0], cell.recipe, datasets[cell.dataset])
             blocks, seeds = blocks_of(plan, cell, data, sets), len(plan.seeds(cell, sets[0]))

@@ -12,7 +12,7 @@ from forgetscope.cost.memory import check_memory
 from forgetscope.data.dataset import Outline
 from forgetscope.networks.kernels.native import CompilerError, try_compiler
 from forgetscope.outside.driving import check_program
-from forgetscope.planning.checks import check
+from forgetscope.planning.checks import check, check_designers
 from forgetscope.planning.outside import numbering_warnings
 from forgetscope.planning.plan import Plan
 
@@ -25,6 +25,7 @@ def preflight(plan: Plan, cache: Path, trains_here: bool) -> Iterator[str]:
         if trains_here:
             check_memory(plan, name, outline)
         yield from numbering_warnings(plan.study, name, outline.classes)
+    check_designers(plan, outlines)
     for cell in plan.study.cells:
         if trains_here and isinstance(entry := cell.recipe.learner, UsersCommand):
             with at_key(plan.key_of(cell)):

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from forgetscope.config.datasets import LARGEST_SIDE, DatasetEntry
 from forgetscope.config.limits import (
+    SEARCHED,
     SEEDS,
     VARIATIONAL_DRAWS,
     SampleCount,
@@ -15,7 +16,7 @@ from forgetscope.config.limits import (
     TaskList,
     at_most,
 )
-from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Whole
+from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Whole, added
 from forgetscope.config.sets import PredictorSettings, SequenceSettings, SetSizes, TuningSettings
 from forgetscope.core.errors import suggest
 
@@ -69,6 +70,13 @@ class DesignSettings(Section):
     distinct_classes: bool = False
     task_set: TaskList = Field(default_factory=list)
     seed: Whole = 0
+    seeds: SeedCount | None = added()
+    # These are for the model of orders.
+    budget: Annotated[Whole, at_most(SEARCHED)] = added(0)
+    vary: Literal["both", "grouping", "order"] = added("both")
+    first: list[str] = added([])
+    together: list[list[str]] = added([])
+    apart: list[list[str]] = added([])
 
 
 class Overrides(Section):
@@ -85,6 +93,7 @@ class Overrides(Section):
 class SettingEntry(Overrides):
     dataset: str | None = None  # if all its cells are finished runs
     scenario: Scenario = "task"
+    designed_by: str | None = None
     algorithms: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)]
 
 

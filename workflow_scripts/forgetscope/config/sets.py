@@ -20,7 +20,7 @@ from forgetscope.config.section import Name, Section, Whole, added
 
 EXTREMES = ("high", "low", "standard")
 FEWEST_SEQUENCES = 3  # for a correlation
-RESERVED_SEEDS, FRESH_SEEDS, TUNING_SEEDS = 1_000_000, 2_000_000, 3_000_000
+RESERVED_SEEDS, FRESH_SEEDS, TUNING_SEEDS, SEARCH_SEEDS = range(10**6, 5 * 10**6, 10**6)
 
 
 def _count_or_all(given: Any, as_count: ValidatorFunctionWrapHandler) -> Any:
@@ -61,6 +61,7 @@ class PredictorSettings(Section):
     sequences: Annotated[SequenceCount, Field(ge=3)] = 60
     task_sets: TaskSetCount = 3
     seed: Whole = 0
+    seeds: SeedCount | None = added()
 
 
 class TuningSettings(Section):

@@ -88,6 +88,7 @@ class Cell(Section):
     validation_seeds: int
     title: str | None = added()
     tune: Grid = added({})  # then `recipe` is its first candidate
+    designed_by: tuple[str, str] | None = added()  # another cell, whose proposals it trains
 
     @property
     def is_ours(self) -> bool:
@@ -339,7 +340,13 @@ def _cell(
         validation_seeds=validations,
         title=algorithm.title,
         tune=algorithm.tune,
+        designed_by=None if is_command else _designer(setting.designed_by, key, algorithm.name),
     )
+
+
+def _designer(given: str | None, setting: str, algorithm: str) -> tuple[str, str] | None:
+    its_setting, _, name = (given or algorithm).rpartition("/")
+    return None if (own := (its_setting or setting, name)) == (setting, algorithm) else own
 
 
 def _to_command(sizes: dict[str, int], levels: Iterable[Section]) -> dict[str, int]:

@@ -18,7 +18,7 @@ _OF_A_DATASET = r"(parts/[^/]+/)?(source|(classes|include_tasks|columns|splits)/
 # Where names stand, with # for an item of a list. YAML would read no as false, and 1.10 as 1.1.
 NAMES = re.compile(
     r"study|data_dir|studies/[^/]+/"
-    rf"(extends|{_SEQUENCES}|datasets/[^/]+/({_OF_A_DATASET}|{_SEQUENCES})"
+    rf"(extends|design/(task_set|first|together|apart)(/.*)?|{_SEQUENCES}|datasets/[^/]+/({_OF_A_DATASET}|{_SEQUENCES})"
     r"|settings/[^/]+/(dataset|algorithms/[^/]+/(title|(command|numbering)/#|env/.*)))"
 )
 # Anywhere: YAML would read 010 as 8, 1:30 as 90, and 2026-05-01 as a date.

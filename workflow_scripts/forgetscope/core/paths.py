@@ -51,6 +51,7 @@ FILES = {
     "cell_scores": "runs/{setting}/{algorithm}/scores.csv",
     "relabelled_cell_scores": "runs/{setting}/{algorithm}/relabelled.npz",
     "designed": "design/{setting}/{algorithm}/orders.csv",
+    "search": "design/{setting}/{algorithm}/search.csv",
     "custom": "design/{setting}/{algorithm}/custom.csv",
     "classes": "design/{setting}/{algorithm}/classes.json",
     "figure": "figures/{stem}.{extension}",

@@ -16,7 +16,9 @@ TEXT_COLUMNS = (
 # Only in a table that has the key's column: elsewhere a user's property may have such a name.
 TEXT_BESIDE = {
     "class_0": re.compile(r"classes|cut|class_\d+"),
-    "algorithm": re.compile(r"title|edge|disparity_task|(overall_)?(best|worst)_sequence"),
+    "algorithm": re.compile(
+        r"title|designed_by|edge|disparity_task|(overall_)?(best|worst)_sequence"
+    ),
     "library": re.compile(r"place"),
     "p_adjusted": re.compile(r"better"),
 }

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from forgetscope.analysis.design import listed_order, propose
-from forgetscope.analysis.models import order_model, proposed_for
+from forgetscope.analysis.models import Sources, proposed_for
 from forgetscope.analysis.predictor import Predictor
-from forgetscope.analysis.predictor_trial import left_out_score, left_out_table
+from forgetscope.analysis.predictor_trial import trial_score
 from forgetscope.config.schema import DesignSettings
-from forgetscope.config.study import Cell
+from forgetscope.config.sets import LEFT_OUT
+from forgetscope.config.study import Cell, Study
 from forgetscope.core.errors import at_key
-from forgetscope.core.paths import has_data
+from forgetscope.core.paths import StudyFolder
 from forgetscope.core.seeding import numpy_stream
 from forgetscope.core.tables import matching
 from forgetscope.outside.naming import spelled_order
@@ -53,17 +54,26 @@ class ByProperties:
 
 
 class ByOrders:
-    def __init__(self, cell: Cell, measures: pd.DataFrame, pool: Pool) -> None:
-        self.cell, self.pool, self._measures = cell, pool, matching(measures, **cell.names)
-        self._model = order_model(measures, cell, pool)
+    def __init__(
+        self, cell: Cell, measures: pd.DataFrame, folder: StudyFolder, study: Study
+    ) -> None:
+        self.cell, self.pool = cell, Pool.read(folder, cell.dataset)
+        self._measures, sources = matching(measures, **cell.names), Sources.of(study, cell)
+        is_searched = sources.search and folder.path("search", **cell.names).exists()
+        self._model = sources._replace(search=is_searched).model(folder, measures, cell)
 
     def predict(self, spelled: Sequence[Sequence[str]]) -> pd.DataFrame:
-        orders = [spelled_order(self.pool, own, has_data(self.cell.dataset)) for own in spelled]
+        orders = [spelled_order(self.pool, own) for own in spelled]
         with at_key(f"{self.cell.setting}/{self.cell.algorithm}"):
             table = self._model(orders)
         others = self._model(self._model.space.random(COMPARED, numpy_stream("percentile")))
         easier = np.less.outer(others["predicted"].to_numpy(), table["predicted"].to_numpy())
-        score = left_out_score(left_out_table(self.cell, self._model), self._measures)
+        points = self._model.left_out().assign(**self.cell.names, set=LEFT_OUT, task_set="")
+        # A search's orders are extreme, and so would flatter it.
+        score = trial_score(
+            points[points["sequence"].isin(self._measures["sequence"])], self._measures
+        )
+        score["n"] = len(points)
         return table.assign(
             sequence=list(map(written, orders)),
             percentile=100 * easier.mean(axis=0),
@@ -71,4 +81,5 @@ class ByOrders:
         )
 
     def design(self, settings: DesignSettings) -> pd.DataFrame:
-        return proposed_for(self.cell, self._model, settings)
+        proposed = proposed_for(self.cell, self._model, self.pool, settings)
+        return proposed[proposed["label"] != "random"]

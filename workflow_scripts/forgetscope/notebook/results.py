@@ -21,6 +21,7 @@ from forgetscope.config.study import Cell, Study
 from forgetscope.config.yaml_files import read_yaml
 from forgetscope.core.errors import UserError, suggest
 from forgetscope.core.paths import CACHE, PUBLISHED, TABLES, StudyFolder
+from forgetscope.core.progress import speaking
 from forgetscope.core.tables import matching
 from forgetscope.notebook.forecasts import ByOrders, ByProperties
 from forgetscope.planning.freshness import outdated
@@ -30,7 +31,6 @@ from forgetscope.properties.books import Books
 from forgetscope.properties.description import of_function, space_in
 from forgetscope.properties.scores import Scorebook, name_of
 from forgetscope.runtime.provenance import Provenance
-from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.titles import sequence_title
 
 if TYPE_CHECKING:
@@ -149,11 +149,16 @@ class Results:
     ) -> pd.DataFrame:
         """Proposed sequences with their predicted errors. `options` are the keys of `design`."""
         settings, parts = parse(DesignSettings, options, "design"), []
+        if settings.budget:
+            raise UserError(
+                "design.budget: `Results` trains nothing. Give it in the study's config."
+            )
         forecasts = self._forecasts(setting, algorithm)
         check_shaping(self._study, [own.cell for own in forecasts], settings)
         self._outdated(own.cell for own in forecasts)
         for own in forecasts:
-            proposed = own.design(settings)
+            with speaking():
+                proposed = own.design(settings)
             proposed["name"] = [sequence_title(own.pool, text) for text in proposed["sequence"]]
             parts.append(proposed.assign(**own.cell.names)[[*CELL, *proposed.columns]])
         return pd.concat(parts, ignore_index=True)
@@ -175,7 +180,7 @@ class Results:
         for cell in asked:
             kind = model_for(self._study, cell)
             if kind == "orders" and measures is not None:
-                found.append(ByOrders(cell, measures, Pool.read(self._folder, cell.dataset)))
+                found.append(ByOrders(cell, measures, self._folder, self._study))
             elif kind and curves is not None and len(own := matching(curves, **cell.names)):
                 repeats = self._study.datasets[cell.dataset].sequences.repeats
                 found.append(

@@ -93,9 +93,9 @@ def _cut(orders: list[list[list[int]]], classes: int) -> str:
     return cuts.pop() if len(cuts) == 1 and is_whole else ""
 
 
-def spelled_order(pool: Pool, words: Sequence[str], has_data: bool) -> Order:
+def spelled_order(pool: Pool, words: Sequence[str]) -> Order:
     """As a user writes it, in a setting that may have no dataset."""
-    if has_data or pool.cut:
+    if pool.cut or not pool.is_logged:
         return Speller(pool, repeats=True).order(words, "sequence")
     for name in map(plain_task, words):
         if name not in pool.named:

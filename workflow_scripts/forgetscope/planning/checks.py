@@ -1,12 +1,14 @@
 """Mistakes that only the data can reveal."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from forgetscope.analysis.design import check_design
+from forgetscope.analysis.order_limits import Allowed
+from forgetscope.analysis.order_space import OrderSpace
 from forgetscope.config.methods import UsersCommand
 from forgetscope.config.properties import OwnProperty
-from forgetscope.config.sets import SETS
+from forgetscope.config.sets import SAMPLED, SETS
 from forgetscope.config.study import Cell, Recipe
 from forgetscope.core.errors import UserError, at_key, suggest
 from forgetscope.core.paths import RUN
@@ -38,9 +40,18 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
         drawn = {s: list(draw(s, pool, **plan.draw(name, s, n))) for s, n in sizes.items()}
         drawn["imported"] = list(map(pool.order, imported))
         unlisted = not pool.lists_all(written(order) for own in drawn.values() for order in own)
-        for cell in plan.by_properties if plan.study.design else ():
-            if cell.dataset == name:
+        for cell in (c for c in plan.designing if plan.study.design and c.dataset == name):
+            if cell in plan.by_properties:
                 check_design(pool, **plan.design(cell))
+            elif plan.study.design:
+                own = [
+                    o
+                    for s, n in cell.sizes.items()
+                    if s in SAMPLED
+                    for o in drawn[s][: None if SETS[s].whole else n]
+                ]
+                if len({len(order) for order in own}) == 1:
+                    Allowed(OrderSpace(own), plan.study.design, pool).random(1)
         for key, own in plan.study.properties[name].items():
             with at_key(f"properties.{key}"):
                 _check_property(key, own, pool, unlisted, repeats)
@@ -63,6 +74,16 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
                 _check_recipe(key, recipe, outline, orders)
             if cell.properties:
                 _check_validation(key, cell.recipe, outline, unlisted)
+
+
+def check_designers(plan: Plan, outlines: Mapping[str, Outline]) -> None:
+    for cell in plan.designed:
+        ours, theirs = (outlines.get(own.dataset) for own in (cell, plan.designer(cell)))
+        if cell.designed_by and ours and theirs and Pool.of(ours) != Pool.of(theirs):
+            raise UserError(
+                f"{plan.key_of(cell)}: the dataset {cell.dataset} has other classes or tasks than "
+                f"{plan.designer(cell).dataset}, so it cannot take the orders of `designed_by`."
+            )
 
 
 def _check_outside(plan: Plan, name: str, pool: Pool) -> list[str]:

@@ -11,12 +11,13 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-from forgetscope.analysis.models import check_shaping, model_for
+from forgetscope.analysis.models import OF_ORDERS, Sources, check_shaping, model_for
 from forgetscope.config.loading import study_of
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.revisions import REVISIONS
 from forgetscope.config.schema import Config, DesignSettings
 from forgetscope.config.sets import (
+    FRESH_SEEDS,
     PREDICTOR_SETS,
     SAMPLED,
     SETS,
@@ -24,7 +25,7 @@ from forgetscope.config.sets import (
     PredictorSettings,
 )
 from forgetscope.config.study import Cell, Study
-from forgetscope.core.errors import at_key
+from forgetscope.core.errors import UserError, at_key, suggest
 from forgetscope.core.paths import RUN
 from forgetscope.core.storage import digest, write_text
 from forgetscope.planning.imports import Import, fingerprint
@@ -58,8 +59,18 @@ class Plan(BaseModel):
             | {"probe_weights": weights, "revisions": REVISIONS}
         )
         check_size(plan)
-        check_shaping(study, plan.predictable, study.design or DesignSettings())
+        check_shaping(study, plan.designing, study.design or DesignSettings())
+        plan._check_designers()
         return plan
+
+    def _check_designers(self) -> None:
+        known = {f"{cell.setting}/{cell.algorithm}" for cell in self.designing}
+        for cell in (cell for cell in self.study.cells if cell.designed_by):
+            if (name := "/".join(cell.designed_by or ())) not in known:
+                raise UserError(
+                    f"studies.{self.study.name}.settings.{cell.setting}.designed_by: no cell "
+                    f"'{name}' proposes orders of its own. {suggest(name, sorted(known))}"
+                )
 
     def freeze(self, folder: Path) -> Path:
         """Named by its contents, so that no later run changes it under this one's jobs."""
@@ -185,12 +196,42 @@ class Plan(BaseModel):
     def by_properties(self) -> list[Cell]:
         return [cell for cell in self.predictable if model_for(self.study, cell) == "properties"]
 
+    @cached_property
+    def designing(self) -> list[Cell]:
+        return [cell for cell in self.predictable if not cell.designed_by]
+
+    @cached_property
+    def designed(self) -> list[Cell]:
+        """Those that propose, and those that train another's proposals."""
+        return [cell for cell in self.study.cells if cell.designed_by or cell in self.designing]
+
+    def designer(self, cell: Cell) -> Cell:
+        return self.cells[cell.designed_by] if cell.designed_by else cell
+
+    def trial_sets(self, cell: Cell) -> list[str]:
+        """That the target `predictor` trains. With none, each order is left out in turn."""
+        if cell in self.by_properties:
+            return PREDICTOR_SETS
+        return ["fresh_random"] if cell.is_ours and "random" in cell.sizes else []
+
+    def searching(self, cell: Cell) -> Slice:
+        settings = self.design(cell)["settings"]
+        return {
+            "settings": {key: value for key, value in settings.items() if key != "count"},
+            "recipe": cell.recipe,
+            "grid": cell.tune,
+        }
+
     def design(self, cell: Cell) -> Slice:
         settings = self.study.design or DesignSettings()
         if cell not in self.by_properties:
-            return {"settings": settings.model_dump(include={"count", "seed"})}
+            own = settings.model_dump(exclude={"length", "distinct_classes", "seeds"})
+            return {"settings": own, "sources": Sources.of(self.study, cell)}
         length = settings.length or self.study.datasets[cell.dataset].sequences.length
-        fixed = settings.model_copy(update={"length": None if length == "all" else length})
+        fixed = DesignSettings(
+            **settings.model_dump(exclude={*OF_ORDERS, "seeds"})
+            | {"length": None if length == "all" else length}
+        )
         return {"settings": fixed, "length": length}
 
     def size(self, cell: Cell, set_name: str) -> int | None:
@@ -211,6 +252,9 @@ class Plan(BaseModel):
         kind = SETS[set_name]
         count = cell.validation_seeds if kind.validation else cell.seeds
         count = self.study.tuning.seeds if set_name == "tuning" else count
+        if kind.first_seed == FRESH_SEEDS:
+            section = self.study.design if set_name == "designed" else self.study.predictor
+            count = (section and section.seeds) or count
         return range(kind.first_seed, kind.first_seed + count)
 
     def blocks(self, cells: Iterable[Cell], sets: Collection[str] = ()) -> list[Slice]:

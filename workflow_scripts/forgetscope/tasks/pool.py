@@ -56,6 +56,7 @@ class Pool:
     tasks: list[UnitTask]  # none with a cut, since there are too many to list
     cut: Sequence[int] = ()  # how many classes each task has
     test_sizes: Mapping[int, int] = field(default_factory=dict, compare=False)  # if from a table
+    is_logged: bool = False  # it has no dataset, but only the tasks that some runs name
 
     @classmethod
     def of(cls, data: Dataset | Outline) -> Self:
@@ -68,15 +69,15 @@ class Pool:
     def of_table(cls, table: pd.DataFrame) -> Self:
         """With no dataset, a task may have any name, and every class counts as one test example."""
         names, sizes, tasks = {}, {}, []
-        named = task_named if "test_0" in table else UnitTask
+        is_logged = "test_0" not in table
         for row in table.to_dict("records"):
             classes = task_named(row.get("classes", row["task"])).classes
-            tasks.append(named(row["task"], classes))
+            tasks.append((UnitTask if is_logged else task_named)(row["task"], classes))
             for label, number in enumerate(classes):
                 names[number] = row[f"class_{label}"]
                 sizes[number] = int(row.get(f"test_{label}", 1))
         cut = list(map(int, table["cut"].iloc[0].split())) if "cut" in table else ()
-        return cls(dict(sorted(names.items())), [] if cut else tasks, cut, sizes)
+        return cls(dict(sorted(names.items())), [] if cut else tasks, cut, sizes, is_logged)
 
     @classmethod
     def read(cls, folder: StudyFolder, dataset: str) -> Self:

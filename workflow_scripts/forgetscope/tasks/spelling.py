@@ -61,6 +61,13 @@ class Speller:
             raise UserError(f"'{spelled}' pairs a class with itself. Name different ones.")
         return task_of(sorted(numbers))
 
+    def class_number(self, spelled: str) -> int:
+        if (number := self._class(spelled)) is None:
+            raise UserError(
+                f"there is no class '{spelled}'. {suggest(spelled, self.pool.classes.values())}"
+            )
+        return number
+
     @cached_property
     def _numbers(self) -> dict[str, int]:
         names = self.pool.classes.items()
