@@ -1,6 +1,6 @@
 """Which properties a study measures, and where a user's own come from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal, get_args
 
 from forgetscope.config.plugins import UserFile
@@ -18,9 +18,15 @@ OfEmbeddings = Literal[
 OF_THE_PAPER = ("total_complexity", "sequential_heterogeneity")
 OF_DISTANCES_ALONE = ("sequential_heterogeneity", "all_pairs_heterogeneity")
 BY_DEFAULT = *get_args(OfEmbeddings), "class_overlap", "fisher_norm", "linear_probe_error", "logme"
+# By default only for class orders: the predictor of other studies would change with them.
+OF_CLASSES = (
+    *("confusion_within", "confusion_between", "neighbour_similarity", "intermediate_similarity"),
+    *("neighbour_transfer", "rising_typicality", "label_conflict", "path_length"),
+    *("first_task_hardness", "last_task_hardness"),
+)
 # Measured by training the cell's own learner, and so only on request.
 OF_A_CELL = ("single_task_error", "transfer", "interference")
-BUILT_IN = (*BY_DEFAULT, *OF_A_CELL)
+BUILT_IN = (*BY_DEFAULT, *OF_CLASSES, *OF_A_CELL)
 
 MEASURES = (
     *("final_error", "average_error", "learning_error"),
@@ -46,9 +52,14 @@ class OwnProperty(Section):
 Properties = dict[str, OwnProperty | None]  # none for a built-in one
 
 
-def is_own(name: str) -> bool:
+def is_own(name: str, replaced: Collection[str] = ()) -> bool:
+    """`replaced` are the names in OF_CLASSES that the study gives to properties of its own."""
     paper = name.removesuffix("_exact").removesuffix("_variational") in OF_THE_PAPER
-    return not paper and name not in BUILT_IN
+    return name in replaced or (not paper and name not in BUILT_IN)
+
+
+def replaced_in(by_dataset: Mapping[str, Mapping[str, object]]) -> set[str]:
+    return {name for own in by_dataset.values() for name in OF_CLASSES if own.get(name)}
 
 
 def resolve_properties(given: Mapping[str, Any], where: str, base: Properties) -> Properties:
@@ -65,12 +76,12 @@ def resolve_properties(given: Mapping[str, Any], where: str, base: Properties) -
                     f"{key}: no built-in property is called so. {suggest(name, BUILT_IN)}"
                 )
             chosen[name] = None
-        elif not is_own(name) or name.removesuffix("_se") in TAKEN_COLUMNS:
+        elif not is_own(name, OF_CLASSES) or name.removesuffix("_se") in TAKEN_COLUMNS:
             raise UserError(f"{key}: the results use this name already. Choose another.")
         else:
             chosen[name] = _own(entry, key)
-    own = sorted(set(chosen) - set(BUILT_IN))
-    return {name: chosen[name] for name in (*BUILT_IN, *own) if name in chosen}
+    ours = [name for name in BUILT_IN if name in chosen and not chosen[name]]
+    return {name: chosen[name] for name in (*ours, *sorted(chosen.keys() - ours))}
 
 
 def _own(entry: object, key: str) -> OwnProperty:

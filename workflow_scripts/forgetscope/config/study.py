@@ -23,7 +23,13 @@ from forgetscope.config.methods import (
 )
 from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.config.plugins import CODE, UserFile
-from forgetscope.config.properties import BY_DEFAULT, OF_A_CELL, Properties, resolve_properties
+from forgetscope.config.properties import (
+    BY_DEFAULT,
+    OF_A_CELL,
+    OF_CLASSES,
+    Properties,
+    resolve_properties,
+)
 from forgetscope.config.schema import StudyEntry
 from forgetscope.config.section import Section, added, parse
 from forgetscope.config.sets import (
@@ -175,9 +181,16 @@ def resolve(name: str, entry: StudyEntry) -> Study:
         key: _with_sequences(entry.datasets[key], entry.sequences)
         for key in sorted(entry.datasets, key=natural_key)
     }
-    shared = resolve_properties(entry.properties, f"{where}.properties", dict.fromkeys(BY_DEFAULT))
+    listed, ordered = (
+        resolve_properties(entry.properties, f"{where}.properties", dict.fromkeys(defaults))
+        for defaults in (BY_DEFAULT, BY_DEFAULT + OF_CLASSES)
+    )
     properties = {
-        key: resolve_properties(own.properties, f"{where}.datasets.{key}.properties", shared)
+        key: resolve_properties(
+            own.properties,
+            f"{where}.datasets.{key}.properties",
+            ordered if own.has_class_orders else listed,
+        )
         for key, own in datasets.items()
     }
     cells, places = [], {}

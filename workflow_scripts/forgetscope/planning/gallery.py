@@ -6,11 +6,12 @@ from typing import Self
 
 from forgetscope.analysis.hardness import is_described
 from forgetscope.config.figures import FIGURES, FigureKind, figure_of
-from forgetscope.config.properties import is_own
+from forgetscope.config.properties import is_own, replaced_in
 from forgetscope.config.study import Study
 from forgetscope.core.errors import UserError
 from forgetscope.core.paths import FILES, TABLES, StudyFolder
 from forgetscope.core.tables import read_table
+from forgetscope.report.labels import Titles
 
 LEADERBOARD_STEMS = ("leaderboard_accuracy", "leaderboard_error")
 ON_REQUEST = [name for name, kind in FIGURES.items() if kind.when == "requested"]
@@ -28,10 +29,10 @@ class Gallery:
     ) -> None:
         """From each setting that was trained, with its dataset and one of its sets.
 
-        `properties` are those that were measured on `random` sequences. No figure is drawn that
-        reads an `absent` table. If only some datasets' sequences are `described`, name those.
+        `properties` are the user's that were measured on `random` sequences. No figure is drawn
+        that reads an `absent` table. If only some datasets are `described`, name those.
         """
-        rows, own = list(trained), sorted(filter(is_own, properties))
+        rows, own = list(trained), sorted(properties)
         self.with_tasks = list(dict.fromkeys(dataset for _, dataset, _ in rows))
         self.datasets = [d for d in self.with_tasks if described is None or d in described]
         self.requested = requested
@@ -53,13 +54,14 @@ class Gallery:
     @classmethod
     def of_study(cls, study: Study) -> Self:
         drawn = (cell.dataset for cell in study.cells if "random" in cell.sizes)
+        replaced = replaced_in(study.properties)
         return cls(
             (
                 (cell.setting, cell.dataset, name)
                 for cell in study.cells
                 for name in (*cell.sizes, *["tuning"] * bool(cell.tune))
             ),
-            (name for dataset in drawn for name in study.properties[dataset]),
+            (n for dataset in drawn for n in study.properties[dataset] if is_own(n, replaced)),
             [name for name in ON_REQUEST if getattr(study, name)],
             described={cell.dataset for cell in study.described},
         )
@@ -77,7 +79,8 @@ class Gallery:
         for [setting] in [] if "tuning" in absent else _columns(folder.path("tuning"), "setting"):
             trained.append([setting, datasets.get(setting, ""), "tuning"])
         correlated = _columns(folder.path("correlations"), "property", "set") if is_whole else []
-        properties = (name for name, set_name in correlated if set_name == "random")
+        replaced = Titles.read(folder).replaced
+        properties = (n for n, drawn in correlated if drawn == "random" and is_own(n, replaced))
         requested = [name for name in ON_REQUEST if name not in absent]
         # Earlier releases wrote no leaderboard.
         lacking, described = {"leaderboard"} & set(absent), None

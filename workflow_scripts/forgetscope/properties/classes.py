@@ -4,11 +4,21 @@ import functools
 
 import numpy as np
 import scipy
+from numpy.typing import NDArray
 
 from forgetscope.data.dataset import Split
 from forgetscope.task2vec.distance import Floats
 
 SHARPNESS = np.logspace(-1, 3, 25)  # per typical squared distance
+
+# A task's classes as rows of the tables, by their labels. A second axis may hold relabellings,
+# which come last because NumPy is slow to sum along a short last axis.
+Places = NDArray[np.intp]
+
+
+def between(table: Floats, a: Places, b: Places) -> Floats:
+    """By a's class, b's class and any relabelling."""
+    return np.asarray(table.take(a[:, None] * table.shape[1] + b))
 
 
 class ClassTables:
@@ -48,3 +58,30 @@ class ClassTables:
     def confusion(self) -> Floats:
         """The chance that an example of the row's class is taken for the column's."""
         return self.by_class(np.exp(self.scores))
+
+    @functools.cached_property
+    def usual_likeness(self) -> float:
+        """Of two different classes."""
+        return float(self.likeness[np.triu_indices(len(self.means), 1)].mean())
+
+    @functools.cached_property
+    def class_scores(self) -> Floats:
+        return self.by_class(self.scores)
+
+    @functools.cached_property
+    def mix_ups(self) -> Floats:
+        """The confusion of two classes, both ways. A class has none with itself."""
+        both = self.confusion + self.confusion.T
+        np.fill_diagonal(both, 0)
+        return both
+
+    @functools.cached_property
+    def curvature(self) -> Floats:
+        """The mean (x·m)² of the row's examples and the column's mean. It averages 1.
+
+        Both are taken about the mean of all, which a head's bias would absorb.
+        """
+        centre = self.means.mean(axis=0)
+        directions = (self.means - centre).T
+        squares = self.by_class(np.square(self.examples @ directions - centre @ directions))
+        return np.asarray(squares / (squares.mean() or 1))

@@ -15,7 +15,7 @@ import pandas as pd
 from forgetscope.config.sets import FEWEST_SEQUENCES, SETS
 from forgetscope.core.progress import Progress
 from forgetscope.properties.relabelling import by_tasks
-from forgetscope.properties.scores import pieces
+from forgetscope.properties.scores import lateness, pieces
 from forgetscope.task2vec.composition import Members, places_of
 from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.pool import Pool
@@ -84,9 +84,12 @@ def _values(
     values = np.zeros((len(formulas), len(sequences), count))
     for formula, own in zip(formulas.values(), values, strict=True):
         for text, total in zip(sequences, own, strict=True):
+            names = names_in(text)
+            keys = list(_keys(formula.over, names))
+            weights = lateness(len(names)) if formula.over == "late pairs" else np.ones(len(keys))
             # In one order, so that the same terms have the very same total.
-            for key in sorted(_keys(formula.over, names_in(text))):
-                total += term(formula, key)
+            for key, weight in sorted(zip(keys, weights, strict=True)):
+                total += weight * term(formula, key)
     return values
 
 
@@ -94,10 +97,14 @@ def _keys(over: str, names: list[str]) -> Iterator[tuple[Any, ...]]:
     match over:
         case "tasks":
             return zip(names, strict=True)
+        case "first task":
+            return zip(names[:1], strict=True)
+        case "last task":
+            return zip(names[-1:], strict=True)
         case "positions":
             return zip(names, itertools.count(1))
         case "neighbours":
             return itertools.pairwise(names)
-        case "pairs":
+        case "pairs" | "late pairs":
             return itertools.combinations(names, 2)
     return iter([tuple(names)])

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forgetscope.config.properties import OF_THE_PAPER, OwnProperty, Properties
+from forgetscope.config.properties import OF_CLASSES, OF_THE_PAPER, OwnProperty, Properties
 from forgetscope.config.sets import SETS
 from forgetscope.core.errors import at_key
 from forgetscope.core.paths import StudyFolder
 from forgetscope.data.dataset import Dataset
 from forgetscope.properties import built_in
+from forgetscope.properties.claims import claimed
+from forgetscope.properties.classes import Places
 from forgetscope.properties.composed import Formula, compose
 from forgetscope.properties.own_files import read_embeddings, read_scores
 from forgetscope.properties.relabelling import COMPOSED_BUILT_IN, COMPOSED_FOR_A_USER, null_of
@@ -23,7 +25,7 @@ from forgetscope.properties.scores import Scorebook, Scores, name_of, tabulate
 from forgetscope.properties.space import TaskSpace
 from forgetscope.properties.unlisted import ComposedTask, built_in_formulas, own_formula
 from forgetscope.runtime.plugins import blaming, member_of
-from forgetscope.task2vec.composition import places_of
+from forgetscope.task2vec.composition import Members, places_of
 from forgetscope.task2vec.distance import Embeddings, Floats, cosine_distance, distance
 from forgetscope.task2vec.features import Features
 from forgetscope.tasks.pool import Pool
@@ -50,7 +52,10 @@ def measure(
 ) -> Scorebook:
     """`spaces` holds the study's embeddings under "", and those to compare under their suffixes."""
     ours = [name for name, own in properties.items() if own is None]
-    book = _built_in(ours, spaces[""], sequences, repeats)
+    book = _built_in([n for n in ours if n not in OF_CLASSES], spaces[""], sequences, repeats)
+    if claims := [name for name in ours if name in OF_CLASSES]:
+        formulas = claimed(spaces[""].class_tables)
+        book |= _of_classes({n: formulas[n] for n in claims}, spaces[""], sequences, repeats)
     for name, own in properties.items():
         if own:
             with at_key(f"properties.{name}"), blaming(own.source):
@@ -99,6 +104,23 @@ def _built_in(
         composed = _composed(built_in_formulas(names, space), space, sequences, COMPOSED_BUILT_IN)
         for name, values in composed.items():
             book[name].composed = values
+    return book
+
+
+def _of_classes(
+    formulas: Mapping[str, Formula], space: TaskSpace, sequences: pd.DataFrame, repeats: bool
+) -> dict[str, Scores]:
+    """From formulas that are given each task as its `Places`."""
+
+    def ranked(members: Members) -> Places:
+        return np.ascontiguousarray(np.sort(members).T)
+
+    pool, longest = space.pool, int(lengths(sequences["sequence"]).max())
+    listed, book = list(map(space.places, pool.tasks)), {}
+    for name, values in compose(formulas, ranked, pool, sequences, COMPOSED_BUILT_IN).items():
+        over, term = formulas[name]
+        book[name] = tabulate(term, pool, listed, longest, repeats, over)
+        book[name].composed = values
     return book
 
 

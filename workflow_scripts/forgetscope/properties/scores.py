@@ -31,6 +31,8 @@ KINDS = {
     ("earlier", "later"): "pairs",
     ("sequence",): "sequence",
 }
+# Built-in properties may also be over the "first task", the "last task" or "late pairs".
+OF_ONE_TASK = ("tasks", "first task", "last task")
 COMPOSED = "composed"  # in place of a kind, in scores.csv
 TERMS_AT_ONCE = 10**6
 
@@ -46,6 +48,15 @@ def pieces(rows: Rows, cuts: int) -> list[Rows]:
     return np.array_split(rows, max(1, min(len(rows), 1 + cuts)))
 
 
+def lateness(length: int) -> Floats:
+    """The weight of each of the "late pairs", in the order of `combinations`.
+
+    The sum is then that of each task's centred position times its mean term with the others.
+    """
+    earlier, later = np.triu_indices(length, 1)
+    return np.asarray((earlier + later - (length - 1)) / max(1, length - 1))
+
+
 class Scores:
     """One property. `terms` is keyed by its function's arguments, as names joined by spaces."""
 
@@ -57,7 +68,7 @@ class Scores:
     @functools.cached_property
     def grid(self) -> Floats:
         """By task, then by position or second task. One that never recurs has 0 with itself."""
-        if self.over == "tasks":
+        if self.over in OF_ONE_TASK:
             return np.array([self.terms[name] for name in self.names])
         positions = range(1, len(self.terms) // len(self.names) + 1)
         others = positions if self.over == "positions" else self.names
@@ -82,7 +93,7 @@ class Scores:
         """`exactly` gives the same terms the very same total, in whatever order they come."""
         length = rows.shape[-1]
         flat = rows.reshape(-1, length)
-        terms = flat.size * (length if self.over == "pairs" else 1)
+        terms = flat.size * (length if self.over.endswith("pairs") else 1)
         totals = [self._totals(some, exactly) for some in pieces(flat, terms // TERMS_AT_ONCE)]
         return np.concatenate(totals).reshape(rows.shape[:-1])
 
@@ -91,13 +102,19 @@ class Scores:
         match self.over:
             case "tasks":
                 terms = self.grid[rows]
+            case "first task":
+                terms = self.grid[rows[..., :1]]
+            case "last task":
+                terms = self.grid[rows[..., -1:]]
             case "positions":
                 terms = self.grid[rows, np.arange(length)]
             case "neighbours":
                 terms = self.grid[rows[..., :-1], rows[..., 1:]]
-            case "pairs":
+            case "pairs" | "late pairs":
                 earlier, later = np.triu_indices(length, 1)
                 terms = self.grid[rows[..., earlier], rows[..., later]]
+                if self.over == "late pairs":
+                    terms *= lateness(length)
             case _:
                 names = np.array(self.names)[rows].tolist()
                 values = [self.terms[" ".join(row)] for row in names]
@@ -138,12 +155,13 @@ def tabulate(
     views: Sequence[Any],
     longest: int,
     repeats: bool = False,
+    over: str = "",
 ) -> Scores:
     """`views` holds what the function is given for each of the pool's tasks.
 
     A function of whole sequences is called later, for each sequence that is asked about.
     """
-    over, named = kind_of(function), dict(zip(pool.named, views, strict=True))
+    over, named = over or kind_of(function), dict(zip(pool.named, views, strict=True))
 
     def measure(key: str) -> float:
         given = [named[word] if word in named else int(word) for word in key.split()]
@@ -165,7 +183,7 @@ def checked(function: Callable[..., Any], arguments: Sequence[Any], key: str) ->
 def keys_of(over: str, tasks: Collection[str], longest: int, repeats: bool) -> list[str]:
     if over == "positions":
         return [f"{task} {position + 1}" for task in tasks for position in range(longest)]
-    if over == "tasks":
+    if over in OF_ONE_TASK:
         return list(tasks)
     return [f"{a} {b}" for a in tasks for b in tasks if repeats or a != b]
 

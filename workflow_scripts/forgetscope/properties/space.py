@@ -1,6 +1,7 @@
 """What a property may know of a task. Test images are no part of it."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forgetscope.data.dataset import Split
+from forgetscope.properties.classes import ClassTables, Places
 from forgetscope.task2vec.composition import Composer
 from forgetscope.task2vec.distance import Embeddings, Floats, distance
 from forgetscope.task2vec.features import Features
@@ -39,6 +41,27 @@ class TaskSpace:
     @functools.cached_property
     def split(self) -> Split:
         return self.train()
+
+    @functools.cached_property
+    def class_rows(self) -> dict[tuple[str, int], int]:
+        """Each class's row in the tables. Under a transform it is another, named by the task."""
+        numbers = np.unique(self.features.plain.labels).tolist()
+        versions = dict.fromkeys(map(self._version, self.pool.tasks)) or [""]
+        return {key: row for row, key in enumerate(itertools.product(versions, numbers))}
+
+    @functools.cached_property
+    def class_tables(self) -> ClassTables:
+        names = dict.fromkeys(name for name, _ in self.class_rows)
+        splits = {name: self.features.transformed.get(name, self.features.plain) for name in names}
+        rows = [self.class_rows[name, n] for name, own in splits.items() for n in own.labels]
+        examples = np.concatenate([own.images[:] for own in splits.values()])
+        return ClassTables(Split(examples, np.array(rows)))
+
+    def places(self, task: UnitTask) -> Places:
+        return np.array([self.class_rows[self._version(task), n] for n in task.classes])
+
+    def _version(self, task: UnitTask) -> str:
+        return task.name if task.is_transformed else ""
 
 
 class TaskInfo:

@@ -10,7 +10,7 @@ import pandas as pd
 from forgetscope.analysis.correlation import points_in
 from forgetscope.analysis.hardness import CELL, groups_of
 from forgetscope.analysis.statistics import SIGNIFICANCE, standardised
-from forgetscope.config.properties import MEASURES
+from forgetscope.config.properties import MEASURES, replaced_in
 from forgetscope.config.sets import SETS
 from forgetscope.config.study import Study
 from forgetscope.core.paths import StudyFolder
@@ -72,7 +72,8 @@ def explorer_data(
         )
     # A view whose errors are all alike makes a dull first sight, so it goes last.
     views.sort(key=lambda view: len(set(view["measures"]["final_error"])) == 1)
-    terms = {n: [property_title(n), property_meaning(n)] for n in correlations["property"].unique()}
+    names, replaced = correlations["property"].unique(), replaced_in(study.properties)
+    terms = {name: [property_title(name), property_meaning(name, replaced)] for name in names}
     terms |= {name: [measure_title(name), text] for name, text in MEASURE_MEANINGS.items()}
     return {"tasks": list(tasks), "views": views, "terms": terms}
 

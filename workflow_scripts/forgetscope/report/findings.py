@@ -66,8 +66,8 @@ def _best(final: pd.DataFrame, set_name: str, titles: Titles) -> Iterator[str]:
             if len(alike)
         )
         said = (
-            f"{opening}, {title} says most: {property_meaning(name)}. More of it goes with "
-            f"{', and with '.join(ways)}."
+            f"{opening}, {title} says most: {property_meaning(name, titles.replaced)}. More of it "
+            f"goes with {', and with '.join(ways)}."
         )
     if len(noisy):
         said += (

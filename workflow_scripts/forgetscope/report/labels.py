@@ -1,14 +1,14 @@
 """How names and numbers are written, in figures, tables and the report."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Self
 
 import pandas as pd
 
 from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.config.methods import default_title
-from forgetscope.config.properties import is_own
+from forgetscope.config.properties import is_own, replaced_in
 from forgetscope.core.paths import StudyFolder
 from forgetscope.runtime.provenance import Provenance
 
@@ -22,12 +22,16 @@ NO_CEILING = 0.005  # below this, seeds cannot tell the sequences apart
 class Titles(dict[tuple[str, str], str]):
     """What each cell's algorithm is shown as, by its setting and name."""
 
+    replaced: Collection[str] = ()  # the built-in names that the study's own properties have
+
     @classmethod
     def read(cls, folder: StudyFolder) -> Self:
         """Tables that were copied without study.json get the methods' own titles."""
         record = Provenance.read(folder.path("record"))
         cells = record.settings["cells"] if record else ()
-        return cls({(c["setting"], c["algorithm"]): c["title"] for c in cells if "title" in c})
+        titles = cls({(c["setting"], c["algorithm"]): c["title"] for c in cells if "title" in c})
+        titles.replaced = replaced_in(record.settings.get("properties", {}) if record else {})
+        return titles
 
     def __missing__(self, cell: tuple[str, str]) -> str:
         return default_title(cell[1])

@@ -108,7 +108,7 @@ def render(
             choices=list(advice.choices(tuning)),
             explorer=explorer_data(folder, study, pools, curves, correlations),
             properties=[
-                (labels.property_title(name), terms.property_meaning(name))
+                (labels.property_title(name), terms.property_meaning(name, titles.replaced))
                 for name in correlations["property"].unique()
             ],
             rankings=list(_rankings(correlations)),

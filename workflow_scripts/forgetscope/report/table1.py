@@ -28,10 +28,10 @@ PANELS = (
 )
 
 
-def panels_of(correlations: pd.DataFrame) -> list[Panel]:
+def panels_of(correlations: pd.DataFrame, titles: Titles) -> list[Panel]:
     """The paper's, and those of the user's properties: on orders only if they vary there."""
     panels = list(PANELS)
-    for name in filter(is_own, correlations["property"].unique()):
+    for name in (own for own in correlations["property"].unique() if is_own(own, titles.replaced)):
         panels.append(Panel(name, "random", name))
         orders = Panel(f"{name} (orders)", "permuted", name)
         panels += [orders] * bool(orders.rows_of(correlations)["r"].notna().any())
@@ -40,14 +40,15 @@ def panels_of(correlations: pd.DataFrame) -> list[Panel]:
 
 def entries(correlations: pd.DataFrame, titles: Titles | None = None) -> pd.DataFrame:
     """The rows of correlations.csv that the table shows, each with its panel's title."""
-    panels = panels_of(correlations)
+    titles = Titles() if titles is None else titles
+    panels = panels_of(correlations, titles)
     parts = [panel.rows_of(correlations).assign(panel=panel.title) for panel in panels]
     for name in ("custom", "imported"):
         for panel in (panel._replace(set=name) for panel in panels if panel.set == "random"):
             for length, rows in panel.rows_of(correlations).groupby("length"):
                 parts.append(rows.assign(panel=f"{panel.title} ({name}, length {length})"))
     shown = pd.concat(parts, ignore_index=True)
-    return shown.assign(title=shown["algorithm"].map((titles or Titles()).across))
+    return shown.assign(title=shown["algorithm"].map(titles.across))
 
 
 def markdown(shown: pd.DataFrame) -> str:

@@ -1,6 +1,7 @@
 """What each measure, property and method means, in words that need no formula."""
 
 import shlex
+from collections.abc import Collection
 
 from forgetscope.config.datasets import DatasetEntry
 from forgetscope.config.methods import ImportedRuns, OwnLearner, UsersCommand
@@ -33,6 +34,18 @@ PROPERTY_MEANINGS = {
     "linear_probe_error": "how many mistakes a linear classifier makes on the tasks, given the "
     "features of the probe, a fixed network",
     "logme": "how well the features of the probe, a fixed network, explain the tasks' labels",
+    "confusion_within": "how easily classes of the same task are taken for each other",
+    "confusion_between": "how easily classes of different tasks are taken for each other",
+    "neighbour_similarity": "how alike each task's classes are to those of the next",
+    "intermediate_similarity": "how near to middling the likeness of each task to the next is",
+    "neighbour_transfer": "how well a classifier of each task does on the next, and the other way "
+    "round, if the two share their labels",
+    "rising_typicality": "how much the sequence goes from its unusual tasks to its typical ones",
+    "label_conflict": "how much similar classes get different labels, if all tasks share one head",
+    "path_length": "how much learning each task would disturb a linear classifier of the one "
+    "before",
+    "first_task_hardness": "how easily the first task's classes are taken for any other",
+    "last_task_hardness": "how easily the last task's classes are taken for any other",
     "single_task_error": "the method's error on each task alone, added up",
     "transfer": "how much each task helps the later ones to be learned, tried two at a time",
     "interference": "how much each task harms the earlier ones, tried two at a time",
@@ -97,8 +110,8 @@ def setting_meaning(cell: Cell, dataset: DatasetEntry | None, classes: int) -> s
     return f"the dataset {cell.dataset}, with {classes} classes{cap}{backbone}. {scenario}"
 
 
-def property_meaning(name: str) -> str:
-    if is_own(name):
+def property_meaning(name: str, replaced: Collection[str] = ()) -> str:
+    if is_own(name, replaced):
         return "a property that the study's author wrote"
     if name in PROPERTY_MEANINGS:
         return PROPERTY_MEANINGS[name]

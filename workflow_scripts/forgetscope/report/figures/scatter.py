@@ -52,7 +52,7 @@ def verdict_on(r: float, p: float) -> Verdict:
 def one_setting(folder: StudyFolder, setting: str) -> Drawing:
     """Figure 1: a row an algorithm, a column a property."""
     own = matching(folder.table("correlations"), setting=setting)
-    panels = [panel for panel in panels_of(own) if len(panel.rows_of(own))]
+    panels = [panel for panel in panels_of(own, Titles.read(folder)) if len(panel.rows_of(own))]
     algorithms = own[own["set"].isin([panel.set for panel in panels])]["algorithm"].unique()
     spots = [[Spot(setting, algorithm, panel) for panel in panels] for algorithm in algorithms]
     titles = [f"({chr(ord('a') + i)}) {SETS[panel.set].title}" for i, panel in enumerate(panels)]
