@@ -89,7 +89,7 @@ def _values(
             weights = lateness(len(names)) if formula.over == "late pairs" else np.ones(len(keys))
             # In one order, so that the same terms have the very same total.
             for key, weight in sorted(zip(keys, weights, strict=True)):
-                total += weight * term(formula, key)
+                total += np.multiply(weight, term(formula, key))
     return values
 
 
