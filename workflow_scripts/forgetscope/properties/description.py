@@ -19,9 +19,17 @@ from forgetscope.properties import built_in
 from forgetscope.properties.claims import claimed
 from forgetscope.properties.classes import Places
 from forgetscope.properties.composed import Formula, compose
+from forgetscope.properties.own_classes import class_formula
 from forgetscope.properties.own_files import read_embeddings, read_scores
 from forgetscope.properties.relabelling import COMPOSED_BUILT_IN, COMPOSED_FOR_A_USER, null_of
-from forgetscope.properties.scores import Scorebook, Scores, name_of, tabulate
+from forgetscope.properties.scores import (
+    CLASS_KINDS,
+    Scorebook,
+    Scores,
+    name_of,
+    parameters_of,
+    tabulate,
+)
 from forgetscope.properties.space import TaskSpace
 from forgetscope.properties.unlisted import ComposedTask, built_in_formulas, own_formula
 from forgetscope.runtime.plugins import blaming, member_of
@@ -84,6 +92,9 @@ def of_function(
     function: Callable[..., Any], space: TaskSpace, sequences: pd.DataFrame, repeats: bool
 ) -> Scores:
     """A user's."""
+    if parameters_of(function) in CLASS_KINDS:
+        name, formula = name_of(function), class_formula(function, space, _longest(sequences))
+        return _of_classes({name: formula}, space, sequences, repeats)[name]
     scores = _tabulated(function, space, sequences, repeats)
     formulas = {name_of(function): own_formula(function)}
     [scores.composed] = _composed(formulas, space, sequences, COMPOSED_FOR_A_USER).values()
@@ -115,7 +126,7 @@ def _of_classes(
     def ranked(members: Members) -> Places:
         return np.ascontiguousarray(np.sort(members).T)
 
-    pool, longest = space.pool, int(lengths(sequences["sequence"]).max())
+    pool, longest = space.pool, _longest(sequences)
     listed, book = list(map(space.places, pool.tasks)), {}
     for name, values in compose(formulas, ranked, pool, sequences, COMPOSED_BUILT_IN).items():
         over, term = formulas[name]
@@ -127,8 +138,11 @@ def _of_classes(
 def _tabulated(
     function: Callable[..., Any], space: TaskSpace, sequences: pd.DataFrame, repeats: bool
 ) -> Scores:
-    longest = int(lengths(sequences["sequence"]).max())
-    return tabulate(function, space.pool, space.tasks, longest, repeats)
+    return tabulate(function, space.pool, space.tasks, _longest(sequences), repeats)
+
+
+def _longest(sequences: pd.DataFrame) -> int:
+    return int(lengths(sequences["sequence"]).max())
 
 
 def _composed(

@@ -31,6 +31,13 @@ KINDS = {
     ("earlier", "later"): "pairs",
     ("sequence",): "sequence",
 }
+CLASS_KINDS = {
+    ("a_class",): "tasks",
+    ("a_class", "position"): "positions",
+    ("a_class", "other_class"): "tasks",
+    ("first_class", "second_class"): "neighbours",
+    ("earlier_class", "later_class"): "pairs",
+}
 # Built-in properties may also be over the "first task", the "last task" or "late pairs".
 OF_ONE_TASK = ("tasks", "first task", "last task")
 COMPOSED = "composed"  # in place of a kind, in scores.csv
@@ -137,16 +144,20 @@ def name_of(function: Callable[..., Any]) -> str:
     return str(getattr(named, "__name__", type(named).__name__))
 
 
-def kind_of(function: Callable[..., Any]) -> str:
+def parameters_of(function: Callable[..., Any]) -> tuple[str, ...]:
     parameters = inspect.signature(function).parameters.values()
-    required = tuple(p.name for p in parameters if p.default is p.empty)
-    if required not in KINDS:
-        forms = ", ".join(f"({', '.join(names)})" for names in KINDS)
+    return tuple(p.name for p in parameters if p.default is p.empty)
+
+
+def kind_of(function: Callable[..., Any]) -> str:
+    kinds = KINDS | CLASS_KINDS
+    if (required := parameters_of(function)) not in kinds:
+        forms = ", ".join(f"({', '.join(names)})" for names in kinds)
         raise UserError(
             f"{name_of(function)} takes ({', '.join(required)}), but a property's parameters say "
             f"what it is summed over. Name them one of: {forms}."
         )
-    return KINDS[required]
+    return kinds[required]
 
 
 def tabulate(
