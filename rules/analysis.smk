@@ -73,7 +73,7 @@ use rule job as score_cell with:
 
 CORRELATE = Job(
     "correlate",
-    "analysis",
+    "correlations",
     PLAN.titles,
     context=lambda: {"study": PLAN.study.model_dump_json()},
     gathers=lambda: scores_of(PLAN.study.cells),

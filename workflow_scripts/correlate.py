@@ -27,4 +27,4 @@ def main(
     books = Books.read(folder, Study.model_validate_json(study).cells)
     write_table(correlation_table(runs, books), correlations)
     write_table(comparison_table(runs, books), comparisons)
-    Provenance(revision=REVISIONS["analysis"], settings=json.loads(study)).write(record)
+    Provenance(revision=REVISIONS["correlations"], settings=json.loads(study)).write(record)

@@ -16,7 +16,7 @@ import pytest
 import torch
 
 from forgetscope.analysis.comparison import comparison_table
-from forgetscope.analysis.correlation import correlation_table
+from forgetscope.analysis.correlation import OF_A_HUMP, correlation_table
 from forgetscope.analysis.design import propose
 from forgetscope.analysis.hardness import curve_table, hardness_table, measure_table
 from forgetscope.analysis.predictor import Predictor
@@ -113,13 +113,20 @@ def analysis(mnist):
         sequences,
         curves,
         hardness_table(measures),
-        correlation_table(random, books),
+        correlation_table(random, books).drop(columns=OF_A_HUMP),
         comparison_table(measures, books),
         predictions,
         score_table(predictions, measures),
         propose(Predictor(book, curves), DesignSettings(), 4),
     ]
     return summed_up(tables)
+
+
+def correlations(mnist):
+    sets = {"random": random_set(DIGITS, 30, 4, 0)}
+    book, _ = described(sets)
+    errors = made_up_errors(sets, lambda o: [0.2 + int(o[0][0]) / 99] * len(o))
+    return summed_up([correlation_table(measure_table(errors), Books({"digits": book}))])
 
 
 def standings(mnist):
@@ -144,7 +151,9 @@ def trend(values):
     return np.average(values, weights=np.arange(1, len(values) + 1))
 
 
-STAGES = {stage.__name__: stage for stage in (data, orders, probe, embedding, standings)}
+STAGES = {
+    stage.__name__: stage for stage in (data, orders, probe, embedding, standings, correlations)
+}
 # By the name and the revision under which its numbers are recorded.
 NUMBERS = {f"{name} {REVISIONS[name]}": stage for name, stage in STAGES.items()}
 NUMBERS[f"measures {REVISIONS['measures']}, analysis {REVISIONS['analysis']}"] = analysis

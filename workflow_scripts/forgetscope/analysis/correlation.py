@@ -9,12 +9,8 @@ import pandas as pd
 import scipy
 
 from forgetscope.analysis.hardness import CELL, by_seed, groups_of, is_described
-from forgetscope.analysis.statistics import (
-    centred,
-    correlate,
-    p_relabel,
-    partial_r,
-)
+from forgetscope.analysis.humps import hump, p_line_and_hump
+from forgetscope.analysis.statistics import SIGNIFICANCE, centred, correlate, partial_r
 from forgetscope.analysis.uneven import ceiling
 from forgetscope.config.properties import MEASURES
 from forgetscope.config.sets import SAMPLED
@@ -25,17 +21,19 @@ from forgetscope.properties.scores import Scorebook, Scores
 from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.task import lengths
 
+OF_A_HUMP = ["hump_r", "p_hump", "p_hump_adjusted", "turning_point", "shape"]
 COLUMNS = [
     *(*CELL, "set", "property", "measure", "n", "r", "p", "ci_low", "ci_high"),
     *("p_relabel", "p_relabel_adjusted", "relabelled", "spearman", "partial_r", "ceiling"),
-    *("length", "note"),
+    *("length", "note", *OF_A_HUMP),
 ]
 
 
 class _Finding(NamedTuple):
     row: dict[str, Any]
     scores: Scores
-    errors: Floats  # by sequence
+    values: Floats  # by sequence
+    errors: Floats
 
 
 def points_in(folder: StudyFolder) -> pd.DataFrame:
@@ -68,13 +66,18 @@ def correlation_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
         every = pd.Index(alike["sequence"].unique())
         for (scores, names), findings in untested.items():
             what, null = null_of(scores, every, every.get_indexer(pd.Index(names)))
-            r, errors = [f.row["r"] for f in findings], np.array([f.errors for f in findings])
-            chances = p_relabel(r, null, errors, groups_of(str(set_name), names))
-            for found, p in zip(findings, chances, strict=True):
+            values, errors = findings[0].values, np.array([f.errors for f in findings])
+            chances = p_line_and_hump(values, null, errors, groups_of(str(set_name), names))
+            for found, p, p_hump in zip(findings, *chances, strict=True):
                 found.row.update(p_relabel=p, relabelled=what)
+                if "hump_r" in found.row:
+                    found.row["p_hump"] = p_hump
     table = pd.DataFrame(rows, columns=COLUMNS)
-    family = table.dropna(subset="p_relabel").groupby([*CELL, "set", "length", "measure"])
-    table["p_relabel_adjusted"] = family["p_relabel"].transform(scipy.stats.false_discovery_control)
+    for p in ("p_relabel", "p_hump"):
+        family = table.dropna(subset=p).groupby([*CELL, "set", "length", "measure"])
+        table[f"{p}_adjusted"] = family[p].transform(scipy.stats.false_discovery_control)
+    turns = (table["p_hump_adjusted"] < SIGNIFICANCE) & table["turning_point"].notna()
+    table["shape"] = np.where(turns, np.where(table["hump_r"] > 0, "hump", "dip"), "")
     by_cell = runs[CELL].drop_duplicates().merge(table, on=CELL)
     return by_cell.fillna({"relabelled": ""})
 
@@ -82,6 +85,7 @@ def correlation_table(measures: pd.DataFrame, books: Books) -> pd.DataFrame:
 def _of_a_cell(runs: pd.DataFrame, book: Scorebook) -> Iterator[_Finding]:
     names = runs["sequence"].unique()
     groups = groups_of(runs["set"].iloc[0], names)
+    _, numbered = np.unique(groups, return_inverse=True)
     complexity = centred(book["total_complexity"].values(names), groups)
     measured: dict[str, Floats] = {
         measure: centred(by_seed(runs, measure).to_numpy().T, groups).T
@@ -96,5 +100,6 @@ def _of_a_cell(runs: pd.DataFrame, book: Scorebook) -> Iterator[_Finding]:
             row = correlate(values, errors, len(set(groups)))
             if not row["note"]:
                 row["partial_r"] = partial_r(values, errors, complexity)
+                row |= hump(values, errors, numbered)
             row |= {"property": name, "measure": measure, "ceiling": ceilings[measure]}
-            yield _Finding(row, scores, errors)
+            yield _Finding(row, scores, values, errors)

@@ -1,7 +1,7 @@
 """The statistics of one property against one measure. docs/method.md explains each."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import scipy  # which loads scipy.stats only when it is used: that takes a second
@@ -63,10 +63,21 @@ def p_relabel(
     r: ArrayLike, null: Iterable[Floats], errors: Floats, groups: Sequence[str] = ("",)
 ) -> Floats:
     """Of each r, with its row of `errors`. `null` holds the property's relabelled values."""
-    targets, least = standardised(errors).T, np.abs(r) - CONSTANT_WITHIN
+    targets = standardised(errors).T
+    return chances(r, lambda values: values @ targets, null, groups)
+
+
+def chances(
+    observed: ArrayLike,
+    statistic: Callable[[Floats], Floats],
+    null: Iterable[Floats],
+    groups: ArrayLike,
+) -> Floats:
+    """Of a statistic as large in size. It gets relabelled values that are `standardised`."""
+    least = np.abs(observed) - CONSTANT_WITHIN
     _, numbered = np.unique(groups, return_inverse=True)  # once, since text sorts slowly
     as_large = np.concatenate(
-        [np.abs(standardised(centred(some, numbered)) @ targets) >= least for some in null]
+        [np.abs(statistic(standardised(centred(some, numbered)))) >= least for some in null]
     )
     return np.asarray((1 + as_large.sum(axis=0)) / (1 + len(as_large)))
 

@@ -17,6 +17,7 @@ REVISIONS = {
     "measures": 4,
     "standings": 1,
     "analysis": 2,  # raising it trains the designed sequences again, too
+    "correlations": 3,  # it was once a part of "analysis", and so starts above it
     "figures": 6,
 }
 # A method trains again when the engine's revision rises, or its own.

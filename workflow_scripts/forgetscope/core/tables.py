@@ -19,6 +19,7 @@ TEXT_BESIDE = {
     "algorithm": re.compile(r"title|edge|disparity_task|(overall_)?(best|worst)_sequence"),
     "library": re.compile(r"place"),
     "p_adjusted": re.compile(r"better"),
+    "p_hump": re.compile(r"shape"),
 }
 # A spreadsheet would run such a name as a formula, unless an apostrophe comes first.
 FORMULA = r"(?='*[=+@-])(?!-\d+$)"

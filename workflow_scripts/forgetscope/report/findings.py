@@ -26,6 +26,7 @@ def findings(
     final = correlations.query("measure == 'final_error' and note == ''")
     said = [
         *(sentence for name in CONFIGURED for sentence in _best(final, name, titles)),
+        *_humps(final, titles),
         *_complexity(PANELS[0].rows_of(final), titles),
         *_constant(correlations, titles),
         *_reversals(comparisons, titles),
@@ -45,6 +46,25 @@ def _methods(rows: pd.DataFrame, titles: Titles) -> str:
     return listed(titles[cell] for cell in dict.fromkeys(map(tuple, rows[CELL].to_numpy())))
 
 
+def _in_a_sentence(name: str) -> str:
+    keeps_its_case = is_own(name) or name in ("logme", "fisher_norm")
+    return property_title(name) if keeps_its_case else property_title(name).lower()
+
+
+def _humps(final: pd.DataFrame, titles: Titles) -> Iterator[str]:
+    """The strongest in each set. An earlier release's table has no `shape`."""
+    shaped = final[final["shape"] != ""] if "shape" in final else final[:0]
+    for set_name, rows in shaped.groupby("set", sort=False):
+        best = rows.iloc[int(rows["hump_r"].abs().argmax())]
+        own, name = matching(rows, property=best["property"], shape=best["shape"]), best["property"]
+        yield (
+            f"{SETS[str(set_name)].phrase}, the error of {_methods(own, titles)} is "
+            f"{'highest' if best['shape'] == 'hump' else 'lowest'} at middling values of "
+            f"{_in_a_sentence(name)}: {property_meaning(name, titles.replaced)}. A straight line "
+            f"misses this {best['shape']} (its own r = {_span(own['hump_r'])})."
+        )
+
+
 def _best(final: pd.DataFrame, set_name: str, titles: Titles) -> Iterator[str]:
     rows, opening = final[final["set"] == set_name], SETS[set_name].phrase
     if rows.empty:
@@ -54,12 +74,11 @@ def _best(final: pd.DataFrame, set_name: str, titles: Titles) -> Iterator[str]:
         rows[rows["ceiling"] < NO_CEILING],
     )
     if sound.empty:
-        said = f"{opening}, no property is significant."
+        as_a_line = " as a straight line" * ("shape" in rows and any(rows["shape"]))
+        said = f"{opening}, no property is significant{as_a_line}."
     else:
         name = str(sound["r"].abs().groupby(sound["property"]).sum().idxmax())
-        title, own = property_title(name), sound[sound["property"] == name]
-        if not is_own(name) and name not in ("logme", "fisher_norm"):
-            title = title.lower()
+        title, own = _in_a_sentence(name), sound[sound["property"] == name]
         ways = (
             f"a {way} error for {_methods(alike, titles)} (r = {_span(alike['r'])})"
             for way, alike in (("higher", own[own["r"] > 0]), ("lower", own[own["r"] < 0]))

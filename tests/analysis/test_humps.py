@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from forgetscope.analysis.comparison import comparison_table
+from forgetscope.analysis.correlation import OF_A_HUMP, correlation_table
+from forgetscope.analysis.hardness import measure_table
+from forgetscope.analysis.humps import hump, p_line_and_hump
+from forgetscope.analysis.statistics import centred, p_relabel
+from forgetscope.core.tables import read_table, write_table
+from forgetscope.properties.books import Books
+from forgetscope.properties.relabelling import by_tasks
+from forgetscope.report.findings import findings
+from forgetscope.report.labels import Titles
+from forgetscope.tasks.sets import random_set
+from support.helpers import DIGITS, described, made_up_errors
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_it_is_the_parabola_of_least_squares(count):
+    rng, groups = np.random.default_rng(0), np.arange(60) % count
+    x = centred(rng.gamma(3, size=60), groups)
+    y = centred(rng.normal(size=60) - (x - 2.5) ** 2, groups)
+    line, square = np.column_stack([np.eye(count)[groups], x]), -((x - x.mean()) ** 2)
+    rests = [own - line @ np.linalg.lstsq(line, own)[0] for own in (y, square)]
+    *_, b, a = np.linalg.lstsq(np.column_stack([line, x**2]), y)[0]
+    expected = {"hump_r": np.corrcoef(rests)[0, 1], "turning_point": -b / (2 * a)}
+    assert hump(x, y, groups) == pytest.approx(expected)
+
+
+def test_it_is_undefined_where_no_parabola_can_be_told():
+    x, y = np.arange(8.0), np.random.default_rng(0).normal(size=8)
+    assert hump(x, y, [0])
+    assert hump(x[:4], y[:4], [0]) == hump(1.0 * (x > 5), y, [0]) == hump(x, 3 * x, [0]) == {}
+
+
+def test_a_slope_does_not_change_its_p():
+    rng = np.random.default_rng(0)
+    null, [x, y] = rng.gamma(2, size=(999, 30)), rng.gamma(2, size=(2, 30))
+    lines, humps = p_line_and_hump(x, [null + x], np.stack([y, y + 9 * x]), [0])
+    assert lines[0] != lines[1]
+    assert humps[0] == humps[1]
+
+
+def test_it_errs_one_time_in_twenty_on_a_straight_line():
+    """For 2,000 skewed properties of class orders, where the errors also follow other scores."""
+    rng, weights, found = np.random.default_rng(0), np.repeat([5, 3, 2, 1, 0], 4), []
+    maps = by_tasks(20, 99)
+    for _ in range(2000):
+        orders = rng.permuted(np.tile(np.arange(20), (40, 1)), axis=1)
+        scores, others = np.exp(rng.normal(size=(2, 20)))
+        values, null = scores[orders] @ weights, scores[maps[:, orders]] @ weights
+        errors = (3 * values + others[orders] @ weights + rng.normal(size=40))[None]
+        [[p], [p_hump]] = p_line_and_hump(values, [null], errors, [0])
+        found.append(p_hump)
+    assert 0.03 <= np.mean(np.array(found) <= 0.05) <= 0.07
+    assert p == p_relabel(np.corrcoef(values, errors)[0, 1], [null], errors)
+
+
+@pytest.mark.parametrize(
+    ("curve", "shape", "said"),
+    [
+        (lambda z: -(z**2), "hump", "highest at middling values of total complexity"),
+        (lambda z: z**2, "dip", "lowest at middling values of total complexity"),
+        (lambda z: -((z - 2.5) ** 2), "", ""),  # which only flattens out
+    ],
+)
+def test_it_finds_what_r_misses_and_the_report_says_so(curve, shape, said, tmp_path):
+    sets = {"random": random_set(DIGITS, 120, 4, 0)}
+    book, table = described(sets, ["total_complexity", "class_overlap"])
+    x = table["total_complexity"]
+    level = dict(zip(table["sequence"], curve((x - x.mean()) / x.std()) / 50, strict=True))
+    errors = made_up_errors(sets, lambda o: [0.6 + level.get(" ".join(o), 0)] * len(o), noise=0.03)
+    given = measure_table(errors), Books({"digits": book})
+    write_table(correlation_table(*given), tmp_path / "correlations.csv")
+    found = read_table(tmp_path / "correlations.csv")
+    own, other = found.query("measure == 'final_error'").to_dict("records")
+    assert (own["shape"], other["shape"]) == (shape, "")
+    assert own["p_hump"] < own["p_hump_adjusted"] < 0.01
+    assert (own["p_relabel_adjusted"] > 0.05) == bool(shape)
+
+    def text(correlations):
+        return " ".join(findings(correlations, comparison_table(*given), Titles()))
+
+    assert said in text(found)
+    assert ("middling" in text(found)) == bool(shape)
+    assert "middling" not in text(found.drop(columns=OF_A_HUMP))  # as an earlier release wrote it

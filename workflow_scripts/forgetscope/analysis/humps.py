@@ -1,0 +1,53 @@
+"""Whether the error rises and falls again along a property, which r would miss."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from forgetscope.analysis.statistics import centred, chances, standardised
+from forgetscope.task2vec.distance import Floats
+
+FEWEST = 5  # sequences, since a parabola fits three exactly
+INSIDE = 0.1, 0.9  # the quantiles between which the curve must turn
+NOTHING_LEFT = 1e-6  # of a vector of length 1
+
+
+def hump(values: Floats, errors: Floats, groups: ArrayLike) -> dict[str, float]:
+    """Both are `centred` in their groups. It is empty where no parabola can be fitted."""
+    line, y = standardised(values), standardised(errors)
+    square = centred(-np.square(line), groups)
+    bend, rest = _beyond(standardised(square), line), _beyond(y, line)
+    if len(values) - len(np.unique(groups)) + 1 < FEWEST or not bend.any() or not rest.any():
+        return {}
+    curvature = float(bend @ y) / float(bend @ square)
+    slope = float(line @ (y - curvature * square))
+    scale = np.linalg.norm(values - values.mean())
+    turn = values.mean() + scale * slope / (2 * curvature) if curvature else math.nan
+    low, high = np.quantile(values, INSIDE)
+    return {"hump_r": float(bend @ rest), "turning_point": turn if low < turn < high else math.nan}
+
+
+def p_line_and_hump(
+    values: Floats, null: Iterable[Floats], errors: Floats, groups: ArrayLike
+) -> Floats:
+    """p_relabel and p_hump of each row of `errors`, in one pass over the relabelled values."""
+    _, numbered = np.unique(groups, return_inverse=True)
+    targets = standardised(errors)
+    # Without the real property's line, which a relabelled one's square could otherwise pick up.
+    rests = _beyond(targets, standardised(values))
+
+    def both(lines: Floats) -> Floats:
+        bends = _beyond(standardised(centred(-np.square(lines), numbered)), lines)
+        unexplained = (1 - np.square(lines @ rests.T)).clip(min=NOTHING_LEFT**2)
+        return np.hstack([lines @ targets.T, bends @ rests.T / np.sqrt(unexplained)])
+
+    return chances(both(standardised(values)[None])[0], both, null, numbered).reshape(2, -1)
+
+
+def _beyond(values: Floats, line: Floats) -> Floats:
+    """What the line leaves of the values. All are `standardised`."""
+    rest = values - (values * line).sum(axis=-1, keepdims=True) * line
+    lengths = np.linalg.norm(rest, axis=-1, keepdims=True)
+    return np.asarray(rest / np.where(lengths > NOTHING_LEFT, lengths, np.inf))
