@@ -37,6 +37,7 @@ use rule job as compare_methods with:
         each_dataset("tasks", GALLERY.with_tasks),
     output:
         **files("leaderboard", "differences", "variance", "spread"),
+        **files("forgotten", "mistakes"),
     pathvars:
         job=RANK.label,
     localrule: True

@@ -87,6 +87,7 @@ use rule job as write_report with:
     input:
         unpack(REPORT.inputs),
         GALLERY.optional(["leaderboard", "tuning"], FOLDER, CONFIG.figures_only),
+        GALLERY.optional(["forgotten", "mistakes"], FOLDER, CONFIG.figures_only),
         each_dataset("sequences"),
         path("record"),
     output:

@@ -1,8 +1,9 @@
-"""Rank the methods, and say how sure that is."""
+"""Rank the methods, say how sure that is, and which classes each forgets."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from forgetscope.analysis.forgotten import ClassTotals
 from forgetscope.analysis.hardness import run_table
 from forgetscope.analysis.slices import curves_of, measures_of
 from forgetscope.analysis.standings import Standings
@@ -21,13 +22,17 @@ def main(
     differences: Path,
     variance: Path,
     spread: Path,
+    forgotten: Path,
+    mistakes: Path,
     entrants: list[Entrant],
     runs: Sequence[Path] = (),
 ) -> None:
-    errors = run_table(map(read_record, runs))
+    classes = ClassTotals()
+    errors = run_table(map(classes.noting, map(read_record, runs)))
     pools = {name: Pool.read(folder, name) for name in errors["dataset"].unique()}
     measures, finals = measures_of(errors, pools), curves_of(errors, final_only=True)
     del errors
-    standings = Standings.of(measures, finals, entrants)
-    for table, path in zip(standings, (leaderboard, differences, variance, spread), strict=True):
+    tables = *Standings.of(measures, finals, entrants), *classes.tables(pools)
+    paths = leaderboard, differences, variance, spread, forgotten, mistakes
+    for table, path in zip(tables, paths, strict=True):
         write_table(table, path)

@@ -31,7 +31,14 @@ ALGORITHMS, SEEDS = ("finetune", "ewc", "replay", "joint"), 10
 OUTPUTS = {
     "describe_sequences": ("sequences", "scores", "relabelled_scores", "distances"),
     "collect_errors": ("curves", "measures", "hardness"),
-    "compare_methods": ("leaderboard", "differences", "variance", "spread"),
+    "compare_methods": (
+        "leaderboard",
+        "differences",
+        "variance",
+        "spread",
+        "forgotten",
+        "mistakes",
+    ),
     "correlate": ("correlations", "comparisons", "record"),
 }
 # A process starts with the peak of its parent, so a small one stands between.

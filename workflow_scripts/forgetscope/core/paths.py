@@ -16,7 +16,7 @@ CACHE = Path(".snakemake", "forgetscope")
 TABLES = (
     *("hardness", "measures", "curves", "correlations", "comparisons"),
     *("predictor", "predictions", "design"),
-    *("leaderboard", "differences", "variance", "spread", "tuning"),
+    *("leaderboard", "differences", "variance", "spread", "tuning", "forgotten", "mistakes"),
 )
 BLOCK = "{setting}/{algorithm}/{set}/seed-{seed}/part-{part}"
 RUN = "{set}/seed-{seed}/order-{part}"  # of a command

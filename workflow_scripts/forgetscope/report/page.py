@@ -28,6 +28,7 @@ from forgetscope.report import advice, answers, labels, terms
 from forgetscope.report.contest import Contest
 from forgetscope.report.explorer import explorer_data
 from forgetscope.report.findings import findings
+from forgetscope.report.forgotten import forgotten_classes
 from forgetscope.report.leaderboard import PaperTable
 from forgetscope.report.outside import notes_on
 from forgetscope.runtime.provenance import Provenance
@@ -95,6 +96,7 @@ def render(
             order=each(answers.effect_of_order),
             extremes=each(answers.extreme_sequences),
             harm=each(answers.harmful_tasks, curves),
+            forgotten=_forgotten(folder, contests),
             findings={setting: found_in(setting) for setting in pool_of},
             steps={n: list(advice.next_steps(own)) or [advice.DONE] for n, own in contests.items()},
             leaderboard=PaperTable(standings.leaderboard, standings.differences),
@@ -153,6 +155,14 @@ def _environment(pool_of: Mapping[str, Pool]) -> jinja2.Environment:
         ),
     }
     return environment
+
+
+def _forgotten(folder: StudyFolder, contests: Mapping[str, Contest]) -> dict[str, list[str]]:
+    names = "forgotten", "mistakes"
+    if not all(folder.path(name).exists() for name in names):  # as from an earlier release
+        return {}
+    tables = list(map(folder.table, names))
+    return {name: list(forgotten_classes(own, *tables)) for name, own in contests.items()}
 
 
 def _described(study: Study, pools: Mapping[str, Pool]) -> Iterator[tuple[str, str]]:

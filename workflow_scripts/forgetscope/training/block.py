@@ -18,7 +18,7 @@ from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.task import Order
-from forgetscope.training.engine import DivergedError, ErrorMatrix, train_sequences
+from forgetscope.training.engine import DivergedError, ErrorMatrix, train_and_tally
 from forgetscope.training.feed import Feed
 from forgetscope.training.records import Block, Record, Run
 
@@ -52,14 +52,17 @@ def train_block(
     feed = Feed(data_for(block.set, recipe, dataset), device)
     orders = [placed(sequence, recipe.scenario) for sequence in sequences]
     try:
-        matrices = train_sequences(learner, orders, feed, block.name, checkpoint)
+        matrices, classes = train_and_tally(
+            learner, orders, recipe.scenario, feed, block.name, checkpoint
+        )
     except DivergedError as error:
         raise UserError(
             f"{block.name}: {error}. Lower the learning_rate, or the weight of any penalty, of "
             f"{block.algorithm} in settings.{block.setting}.algorithms. If it comes from a sweep, "
             "take that value out."
         ) from None
-    return record_of(block, recipe, device, sequences, matrices)
+    record = record_of(block, recipe, device, sequences, matrices)
+    return record.model_copy(update={"classes": classes})
 
 
 def record_of(

@@ -15,6 +15,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import torch
 
+from forgetscope.config.schema import Scenario
 from forgetscope.core.progress import Progress
 from forgetscope.learners.protocol import StackLearner, State
 from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
@@ -22,6 +23,8 @@ from forgetscope.runtime.out_of_memory import is_out_of_memory
 from forgetscope.tasks.task import Order, UnitTask, written
 from forgetscope.training.exams import exams, sit
 from forgetscope.training.feed import Feed
+from forgetscope.training.records import ClassCounts
+from forgetscope.training.tally import Tally
 
 ErrorMatrix = list[list[float]]  # row i: the test errors on the tasks up to i, after task i
 
@@ -57,6 +60,21 @@ def train_sequences(
     return matrices
 
 
+def train_and_tally(
+    learner: StackLearner[State],
+    sequences: Sequence[Order],
+    scenario: Scenario,
+    feed: Feed,
+    label: str = "training",
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+) -> tuple[list[ErrorMatrix], dict[int, ClassCounts]]:
+    """The same, with each class's mistakes."""
+    tally = Tally(sequences, scenario)
+    walk = _Walk(learner, [learner.start()], sequences, feed, label, checkpoint, tally=tally)
+    [matrices] = walk.run()
+    return matrices, walk.front.tally.counts() if walk.front.tally else {}
+
+
 def train_from_each(
     learner: StackLearner[State],
     starts: Sequence[State],
@@ -80,6 +98,7 @@ class _Front(Generic[State]):
     learning: dict[Node, State] = field(default_factory=dict)  # those at hand
     untested: dict[Node, State] = field(default_factory=dict)
     errors: dict[Node, list[float]] = field(default_factory=dict)
+    tally: Tally | None = None  # which is also what an earlier release's checkpoint gets
 
 
 class _Walk(Generic[State]):
@@ -92,6 +111,7 @@ class _Walk(Generic[State]):
         label: str,
         checkpoint: Checkpoint,
         may_diverge: bool = False,
+        tally: Tally | None = None,
     ) -> None:
         self.learner, self.feed, self.checkpoint = learner, feed, checkpoint
         self.may_diverge = may_diverge
@@ -107,6 +127,7 @@ class _Walk(Generic[State]):
         self.longest = max(map(len, sequences), default=0)
 
         self.front: _Front[State] = _Front(Counter(map(self._kin, nodes)), learner.stack_limit)
+        self.front.tally = tally
         for start, state in enumerate(starts):
             self._release(Node(start, ()), state)
         self.front = checkpoint.restore(self.front)
@@ -175,12 +196,11 @@ class _Walk(Generic[State]):
         for exam, width in sorted(due, key=repr):
             test = functools.partial(sit, exam, self.learner, self.feed, width)
             for node, marks in self._in_stacks(test, due[exam, width]):
-                errors[node] = [
-                    marks.error(task) if own == exam else error
-                    for task, own, error in zip(
-                        node.tasks, covering[node], errors[node], strict=True
-                    )
-                ]
+                places = [place for place, own in enumerate(covering[node]) if own == exam]
+                for place in places:
+                    errors[node][place] = marks.error(node.tasks[place])
+                if self.front.tally and marks.answers is not None:
+                    self.front.tally.add(node.tasks, places, marks)
         for node in sorted(untested, key=lambda node: len(node.tasks)):
             if not self.may_diverge and any(map(math.isnan, errors[node])):
                 raise DivergedError(node.tasks)

@@ -39,10 +39,15 @@ class Marks(NamedTuple):
     exam: UnitTask
     answers: NDArray[np.int64] | None  # counts by class and unit; none if the model diverged
 
+    def of(self, task: UnitTask) -> NDArray[np.int64]:
+        """A copy of its classes' counts."""
+        assert self.answers is not None
+        return self.answers[list(map(self.exam.classes.index, task.classes))]
+
     def error(self, task: UnitTask) -> float:
         if self.answers is None:
             return math.nan
-        own = self.answers[list(map(self.exam.classes.index, task.classes))]
+        own = self.of(task)
         total, units = int(own.sum()), task.units or range(len(own))
         return (total - sum(own.item(place) for place in enumerate(units))) / total
 

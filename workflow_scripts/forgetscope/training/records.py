@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from forgetscope.core.checksums import DamagedError
 from forgetscope.core.paths import BLOCK, FILES
@@ -44,12 +44,28 @@ class Run(BaseModel):
         return is_in_range and (is_triangle or (not self.errors and "final_error" in self.measures))
 
 
+class ClassCounts(BaseModel):
+    """Of a class's test examples, over all of a job's sequences."""
+
+    tested: NonNegativeInt
+    wrong_at_first: NonNegativeInt  # just after its task was learned
+    wrong_at_end: NonNegativeInt
+    taken_for: dict[int, PositiveInt] = Field(default={}, exclude_if=lambda others: not others)
+
+    @property
+    def is_possible(self) -> bool:
+        is_in_range = max(self.wrong_at_first, self.wrong_at_end) <= self.tested
+        return is_in_range and sum(self.taken_for.values()) <= self.wrong_at_end
+
+
 class Record(Block):
     format: int = 1  # which earlier releases read too
     settings: dict[str, Any]
     versions: dict[str, str]
     device: str
     sequences: list[Run]
+    # By number. Earlier releases and other programs give none.
+    classes: dict[int, ClassCounts] = Field(default={}, exclude_if=lambda classes: not classes)
 
     def write(self, path: Path) -> None:
         path.write_text(json.dumps({"format": self.format} | self.model_dump()) + "\n")
@@ -63,7 +79,8 @@ def read_record(path: Path) -> Record:
     except (KeyError, TypeError, ValueError, RecursionError):
         raise DamagedError(path, "is damaged") from None
     has_gaps = any(None in row for run in record.sequences for row in run.errors)
-    if (has_gaps and record.format == 1) or not all(run.is_possible for run in record.sequences):
+    parts: list[Run | ClassCounts] = [*record.sequences, *record.classes.values()]
+    if (has_gaps and record.format == 1) or not all(part.is_possible for part in parts):
         raise DamagedError(path, "holds errors that no run can give")
     is_in_a_study = path.match(FILES["errors"].format_map(dict.fromkeys(Block.model_fields, "*")))
     if is_in_a_study and not path.parent.as_posix().endswith(f"/{record.name}"):

@@ -1,0 +1,122 @@
+"""Each class's mistakes, from the engine to the report's sentences."""
+
+import json
+from collections import Counter, defaultdict
+
+import pytest
+import torch
+
+from forgetscope.analysis.forgotten import ClassTotals
+from forgetscope.core.checksums import DamagedError
+from forgetscope.core.tables import read_table, write_table
+from forgetscope.report.contest import Contest
+from forgetscope.report.forgotten import forgotten_classes
+from forgetscope.runtime.checkpoints import Checkpoint
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.scenarios import placed
+from forgetscope.training import tally
+from forgetscope.training.block import train_block
+from forgetscope.training.engine import train_and_tally, train_sequences
+from forgetscope.training.records import Block, ClassCounts, read_record
+from support.helpers import CPU, made_up_errors, order, recipe, record, set_up, standings_of
+from support.learners import RECIPES, in_pieces, under
+
+# Some begin alike, one is the start of another, and in one a class comes back.
+NAMES = ["4v9 3v5 0v7", "4v9 3v5 1v8", "4v9 3v5", "0v7 4v9 3v5", "3v5 5v8"]
+
+
+def by_hand(learner, feed, orders, scenario):
+    counts, taken = defaultdict(Counter), defaultdict(Counter)
+
+    def note(key, states, task, classes):
+        labels = task.examples(feed.dataset.test).labels
+        given = learner.predict(states, task.as_tested, feed.test(task)[0])[0].argmax(dim=0)
+        for label, unit in zip(labels, given.tolist(), strict=True):
+            number, is_wrong = task.classes[label], unit != (task.units or range(2))[label]
+            counts[number].update({key: int(is_wrong), "tested": int(bool(classes))})
+            if is_wrong and classes and scenario == "class":
+                taken[number][classes[unit]] += 1
+
+    for tasks in orders:
+        states = [learner.start()]
+        for task in tasks:
+            states = learner.learn(states, feed.train(task))
+            note("wrong_at_first", states, task, [])
+        arrived = list(dict.fromkeys(number for task in tasks for number in task.classes))
+        for task in tasks:
+            note("wrong_at_end", states, task, arrived)
+    return {n: ClassCounts(**own, taken_for=taken[n]) for n, own in counts.items()}
+
+
+@pytest.mark.parametrize("scenario", ["task", "domain", "class"])
+@pytest.mark.parametrize("chosen", [RECIPES["si"], recipe("ncm")], ids=["si", "ncm"])
+def test_the_counts_are_those_of_a_plain_loop(chosen, scenario, few_digits, tmp_path):
+    learner, feed, _ = set_up(under(scenario, chosen), few_digits)
+    orders = [placed(order(name), scenario) for name in NAMES]
+    found = train_and_tally(learner, orders, scenario, feed)
+    expected = by_hand(learner, feed, orders, scenario)
+    assert found == (train_sequences(learner, orders, feed), expected)
+    assert any(own.taken_for for own in expected.values()) == (scenario == "class")
+    resumed, _ = in_pieces(
+        lambda saved: train_and_tally(learner, orders, scenario, feed, "", saved), tmp_path / "c"
+    )
+    assert resumed == found
+
+
+def test_a_checkpoint_with_no_tally_gives_the_errors_and_no_counts(few_digits, tmp_path):
+    learner, feed, _ = set_up(RECIPES["si"], few_digits)
+    orders, saved = list(map(order, NAMES)), Checkpoint(tmp_path / "c")
+    matrices = train_sequences(learner, orders, feed, "", saved)
+    stored = torch.load(saved.path, weights_only=False)
+    del stored["progress"].tally
+    torch.save(stored, saved.path)
+    assert train_and_tally(learner, orders, "task", feed, "", saved) == (matrices, {})
+
+
+def test_a_record_keeps_the_commonest_and_refuses_the_impossible(few_digits, tmp_path, monkeypatch):
+    def trained():
+        block = Block(setting="a", algorithm="b", dataset="c", set="random", seed=0, part=0)
+        chosen = under("class", RECIPES["si"])
+        return train_block(block, chosen, few_digits, list(map(order, NAMES)), CPU)
+
+    whole = trained()
+    whole.write(path := tmp_path / "errors.json")
+    assert read_record(path).classes == whole.classes
+    monkeypatch.setattr(tally, "MOST_TAKEN_FOR", 1)
+    *_, most = counts = sorted(whole.classes[4].taken_for.values())
+    assert len(counts) > 1
+    assert list(trained().classes[4].taken_for.values()) == [most]
+    stored = json.loads(path.read_text())
+    stored["classes"]["4"]["tested"] = 0
+    path.write_text(json.dumps(stored))
+    with pytest.raises(DamagedError, match="no run can give"):
+        read_record(path)
+
+
+def test_jobs_are_summed_and_told_in_class_names(tmp_path):
+    def job(algorithm, *counts):
+        keys = list(ClassCounts.model_fields)
+        classes = {n: ClassCounts(**dict(zip(keys, c, strict=True))) for n, c in enumerate(counts)}
+        return record({"0v1": [[0]]}, algorithm=algorithm).model_copy(update={"classes": classes})
+
+    totals = ClassTotals()
+    totals.noting(job("si", (10, 1, 6, {1: 4, 2: 2}), (10, 4, 2, {0: 2}), (0, 0, 0, {})))
+    totals.noting(job("si", (30, 3, 14, {1: 1, 2: 13})))
+    totals.noting(job("vcl", (10, 0, 9, {})))
+    totals.noting(job("vcl"))  # from an earlier release
+    pools, tables = {"digits": Pool({0: "cat", 1: "dog", 2: "007"}, [])}, []
+    for table in totals.tables(pools):
+        write_table(table, tmp_path / "table.csv")
+        tables.append(read_table(tmp_path / "table.csv"))
+    assert tables[0].loc[:, "class":].to_numpy().tolist() == [
+        [0, "cat", 40, 0.1, 0.5, 0.4],
+        [1, "dog", 10, 0.4, 0.2, -0.2],
+    ]
+    sets = {"random": dict.fromkeys(map(order, NAMES[:2]), "")}
+    errors = made_up_errors(sets, lambda names: [0.3] * len(names))
+    contest = Contest("a", "random", {}, standings_of(errors), None)
+    contest.in_focus = [{"algorithm": name, "title": name.upper()} for name in ("si", "vcl")]
+    assert list(forgotten_classes(contest, *tables)) == [
+        "SI: the error rises most on cat (from 10.0% to 50.0%, with 75% of its mistakes going to "
+        "007). On the average class it rises by 10.0 points."
+    ]

@@ -1,0 +1,42 @@
+"""Which classes a setting's methods forget, and to which, in sentences."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from forgetscope.core.tables import matching
+from forgetscope.report.contest import Contest, TableRow
+from forgetscope.report.labels import listed
+
+NAMED = 3  # classes for each method
+
+
+def forgotten_classes(
+    contest: Contest, forgotten: pd.DataFrame, mistakes: pd.DataFrame
+) -> Iterator[str]:
+    """A method whose runs kept no counts is left out."""
+    for row in contest.in_focus:
+        cell = {"setting": contest.setting, "algorithm": row["algorithm"], "set": contest.set}
+        if (own := matching(forgotten, **cell)).empty:
+            continue
+        worst = own[own["rise"] > 0].nlargest(NAMED, "rise").to_dict("records")
+        if not worst:
+            yield f"{row['title']}: no class ends with a higher error than it was learned with."
+            continue
+        named = (_class(contest, one, matching(mistakes, **cell)) for one in worst)
+        usual = own["rise"].mean()
+        yield (
+            f"{row['title']}: the error rises most on {listed(named)}. On the average class it "
+            f"{'rises' if usual >= 0 else 'falls'} by {contest.points(abs(usual))} points."
+        )
+
+
+def _class(contest: Contest, row: TableRow, mistakes: pd.DataFrame) -> str:
+    first, last = (contest.points(row[name]) for name in ("learning_error", "final_error"))
+    # Under another transform, the same class has another unit.
+    others = mistakes[(mistakes["class"] == row["class"]) & (mistakes["taken_for"] != row["class"])]
+    taken = "".join(
+        f", with {other['share']:.0%} of its mistakes going to {other['taken_for_name']}"
+        for other in others.head(1).to_dict("records")
+    )
+    return f"{row['name']} (from {first}% to {last}%{taken})"

@@ -1,0 +1,62 @@
+"""Each class's mistakes, summed over a job's sequences."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from forgetscope.config.schema import Scenario
+from forgetscope.tasks.task import Order
+from forgetscope.training.exams import Marks
+from forgetscope.training.records import ClassCounts
+
+MOST_TAKEN_FOR = 20  # for each class, or a record would grow with the square of the classes
+
+
+class Tally:
+    """A class counts once for each place in a sequence whose task has it."""
+
+    def __init__(self, sequences: Sequence[Order], scenario: Scenario) -> None:
+        self.through = Counter(own[: end + 1] for own in sequences for end in range(len(own)))
+        self.ending = Counter(sequences)
+        numbers = sorted({n for order in sequences for task in order for n in task.classes})
+        self.rows = {number: row for row, number in enumerate(numbers)}
+        self.tested, self.wrong_at_first, self.wrong_at_end = np.zeros((3, len(numbers)), np.int64)
+        others = len(numbers) if scenario == "class" else 0  # elsewhere a unit is no class
+        self.taken_for = np.zeros((len(numbers), others), np.int64)
+
+    def add(self, learned: Order, places: Iterable[int], marks: Marks) -> None:
+        """From a model that has `learned` these tasks, in the exam that covers those `places`."""
+        ending, last = self.ending[learned], len(learned) - 1
+        for place in (place for place in places if ending or place == last):
+            task = learned[place]
+            rows, mistakes = [self.rows[number] for number in task.classes], marks.of(task)
+            tested = mistakes.sum(axis=1)
+            mistakes[range(len(rows)), task.units or range(len(rows))] = 0
+            if place == last:
+                self.wrong_at_first[rows] += self.through[learned] * mistakes.sum(axis=1)
+            self.tested[rows] += ending * tested
+            self.wrong_at_end[rows] += ending * mistakes.sum(axis=1)
+            if ending and self.taken_for.size:
+                np.add.at(self.taken_for, np.ix_(rows, self._by_unit(learned)), ending * mistakes)
+
+    def _by_unit(self, learned: Order) -> list[int]:
+        arrived = {u: n for task in learned for u, n in zip(task.units, task.classes, strict=True)}
+        return [self.rows[arrived[unit]] for unit in range(len(arrived))]
+
+    def counts(self) -> dict[int, ClassCounts]:
+        numbers = list(self.rows)
+
+        def commonest(counts: Sequence[int]) -> dict[int, int]:
+            found = Counter({numbers[other]: count for other, count in enumerate(counts) if count})
+            return dict(found.most_common(MOST_TAKEN_FOR))
+
+        return {
+            number: ClassCounts(
+                tested=self.tested.item(row),
+                wrong_at_first=self.wrong_at_first.item(row),
+                wrong_at_end=self.wrong_at_end.item(row),
+                taken_for=commonest(self.taken_for[row].tolist()),
+            )
+            for number, row in self.rows.items()
+        }
