@@ -37,6 +37,7 @@ use rule job as compare_methods with:
         each_dataset("tasks", GALLERY.with_tasks),
     output:
         **files("leaderboard", "differences", "variance", "spread"),
+        **files("forgotten", "mistakes"),
     pathvars:
         job=RANK.label,
     localrule: True
@@ -73,7 +74,7 @@ use rule job as score_cell with:
 
 CORRELATE = Job(
     "correlate",
-    "analysis",
+    "correlations",
     PLAN.titles,
     context=lambda: {"study": PLAN.study.model_dump_json()},
     gathers=lambda: scores_of(PLAN.study.cells),
