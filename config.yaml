@@ -249,7 +249,7 @@ studies:
   # It needs both extras, and Banking77's two CSV files in ./banking77.
   class-orders:
     datasets:
-      banking77:
+      banking77: &banking77
         source: ./banking77
         backbone: sentence-transformers/all-MiniLM-L6-v2
         tasks: {classes: 7}
@@ -259,7 +259,7 @@ studies:
         backbone: {name: timm/resnet18.a1_in1k, image_size: 96}
         tasks: {classes: 10}
         train_per_class: 100
-      cifar100-dino: {<<: *cifar100, backbone: {name: facebook/dinov2-small, image_size: 70}}
+      cifar100-r50: {<<: *cifar100, backbone: {name: timm/resnet50.a1_in1k, image_size: 64}}
       cifar100-pixels: {source: cifar100, resize: 16, tasks: {classes: 10}, train_per_class: 100}
     sequences: {random: 120, permuted: 0, extremes: false, solo: false}
     seeds: 1
@@ -293,13 +293,53 @@ studies:
           er_ace: *five-each
           derpp: *five-each
           lwf: {epochs: 3, batch_size: 32, tune: *rates}
-      dino: {<<: *following, dataset: cifar100-dino, algorithms: {replay: *five-each}}
+      resnet50: {<<: *following, dataset: cifar100-r50, algorithms: {replay: *five-each}}
       pixels:
         <<: *following
         dataset: cifar100-pixels
         network: {hidden: [128]}
         algorithms:
           replay: {<<: *five-each, tune: {learning_rate: [0.0003, 0.001, 0.003]}}
+
+  # The field's claims about class orders, put to one test. docs/atlas.md says how.
+  # It needs what `class-orders` needs.
+  atlas:
+    datasets:
+      banking77: *banking77
+      cifar100: *cifar100
+      mnist: {source: mnist, tasks: {classes: 2}, train_per_class: 300}
+      fashion: {source: fashion-mnist, tasks: {classes: 2}, train_per_class: 300}
+    probe: {epochs: 5}
+    sequences: {random: 30, permuted: 0, extremes: false, solo: false, contrasts: 30}
+    seeds: 1
+    tuning: {sequences: 4, seeds: 1}
+    design: {budget: 600, count: 1, seeds: 3}
+    settings:
+      banking77-class: &charted
+        dataset: banking77
+        scenario: class
+        network: {hidden: [64]}
+        designed_by: er
+        algorithms:
+          online_ewc:
+            <<: &brief {epochs: 2, batch_size: 32}
+            tune: {learning_rate: &steps [0.001, 0.003, 0.01, 0.03], strength: [1, 100, 10000]}
+          lwf: {<<: *brief, tune: {learning_rate: *steps, strength: [0.3, 1, 3]}}
+          er: &kept {<<: *brief, memory_size: 300, tune: {learning_rate: *steps}}
+          derpp: *kept
+          ncm: {}
+          ridge: {}
+      banking77-domain: {<<: *charted, scenario: domain}
+      banking77-task: {<<: *charted, scenario: task}
+      cifar100-class: {<<: *charted, dataset: cifar100}
+      cifar100-domain: {<<: *charted, dataset: cifar100, scenario: domain}
+      cifar100-task: {<<: *charted, dataset: cifar100, scenario: task}
+      mnist-class: {<<: *charted, dataset: mnist}
+      mnist-domain: {<<: *charted, dataset: mnist, scenario: domain}
+      mnist-task: {<<: *charted, dataset: mnist, scenario: task}
+      fashion-class: {<<: *charted, dataset: fashion}
+      fashion-domain: {<<: *charted, dataset: fashion, scenario: domain}
+      fashion-task: {<<: *charted, dataset: fashion, scenario: task}
 
   # All 120 orders of five tasks under six replay methods, to test predicting them from 20.
   # Build the target `compare`, and give its folder to tests/few_runs.py.

@@ -47,6 +47,29 @@ use rule job as compare_methods with:
         "Comparing the methods"
 
 
+CONTRASTED = [cell for cell in PLAN.study.cells if "contrasts" in cell.sizes]
+JUDGE = Job(
+    "judge_claims",
+    "correlations",
+    context=lambda: {"cells": CONTRASTED},
+    gathers=lambda: runs_of(CONTRASTED, ["contrasts"]),
+)
+
+
+use rule job as judge_claims with:
+    input:
+        unpack(JUDGE.inputs),
+    output:
+        **files("claims", "claims_by_cell"),
+    pathvars:
+        job=JUDGE.label,
+    localrule: True
+    params:
+        **JUDGE.params,
+    message:
+        "Judging the claims about order"
+
+
 SCORE = Job(
     "score_cell",
     "analysis",

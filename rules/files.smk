@@ -49,6 +49,7 @@ def data_of_block(wildcards):
 def embeddings_to_draw_by(wildcards):
     """Few sets need them, so a new probe retrains no other."""
     kinds = ["embeddings", "priors"] if SETS[wildcards.set].needs_embeddings else []
+    kinds += ["features"] * (wildcards.set == "contrasts")
     return files(*kinds, dataset=wildcards.dataset, variant="")
 
 

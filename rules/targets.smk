@@ -3,7 +3,7 @@
 from forgetscope.core.paths import TABLES
 from forgetscope.planning.gallery import LEADERBOARD_STEMS
 
-OF_OTHER_TARGETS = ("predictor", "predictions", "design")
+OF_OTHER_TARGETS = ("predictor", "predictions", "design", "claims", "claims_by_cell")
 TABLE1 = formats("table1", ("md", "tex", "csv"))
 LEADERBOARDS = {
     f"{stem.removeprefix('leaderboard_')}_{extension}": file

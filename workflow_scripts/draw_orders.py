@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from forgetscope.analysis.hardness import run_table
+from forgetscope.core.paths import StudyFolder
 from forgetscope.core.progress import log
 from forgetscope.core.tables import read_table, write_table
+from forgetscope.properties.description import space_in
 from forgetscope.runtime.script import run
 from forgetscope.task2vec.composition import Composer
 from forgetscope.task2vec.distance import Embeddings
@@ -19,18 +21,23 @@ from forgetscope.training.records import read_record
 
 @run
 def main(
+    folder: StudyFolder,
+    dataset: str,
     tasks: Path,
     orders: Path,
     set_name: str,
     arguments: dict[str, Any],
     embeddings: Path | None = None,
     priors: Path | None = None,
+    features: Path | None = None,
     runs: Sequence[Path] = (),
 ) -> None:
     pool = Pool.of_table(read_table(tasks))
     if runs:
         arguments["sequences"] = run_table(map(read_record, runs))["sequence"]
-    if embeddings and priors:
+    if features:
+        arguments["space"] = space_in(folder, dataset, None)
+    elif embeddings and priors:
         embedded = Embeddings(np.load(embeddings), np.load(priors))
         if pool.cut:
             arguments["complexity"] = Composer(pool.classes, embedded).complexity

@@ -42,7 +42,9 @@ def main(
         proposed = propose(Predictor(book, curve_table(read_errors(runs))), settings, length)
     write_table(proposed, designed)
     proposed = proposed[proposed["label"] != "random"]  # which are only to measure the gains by
-    write_table(as_custom(list(proposed["sequence"])), custom)
+    labels = proposed.groupby("sequence", sort=False)["label"].agg(" and ".join)
+    table = as_custom(list(labels.index))
+    write_table(table if cell.is_ours else table.assign(label=list(labels)), custom)
     numbering = "ours" if pool.is_logged else getattr(cell.recipe.learner, "numbering", "ours")
     lines = (
         {"label": label} | described(pool.order(text), pool, numbering)

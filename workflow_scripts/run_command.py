@@ -8,10 +8,12 @@ from forgetscope.config.schema import Scenario
 from forgetscope.core.errors import at_key
 from forgetscope.core.paths import RUN, StudyFolder
 from forgetscope.core.tables import read_table
-from forgetscope.outside.driving import Drive
+from forgetscope.outside.driving import Drive, marked
 from forgetscope.outside.importing import record_of
 from forgetscope.runtime.script import run
 from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import written
+from forgetscope.tasks.titles import sequence_title
 from forgetscope.training.records import Block
 
 
@@ -27,8 +29,13 @@ def main(
     scenario: Scenario,
 ) -> None:
     pool, home = Pool.of_table(read_table(tasks)), folder.path("output", **dict(block))
+    runs = []
     # There is none if fewer sequences exist than were asked for.
-    own = map(pool.order, read_table(orders)["sequence"][block.part : block.part + 1])
-    with at_key(f"{block.setting}/{block.algorithm}, run {RUN.format_map(dict(block))}"):
-        runs = [Drive(entry, order, pool, block.seed, home).result(scenario) for order in own]
+    for order in map(pool.order, read_table(orders)["sequence"][block.part : block.part + 1]):
+        name, title = (
+            marked(RUN.format_map(dict(block)), order),
+            sequence_title(pool, written(order), 60),
+        )
+        with at_key(f"{block.setting}/{block.algorithm}, run {name} ({title})"):
+            runs.append(Drive(entry, order, pool, block.seed, home).result(scenario))
     record_of(block, asked, runs).write(commanded)

@@ -1,14 +1,20 @@
 """Other programs' files give the errors that a reader sees in them, or say why not."""
 
+import re
+
 import numpy as np
 import pytest
 
+from forgetscope.commands.init import write_config
+from forgetscope.config.loading import load
 from forgetscope.config.outside import RunsEntry
 from forgetscope.config.section import parse
 from forgetscope.core.errors import UserError
 from forgetscope.outside.choosing import scenario_of, sort_out, used
 from forgetscope.outside.finding import runs_in
+from forgetscope.outside.importing import read_cell
 from forgetscope.outside.naming import Namer, logged_tasks, spelled_order
+from forgetscope.planning.plan import Plan
 from forgetscope.tasks.pool import Pool
 from support import logs
 from support.helpers import FULL_DATA
@@ -252,6 +258,44 @@ def test_a_table_may_have_only_final_errors_and_any_names(tmp_path):
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, old, new, cause):
     with pytest.raises(UserError, match=cause):
         read(saved(tmp_path, "runs.csv", CLEAN.replace(old, new)))
+
+
+def test_a_tables_other_columns_do_not_mix_experiments(tmp_path):
+    rows = CLEAN.splitlines()[1:]
+    text = "".join(f"{row},{rate},{n}\n" for n, row in enumerate(rows) for rate in (0.1, 0.01))
+    path = saved(tmp_path, "runs.csv", "sequence,seed,step,position,error,LR,loss\n" + text)
+    with pytest.raises(UserError, match=r"lr is 0\.1 in"):
+        read(path)
+    assert read(path, where={"lr": "1e-2"})[0].run.errors == [[0.1], [0.3, 0.2]]
+    text = "".join(f"0 1 2,{seed},81,{seed % 2},{seed}\n" for seed in range(4))
+    path = saved(tmp_path, "runs.csv", "sequence,seed,final_accuracy,wide,hours\n" + text)
+    assert re.match("The column wide is 0 or 1.*where. Each number is", read(path)[0].note)
+    assert len(read(path, where={"wide": 1})) == 2
+    with pytest.raises(UserError, match=r"row 3: 0\.79 looks like a fraction"):
+        read(saved(tmp_path, "runs.csv", "sequence,final_accuracy\na b,81\nb a,0.79"))
+
+
+def test_init_makes_a_cell_of_each_experiment_and_finds_later_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, folder in enumerate(("naive", "replay/seed1", "replay/seed2")):
+        saved(
+            tmp_path,
+            f"logs/{folder}/eval_results.csv",
+            logs.avalanche(logs.accuracies(TASKS, seed)),
+        )
+    for name, size in (("icarl", 2000), ("der", 2000), ("der", 500)):
+        saved(
+            tmp_path,
+            f"logs/{name}{size}.log",
+            logs.pycil(TASKS, MATRIX, model_name=name, size=size),
+        )
+    write_config("logs", path := tmp_path / "config.yaml")
+    saved(tmp_path, "logs/new/a.log", logs.pycil(TASKS, MATRIX, 1, model_name="der", size=500))
+    cells = Plan.of(load({}, path)).study.cells
+    assert {cell.algorithm: len(read_cell(cell, None)) for cell in cells} == {
+        **{"naive": 1, "replay": 2},
+        **{"icarl": 1, "der": 1, "der-2": 2},
+    }
 
 
 def test_another_numbering_names_the_same_classes(tmp_path):

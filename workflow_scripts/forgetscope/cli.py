@@ -178,7 +178,8 @@ def _predict(options: argparse.Namespace) -> Iterator[str]:
     config = _config(options)
     results = Results(StudyFolder.named(config.study).root)
     results._config = config
-    tasks = options.tasks if len(options.tasks) > 1 else options.tasks[0]
+    words = [word.removesuffix(",") for word in options.tasks]  # as we print them
+    tasks = words if len(words) > 1 else words[0]
     with warnings.catch_warnings(record=True) as caught:
         table = results.predict([tasks], options.setting, options.algorithm)
     table["sequence"], notes = table.pop("name"), table.pop("note").str.split("; ").explode()

@@ -37,7 +37,8 @@ def model_for(study: Study, cell: Cell) -> Literal["properties", "orders"] | Non
     if is_listed and cell.sizes.get("random", 0) >= FEWEST_SEQUENCES:
         return "properties"
     imported = (own for own in study.cells if own.is_imported and own.setting == cell.setting)
-    sizes = [size for name, size in cell.sizes.items() if name in SAMPLED]
+    drawn = ("random", "permuted") if cell.is_ours else SAMPLED  # `custom` may be any few
+    sizes = [size for name, size in cell.sizes.items() if name in drawn]
     is_beside = "imported" in cell.sizes and any(model_for(study, own) for own in imported)
     return "orders" if is_beside or max(sizes, default=0) >= FEWEST_SEQUENCES else None
 

@@ -92,7 +92,7 @@ def _without_the_mean_within(by_tasks: Floats) -> Floats:
     return np.asarray(by_tasks - mean[:, None, None] * np.eye(by_tasks.shape[1]))
 
 
-def _of_pieces(grid: Floats) -> dict[str, Floats]:
+def _of_pieces(grid: Any) -> dict[str, Floats]:
     """These were chosen on replay methods with Fashion-MNIST.
 
     There, a term for each piece at each position, or for each pair of neighbours, only did harm.

@@ -125,10 +125,13 @@ class Allowed:
         if self.vary == "order":
             return whole_tasks
         is_whole = self.stream.random((len(rows), 1)) < 0.1
-        return np.where(is_whole, whole_tasks, self.space.swapped(rows, self.stream, among))
+        return np.asarray(
+            np.where(is_whole, whole_tasks, self.space.swapped(rows, self.stream, among))
+        )
 
     def _met(self, rows: Rows) -> Rows:
-        if not len(rows := rows[self.breaches(rows) == 0]):
+        rows = np.asarray(rows[self.breaches(rows) == 0])
+        if not len(rows):
             raise UserError(
                 "design: no order was found that meets `first`, `together` and `apart`. Do they "
                 "contradict each other, or ask for more classes than a task has?"

@@ -1,13 +1,14 @@
 """Spending a budget of runs on the search for easy and hard orders.
 
 Most rounds train random orders, since extreme ones are alike and teach the model less. In each
-later round it is fitted anew, and every order is the extreme of one plausible draw from it (Thompson
-sampling). Each round has a seed of its own, so that the model does not learn one seed's luck.
+later round it is fitted anew, and every order is the extreme of one plausible draw from it
+(Thompson sampling). Each round has a seed of its own, or the model would learn one seed's luck.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,9 +20,11 @@ from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import SEARCH_SEEDS
 from forgetscope.core.progress import log
 from forgetscope.core.seeding import numpy_stream
-from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import Order, written
+
+if TYPE_CHECKING:
+    from forgetscope.runtime.checkpoints import Checkpoint
 
 RANDOM_SHARE = 0.75
 ROUNDS, TRIES, STEPS_A_PIECE, MOST_STEPS = 12, 8, 2, 300
@@ -36,14 +39,14 @@ def search(
     pool: Pool,
     settings: DesignSettings,
     label: str,
-    checkpoint: Checkpoint = NO_CHECKPOINT,
+    checkpoint: "Checkpoint",
 ) -> pd.DataFrame:
     """A row for each new run. `train` gives the final errors of some orders under a seed."""
     rounds: list[list[tuple[int, str, str, float]]] = checkpoint.restore([])
     sizes = list(map(len, np.array_split(range(settings.budget), min(ROUNDS, settings.budget))))
-    model = fit(runs)
+    space = fit(runs).space
     for number, size in list(enumerate(sizes))[len(rounds) :]:
-        allowed, seed = Allowed(model.space, settings, pool), SEARCH_SEEDS + number
+        allowed, seed = Allowed(space, settings, pool), SEARCH_SEEDS + number
         allowed.stream = numpy_stream(settings.seed, "search", number)
         rows = allowed.random(size)
         aims = np.full(len(rows), "random")
@@ -55,13 +58,13 @@ def search(
             slopes = signs[:, None] * aimed(
                 model.plausible_slopes(len(rows), allowed.stream), model, allowed
             )
-            steps = min(MOST_STEPS, STEPS_A_PIECE * len(model.space.positions))
+            steps = min(MOST_STEPS, STEPS_A_PIECE * len(space.positions))
             cost = partial(model.scores, slopes=slopes.repeat(TRIES, axis=0))
             rows, aims = (
                 allowed.descend(rows, cost, steps, TRIES),
                 np.where(signs > 0, "easy", "hard"),
             )
-        aim_of = dict(zip(model.space.orders(rows), aims.tolist(), strict=True))
+        aim_of = dict(zip(space.orders(rows), aims.tolist(), strict=True))
         errors = train(list(aim_of), seed)
         rounds.append(
             [(seed, aim_of[o], written(o), e) for o, e in zip(aim_of, errors, strict=True)]

@@ -33,7 +33,7 @@ class OrderSpace:
         self._sizes = cut if self.regroups else (1,) * self.length
         self.positions = np.arange(self.length).repeat(self._sizes)  # of the task, for each column
         tail = Counter(stock) - Counter(first := self._pieces_of(min(given, key=written)))
-        pieces = [*first, *sorted(tail.elements())]
+        pieces = self.pieces if self.regroups else [*first, *sorted(tail.elements())]
         self._row = np.array([self._numbers[piece] for piece in pieces])
         # Only columns of one kind trade pieces, which keeps a large first task in its place.
         by_size = not (self.regroups or other_cuts)

@@ -22,6 +22,7 @@ from forgetscope.data.assembly import TooLargeError, assemble
 from forgetscope.data.dataset import Dataset, Outline
 from forgetscope.data.selection import Selection
 from forgetscope.data.sources import read_source
+from forgetscope.outside.tables import NEEDS
 from forgetscope.tasks.choice import with_tasks
 
 TEMPLATE = """\
@@ -100,6 +101,8 @@ def write_config(source: str, path: Path, keys: Mapping[str, Any] | None = None)
             str(error),
         ):
             error.args = (f"{error}\nGive init such a key as: --set '{key[1]}={key[2]}'",)
+        if source.lower().endswith(".csv"):
+            error.args = (f"{error}\nOr does it hold results? {NEEDS}",)
         raise
     if outline.task_count < 3:
         raise UserError(

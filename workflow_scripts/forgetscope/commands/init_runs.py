@@ -40,10 +40,11 @@ studies:
 {settings}
 """
 # Of the libraries' settings, those that name a method, and those that make a benchmark.
-METHOD_KEYS = ("model_name", "approach", "method", "algorithm", "model")
+METHOD_KEYS = ("model_name", "approach", "method", "algorithm", "strategy", "model")
 BENCHMARK_KEYS = (
     "dataset",
     "datasets",
+    "benchmark",
     "setting",
     "init_cls",
     "increment",
@@ -121,22 +122,23 @@ def _cells(
         stem = _name(method, "mine")
         names = (stem + f"-{n}" * (n > 1) for n in itertools.count(1))
         taken.add((setting, name := next(n for n in names if (setting, n) not in taken)))
-        path = source if len(groups) == 1 else _common_path(own)
-        others = [
-            r for r in runs if r not in own and r.file.is_relative_to(Path(path).expanduser())
-        ]
-        where = _telling_apart(settings, others)
-        is_mixed = any(all(r.settings.get(k) == v for k, v in where.items()) for r in others)
-        paths = list(dict.fromkeys(str(run.file) for run in own)) if is_mixed else [path]
-        yield setting, first.scenario, name, RunsEntry(runs=paths, where=where)
+        # The whole source where the settings can tell, so that later runs are found anywhere in it.
+        for path in (source, _common_path(own)):
+            inside = (r for r in runs if r.file.is_relative_to(Path(path).expanduser()))
+            where = _telling_apart(settings, others := [run for run in inside if run not in own])
+            if not any(run.settings.items() >= where.items() for run in others):
+                yield setting, first.scenario, name, RunsEntry(runs=[path], where=where)
+                break
+        else:
+            paths = list(dict.fromkeys(str(run.file) for run in own))
+            yield setting, first.scenario, name, RunsEntry(runs=paths, where=where)
 
 
 def _home(source: str, run: LoggedRun) -> str:
-    """Files that hold no settings are told apart by the first folder below the source."""
-    inside = run.file.relative_to(Path(source).expanduser())
-    is_a_run = len(inside.parts) < 3 and (run.library == "Avalanche" or len(inside.parts) < 1)
-    name = Path(source).resolve().stem if is_a_run else Path(inside.parts[0]).stem
-    return re.sub(r"[-_=]?(seed|order|run)s?[-_=]?\d+", "", name)
+    """Files that hold no settings are told apart by their paths, less what numbers a run."""
+    inside = str(run.file.relative_to(Path(source).expanduser()).parent / run.file.stem).lower()
+    words = re.sub(r"(seed|order|run)s?[-_=]?\d+|\b\d+\b|eval_results|csvlogs", "", inside)
+    return _name(words, Path(source).resolve().stem)
 
 
 def _common_path(runs: Sequence[LoggedRun]) -> str:

@@ -83,6 +83,14 @@ FIGURES = {
         each="dataset",
         optional=(),
     ),
+    "claims": FigureKind(
+        "report.figures.claims:verdicts",
+        "The field's claims about class orders. Each row sets the orders that a claim favours "
+        "against their opposites. The line is the 95% interval of the mean over the cells.",
+        ("claims", "claims_by_cell"),
+        sets=("contrasts",),
+        optional=(),
+    ),
     "reproduction": FigureKind(
         "reproduction.figure:beside_the_paper",
         tables=("correlations",),

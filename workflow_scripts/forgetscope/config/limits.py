@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 from forgetscope.config.section import Count, Spelled
 from forgetscope.core.errors import UserError
 
-SEEDS, SEARCHED = 10_000, 2500
+SEEDS, SEARCHED, CONTRASTS = 10_000, 2500, 200
 SEQUENCES, TASK_SETS, LENGTH = 1_000_000, 100_000, 10_000
 COMBINATIONS, RECIPES, CELLS = 1000, 100_000, 10_000
 JOBS, ERRORS = 1_000_000, 10_000_000_000

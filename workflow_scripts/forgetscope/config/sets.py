@@ -15,7 +15,13 @@ from pydantic import (
 )
 
 from forgetscope.config.custom import TASK, read_custom
-from forgetscope.config.limits import SeedCount, SequenceCount, TaskCount, TaskList, TaskSetCount
+from forgetscope.config.limits import (
+    SeedCount,
+    SequenceCount,
+    TaskCount,
+    TaskList,
+    TaskSetCount,
+)
 from forgetscope.config.section import Name, Section, Whole, added
 
 EXTREMES = ("high", "low", "standard")
@@ -91,6 +97,9 @@ class Asked(NamedTuple):
     def custom(self) -> dict[str, Any]:
         return {"custom": self.draws.custom[: self.size]} | self.repeats()
 
+    def contrasts(self) -> dict[str, Any]:
+        return {"size": self.size, "seed": self.draws.seed}
+
     def repeats(self) -> dict[str, Any]:
         return self.draws.model_dump(include={"repeats"})
 
@@ -144,6 +153,14 @@ SETS = {
         "On your own sequences",
         default=0,
         size=lambda draws, asked: min(asked, len(draws.custom)),
+    ),
+    "contrasts": SetKind(
+        "analysis.contrasts:contrasts_set",
+        Asked.contrasts,
+        default=0,
+        whole=True,
+        correlated=False,
+        needs_embeddings=True,
     ),
     "imported": SetKind(
         "tasks.sets:imported_set",

@@ -15,7 +15,7 @@ PUBLISHED = "published"  # no study, but the tables that come with the repositor
 CACHE = Path(".snakemake", "forgetscope")
 TABLES = (
     *("hardness", "measures", "curves", "correlations", "comparisons"),
-    *("predictor", "predictions", "design"),
+    *("predictor", "predictions", "design", "claims", "claims_by_cell"),
     *("leaderboard", "differences", "variance", "spread", "tuning", "forgotten", "mistakes"),
 )
 BLOCK = "{setting}/{algorithm}/{set}/seed-{seed}/part-{part}"
@@ -62,6 +62,7 @@ FILES = {
 # Columns that a table had in every release. Those that were copied alone have no checksum.
 KEYS = {
     **dict.fromkeys(TABLES, ("setting",)),
+    "claims": ("claim", "verdict"),
     "hardness": ("setting", "algorithm", "set", "sequence", "final_error", "dataset"),
     "curves": ("setting", "algorithm", "set", "sequence", "step", "position", "error"),
     "correlations": ("setting", "algorithm", "set", "property", "measure", "r", "p", "note"),

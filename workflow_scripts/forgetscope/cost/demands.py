@@ -11,6 +11,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
+from forgetscope.config.claims import ARMS, CONTROLS
 from forgetscope.config.networks import NetworkSettings, OwnNetwork
 from forgetscope.config.schema import Config, ProbeSettings
 from forgetscope.config.sets import SETS, Length
@@ -90,6 +91,8 @@ def of_embedding(data: Outline, image_size: int, settings: Mapping[str, Any]) ->
 
 def of_cell(data: Outline, cell: Cell, set_name: str, size: int | None, length: Length) -> Demand:
     """A tuning job trains every candidate, and any of them may be chosen for the other jobs."""
+    if set_name == "contrasts":
+        size = cell.sizes[set_name] * (len(ARMS) + len(CONTROLS))
     each = [astuple(of_set(data, recipe, set_name, size, length)) for recipe in cell.candidates]
     memory, *work = zip(*each, strict=True)
     if set_name != "tuning":

@@ -130,18 +130,26 @@ class Results:
         given = [sequences] if isinstance(sequences, str) else list(sequences)
         spelled = [parse(OneSequence, {"sequence": own}).sequence for own in given]
         forecasts, hardness, parts = self._forecasts(setting, algorithm), self.table("hardness"), []
-        stale = self._outdated(own.cell for own in forecasts)
+        stale, refusals = self._outdated(own.cell for own in forecasts), []
         for own in forecasts:
             measured = (
                 matching(hardness, **own.cell.names).groupby("sequence")["final_error"].mean()
             )
-            table = own.predict(spelled).assign(**own.cell.names)
+            try:
+                table = own.predict(spelled).assign(**own.cell.names)
+            except UserError as error:
+                if isinstance(own, ByProperties):
+                    raise
+                refusals.append(error)  # another cell may have run such sequences
+                continue
             table["name"] = [sequence_title(own.pool, text) for text in table["sequence"]]
             table["measured"] = table["sequence"].map(measured)
             if own.cell in stale:
                 table["note"] = (table["note"] + f"; {OUT_OF_DATE}").str.removeprefix("; ")
             first = [*CELL, "sequence", "predicted", "percentile", "name", "measured", "note"]
             parts.append(table[[*first, *table.filter(like="ci_")]])
+        if not parts:
+            raise refusals[0]
         return pd.concat(parts, ignore_index=True)
 
     def design(
@@ -154,6 +162,8 @@ class Results:
                 "design.budget: `Results` trains nothing. Give it in the study's config."
             )
         forecasts = self._forecasts(setting, algorithm)
+        if settings.length or settings.task_set:
+            forecasts = [own for own in forecasts if isinstance(own, ByProperties)] or forecasts
         check_shaping(self._study, [own.cell for own in forecasts], settings)
         self._outdated(own.cell for own in forecasts)
         for own in forecasts:
@@ -207,7 +217,7 @@ class Results:
             names = ", ".join(f"{cell.setting}/{cell.algorithm}" for cell in stale)
             warnings.warn(
                 f"The results of {names} are out of date: the config, the data or the code has "
-                "changed since. Run the study again.",
+                "changed since. Run the study again, with its `tables`.",
                 stacklevel=3,
             )
         return stale

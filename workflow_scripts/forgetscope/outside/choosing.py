@@ -75,6 +75,7 @@ def sort_out(
         for each in (each for each in used(own) if is_unknown(each.tasks[0])):
             each.leave_out("unusable", "its order is not known, while that of the others is")
     _leave_out_repeats(used(own), entry.repeated)
+    _note_doubts(used(own), entry.may_differ or [])
     if not used(own):
         reasons = "; ".join(f"{each.run.place}: {each.note}" for each in own[:MOST_NAMED])
         raise UserError(f"no run is finished and usable, of {len(own)} found. {reasons}.")
@@ -90,11 +91,11 @@ def matching(found: Sequence[LoggedRun], entry: RunsEntry) -> list[LoggedRun]:
     if not runs:
         raise UserError("classifier: the logs have no NME results. Remove the key.")
     for key, wanted in entry.where.items():
-        values = sorted({run.settings[key] for run in runs if key in run.settings})
-        if not values:
-            keys = sorted({key for run in runs for key in run.settings})
+        known = [run.remarks | run.settings for run in runs]
+        if not (values := sorted({own[key] for own in known if key in own})):
+            keys = sorted(set(itertools.chain(*known)))
             raise UserError(f"where.{key}: no run has such a setting. {suggest(key, keys)}")
-        runs = [run for run in runs if _is_same(run.settings.get(key), wanted)]
+        runs = [r for r, own in zip(runs, known, strict=True) if _is_same(own.get(key), wanted)]
         if not runs:
             raise UserError(f"where.{key}: no run has '{wanted}'. {suggest(str(wanted), values)}")
     return runs
@@ -196,6 +197,25 @@ def _refuse_other_lengths(runs: list[Sorted]) -> None:
         raise UserError(
             f"these runs have different numbers of tasks: {some}. Give each kind its own setting."
         )
+
+
+def _note_doubts(runs: list[Sorted], may_differ: Sequence[str]) -> None:
+    """What a table may mean otherwise than it was read."""
+    doubts = []
+    for key in dict.fromkeys(key for each in runs for key in each.run.remarks):
+        values = Counter(each.run.remarks.get(key, "") for each in runs)
+        is_meant = key in may_differ or INCIDENTAL.fullmatch(key) or key == "task"
+        if 1 < len(values) <= min(MOST_NAMED, len(runs) / 2) and not is_meant:
+            doubts.append(
+                f"The column {key} is {' or '.join(values)}. If those are different experiments, "
+                "choose one with the key where."
+            )
+    if all(each.run.library == "a table" and "".join(each.tasks).isdecimal() for each in runs):
+        doubts.append(
+            "Each number is taken for a task. If they are classes, add tasks: {classes: 2}."
+        )
+    for each in runs:
+        each.note = " ".join(doubts)
 
 
 def _leave_out_repeats(runs: list[Sorted], keep: str) -> None:

@@ -61,6 +61,14 @@ def check_program(entry: UsersCommand) -> None:
     place = str(_within(Path(entry.folder).expanduser(), program).absolute())
     if not shutil.which(place if "/" in program else program, path=entry.env.get("PATH")):
         raise UserError(f"command: there is no program '{program}' to run. Give its whole path.")
+    for script in (word for word in entry.command[1:2] if word.endswith(SCRIPTS)):
+        if not _within(Path(entry.folder).expanduser(), script).is_file():
+            raise UserError(f"command: there is no '{script}' in the folder '{entry.folder}'.")
+
+
+def marked(name: str, order: Order) -> str:
+    """A run's name for `skip`. After a new draw, its place alone would mean another order."""
+    return f"{name}@{digest(written(order))[:6]}"
 
 
 def described(order: Order, pool: Pool, numbering: Numbering = "ours") -> dict[str, Any]:

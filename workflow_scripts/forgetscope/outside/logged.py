@@ -27,6 +27,7 @@ class LoggedRun:
     classifier: str | None = None
     fault: str = ""  # why it cannot be used, even if it is finished
     file: Path = Path()
+    remarks: dict[str, str] = field(default_factory=dict)  # a table's other columns, for `where`
 
     @property
     def learned(self) -> int:

@@ -1,6 +1,7 @@
 """A plain table of runs: a row for each test, or one with the final error of each run."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,8 +12,12 @@ from forgetscope.core.spreadsheets import Row, number
 from forgetscope.outside.logged import LoggedRun, triangle
 
 OF_A_TEST, OF_A_RUN = ("error", "accuracy"), ("finalerror", "finalaccuracy")
-# Other columns may hold anything, such as a loss. Runs that differ in these are of different cells.
-IDENTITIES = ("method", "algorithm", "model", "dataset", "setting", "scenario")
+# Runs that differ in these are of different cells. Other columns may hold anything, such as a loss.
+IDENTITIES = (
+    *("method", "algorithm", "approach", "strategy", "model", "modelname"),
+    *("dataset", "benchmark", "setting", "scenario"),
+)
+OURS = ("sequence", "seed", "step", "position", *OF_A_TEST, *OF_A_RUN)
 MISSING = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-", "–")
 NEEDS = (
     "A table of runs has the columns sequence and seed, and either step, position and error (or "
@@ -64,13 +69,20 @@ def read(header: Row, rows: Sequence[Row]) -> Iterator[LoggedRun]:
         tests.append(_Test(row, at[0], at[1], _value(row, column)))
     marked = "%" in "".join([header.cell(column), *(test.row.cell(column) for test in tests)])
     whole = 100 if marked or any((test.value or 0) > 1 for test in tests) else 1
+    if whole > 1 and not marked and name == "finalaccuracy":
+        for test in (test for test in tests if 0 < (test.value or 0) <= 1):
+            raise UserError(
+                f"{test.row.place}: {test.value} looks like a fraction, but other rows hold "
+                "percentages. Use one or the other. If it is a percentage, put % in the header."
+            )
     # Either may count from 0. A step 0 beside positions from 1 is a test before any training.
     first_position = min([1, *(test.position for test in tests)])
     last_step = max([0, *(test.step for test in tests)])
     last_position = max([0, *(test.position for test in tests)])
     is_early = min([1, *(test.step for test in tests)]) == 0
     first_step = 0 if is_early and last_step <= last_position - first_position else 1
-    for own in _by_run(tests, words):
+    settings = _settings(tests, words)
+    for own in _by_run(tests, words, settings):
         errors = {
             (test.step - first_step, test.position - first_position): (
                 round(abs(name.endswith("accuracy") - test.value / whole), 14)
@@ -78,7 +90,7 @@ def read(header: Row, rows: Sequence[Row]) -> Iterator[LoggedRun]:
             for test in own
             if test.value is not None and test.step >= first_step
         }
-        run = _named(own[0].row, header)
+        run = _named(own[0].row, header, settings)
         if has_tests:
             run.errors = triangle(dict(errors))
             run.length = len(run.errors)
@@ -96,9 +108,24 @@ def _value(row: Row, column: int) -> float | None:
     return value
 
 
-def _by_run(tests: list[_Test], words: list[str]) -> list[list[_Test]]:
+def _settings(tests: list[_Test], words: list[str]) -> list[int]:
+    """The columns that name an experiment, and any that alone tells apart runs which recur."""
+
+    def counts(columns: list[int]) -> Counter[object]:
+        naming = [*columns, *(at for at, word in enumerate(words) if word in ("sequence", "seed"))]
+        return Counter((*map(test.row.cell, naming), test.step, test.position) for test in tests)
+
+    named = [at for at, word in enumerate(words) if word in IDENTITIES]
+    for at in (at for at, word in enumerate(words) if word not in (*IDENTITIES, *OURS)):
+        plain, values = counts(named), len({test.row.cell(at) for test in tests})
+        if values <= max(plain.values(), default=0) and len(counts([*named, at])) > len(plain):
+            named.append(at)
+    return named
+
+
+def _by_run(tests: list[_Test], words: list[str], settings: list[int]) -> list[list[_Test]]:
     """A test that comes again begins another run of the same order and seed."""
-    naming = [at for at, word in enumerate(words) if word in ("sequence", "seed", *IDENTITIES)]
+    naming = [*settings, *(at for at, word in enumerate(words) if word in ("sequence", "seed"))]
     runs: list[dict[tuple[int, int], _Test]] = []
     latest: dict[tuple[str, ...], dict[tuple[int, int], _Test]] = {}
     for test in tests:
@@ -110,9 +137,12 @@ def _by_run(tests: list[_Test], words: list[str]) -> list[list[_Test]]:
     return [list(run.values()) for run in runs]
 
 
-def _named(row: Row, header: Row) -> LoggedRun:
+def _named(row: Row, header: Row, settings: list[int]) -> LoggedRun:
     cells = dict(zip(header.headings, map(row.cell, range(len(header.cells))), strict=True))
-    run = LoggedRun(row.place, "a table", settings={k: cells[k] for k in IDENTITIES if k in cells})
+    run = LoggedRun(row.place, "a table")
+    for at, (title, word) in enumerate(zip(header.cells, header.headings, strict=True)):
+        if word not in OURS:
+            (run.settings if at in settings else run.remarks)[title.casefold()] = row.cell(at)
     if "sequence" in cells:
         # As Python prints a list, too.
         text = re.sub(

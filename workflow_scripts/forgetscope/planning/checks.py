@@ -8,13 +8,15 @@ from forgetscope.analysis.order_limits import Allowed
 from forgetscope.analysis.order_space import OrderSpace
 from forgetscope.config.methods import UsersCommand
 from forgetscope.config.properties import OwnProperty
+from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import SAMPLED, SETS
 from forgetscope.config.study import Cell, Recipe
-from forgetscope.core.errors import UserError, at_key, suggest
+from forgetscope.core.errors import UserError, at_key
 from forgetscope.core.paths import RUN
 from forgetscope.data.dataset import Outline, held_out
 from forgetscope.networks.architecture import CNN_SMALLEST_SIDE
 from forgetscope.outside.choosing import used
+from forgetscope.outside.driving import marked
 from forgetscope.outside.importing import read_cell
 from forgetscope.outside.naming import our_numbers
 from forgetscope.planning.plan import Plan
@@ -43,15 +45,17 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
         for cell in (c for c in plan.designing if plan.study.design and c.dataset == name):
             if cell in plan.by_properties:
                 check_design(pool, **plan.design(cell))
-            elif plan.study.design:
-                own = [
+            else:
+                ran = [
                     o
                     for s, n in cell.sizes.items()
                     if s in SAMPLED
                     for o in drawn[s][: None if SETS[s].whole else n]
                 ]
-                if len({len(order) for order in own}) == 1:
-                    Allowed(OrderSpace(own), plan.study.design, pool).random(1)
+                if len({len(order) for order in ran}) == 1:
+                    Allowed(
+                        OrderSpace(ran), DesignSettings(**plan.design(cell)["settings"]), pool
+                    ).random(1)
         for key, own in plan.study.properties[name].items():
             with at_key(f"properties.{key}"):
                 _check_property(key, own, pool, unlisted, repeats)
@@ -93,22 +97,25 @@ def _check_outside(plan: Plan, name: str, pool: Pool) -> list[str]:
         with at_key(plan.key_of(cell)):
             if isinstance(entry := cell.recipe.learner, UsersCommand):
                 our_numbers(pool, entry.numbering)
-                _check_skipped(plan, cell, entry.skip or [])
+                _check_skipped(plan, cell, pool, entry.skip or [])
             elif cell.is_imported and cell.is_described:
                 sequences += [" ".join(own.tasks) for own in used(read_cell(cell, pool))]
     return sequences
 
 
-def _check_skipped(plan: Plan, cell: Cell, skip: list[str]) -> None:
-    every = [
-        RUN.format(set=name, seed=seed, part=part)
-        for name in cell.sizes
+def _check_skipped(plan: Plan, cell: Cell, pool: Pool, skip: list[str]) -> None:
+    every = {
+        marked(RUN.format(set=name, seed=seed, part=part), order)
+        for name, size in (cell.sizes.items() if skip else ())
+        for part, order in enumerate(draw(name, pool, **plan.draw(cell.dataset, name, size)))
         for seed in plan.seeds(cell, name)
-        for part in plan.parts(cell, name)
-    ]
-    for name in sorted(set(skip) - set(every)):
-        raise UserError(f"skip: there is no run '{name}'. {suggest(name, every)}")
-    if set(every) <= set(skip):
+    }
+    for name in sorted(set(skip) - every):
+        raise UserError(
+            f"skip: the study has no run '{name}'. Copy the name whole from the message of its "
+            "failure. If the sequences have changed since, remove it."
+        )
+    if skip and every == set(skip):
         raise UserError("skip: that leaves no run. Remove the entry instead.")
 
 

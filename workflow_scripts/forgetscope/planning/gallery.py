@@ -83,7 +83,7 @@ class Gallery:
         properties = (n for n, drawn in correlated if drawn == "random" and is_own(n, replaced))
         requested = [name for name in ON_REQUEST if name not in absent]
         # Earlier releases wrote no leaderboard.
-        lacking, described = {"leaderboard"} & set(absent), None
+        lacking, described = {"leaderboard", "claims"} & set(absent), None
         if is_whole:
             rows = read_table(folder.path("hardness"))
             described = set(rows["dataset"][is_described(rows)])

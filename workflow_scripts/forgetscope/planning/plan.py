@@ -134,6 +134,8 @@ class Plan(BaseModel):
         entry = self.study.datasets[dataset]
         if set_name == "solo" and entry.has_class_orders:  # whose tasks are too many to take all
             return self._sampled(dataset)
+        if set_name == "contrasts":  # which has one job, however many it draws
+            size = self.study.set_sizes(dataset)[set_name]
         arguments = SETS[set_name].arguments(Asked(entry.sequences, self.predictor, size))
         return arguments | (self._sampled(dataset) if set_name == "tuning" else {})
 
@@ -225,13 +227,17 @@ class Plan(BaseModel):
     def design(self, cell: Cell) -> Slice:
         settings = self.study.design or DesignSettings()
         if cell not in self.by_properties:
-            own = settings.model_dump(exclude={"length", "distinct_classes", "seeds"})
+            theirs = {
+                "length",
+                "distinct_classes",
+                "seeds",
+                *["task_set"] * bool(self.by_properties),
+            }
+            own = settings.model_dump(exclude=theirs)
             return {"settings": own, "sources": Sources.of(self.study, cell)}
         length = settings.length or self.study.datasets[cell.dataset].sequences.length
-        fixed = DesignSettings(
-            **settings.model_dump(exclude={*OF_ORDERS, "seeds"})
-            | {"length": None if length == "all" else length}
-        )
+        unused = {k: getattr(DesignSettings(), k) for k in (*OF_ORDERS, "seeds")}
+        fixed = settings.model_copy(update=unused | {"length": None if length == "all" else length})
         return {"settings": fixed, "length": length}
 
     def size(self, cell: Cell, set_name: str) -> int | None:
@@ -305,7 +311,7 @@ class Plan(BaseModel):
 
 
 def _skipped(cell: Cell) -> list[str]:
-    return getattr(cell.recipe.learner, "skip", None) or []
+    return [name.partition("@")[0] for name in getattr(cell.recipe.learner, "skip", None) or []]
 
 
 def _dataset_key(study: Study, dataset: str) -> str:

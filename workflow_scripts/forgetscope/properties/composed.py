@@ -61,6 +61,12 @@ def compose(
     return found
 
 
+def of_each_row(formula: Formula, views: Sequence[Any], count: int) -> Floats:
+    """Of sequences whose tasks, in turn, are the rows of these views."""
+    named = {str(place): view for place, view in enumerate(views)}
+    return np.asarray(_values({"": formula}, named, [" ".join(named)], count)[0, 0])
+
+
 def _to_compose(pool: Pool, sequences: pd.DataFrame) -> dict[str, bool]:
     """All that are correlated along with an unlisted task, and whether they need relabelling."""
     tested: dict[str, bool] = {}

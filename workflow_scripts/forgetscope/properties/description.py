@@ -18,7 +18,7 @@ from forgetscope.data.dataset import Dataset
 from forgetscope.properties import built_in
 from forgetscope.properties.claims import claimed
 from forgetscope.properties.classes import Places
-from forgetscope.properties.composed import Formula, compose
+from forgetscope.properties.composed import Formula, compose, of_each_row
 from forgetscope.properties.own_classes import class_formula
 from forgetscope.properties.own_files import read_embeddings, read_scores
 from forgetscope.properties.relabelling import COMPOSED_BUILT_IN, COMPOSED_FOR_A_USER, null_of
@@ -122,17 +122,31 @@ def _of_classes(
     formulas: Mapping[str, Formula], space: TaskSpace, sequences: pd.DataFrame, repeats: bool
 ) -> dict[str, Scores]:
     """From formulas that are given each task as its `Places`."""
-
-    def ranked(members: Members) -> Places:
-        return np.ascontiguousarray(np.sort(members).T)
-
     pool, longest = space.pool, _longest(sequences)
     listed, book = list(map(space.places, pool.tasks)), {}
-    for name, values in compose(formulas, ranked, pool, sequences, COMPOSED_BUILT_IN).items():
+    for name, values in compose(formulas, _ranked, pool, sequences, COMPOSED_BUILT_IN).items():
         over, term = formulas[name]
         book[name] = tabulate(term, pool, listed, longest, repeats, over)
         book[name].composed = values
     return book
+
+
+def _ranked(members: Members) -> Places:
+    return np.ascontiguousarray(np.sort(members).T)
+
+
+def valuer(name: str, space: TaskSpace) -> Callable[[Members], Floats]:
+    """A built-in property of many class orders at once. A row holds each class's place."""
+    view: Callable[[Members], Any] = _ranked if name in OF_CLASSES else partial(ComposedTask, space)
+    formulas = (
+        claimed(space.class_tables) if name in OF_CLASSES else built_in_formulas([name], space)
+    )
+
+    def values(rows: Members) -> Floats:
+        tasks = np.split(rows, np.cumsum(space.pool.cut)[:-1], axis=1)
+        return of_each_row(formulas[name], list(map(view, tasks)), len(rows))
+
+    return values
 
 
 def _tabulated(

@@ -66,9 +66,8 @@ def _result(contest: Contest, row: TableRow) -> str:
     if is_unknown(row["best_sequence"]):
         runs = f"{counted(row['seeds'], 'run')} of unknown order"
     elif contest.set == "imported":
-        runs = (
-            f"{sequences}, with {'up to ' * (row['seeds'] > 1)}{counted(row['seeds'], 'run')} each"
-        )
+        most = "up to " * (min(row["n"], row["seeds"]) > 1)
+        runs = f"{sequences}, with {most}{counted(row['seeds'], 'run')} each"
     low, high = (contest.points(1 - row[end]) for end in ("ci_high", "ci_low"))
     interval = f" (95% interval {low} to {high})" * (low != high)
     return f"an accuracy of {contest.accuracy(row['error'])}{interval} over {runs}"

@@ -10,7 +10,7 @@ from forgetscope.analysis.statistics import SIGNIFICANCE
 from forgetscope.config.properties import is_own
 from forgetscope.config.sets import CONFIGURED, LEFT_OUT, SETS
 from forgetscope.core.tables import matching
-from forgetscope.report.labels import NO_CEILING, Titles, format_r, listed, property_title
+from forgetscope.report.labels import NO_CEILING, Titles, format_r, listed, percent, property_title
 from forgetscope.report.table1 import PANELS
 from forgetscope.report.terms import property_meaning
 
@@ -129,10 +129,7 @@ def _predictor(scores: pd.DataFrame) -> Iterator[str]:
     by_set = scores[scores["set"] != LEFT_OUT].dropna(subset="r").groupby("set")["r"]
     parts = [f"{_span(own)} {SETS[str(name)].phrase}" for name, own in by_set]
     if parts:
-        yield (
-            "The predictor, which combines all the properties, was tried with fresh seeds. It has "
-            f"r = {'; '.join(parts)}."
-        )
+        yield (f"The predictor was tried with fresh seeds. It has r = {'; '.join(parts)}.")
 
 
 def few_runs(scores: pd.DataFrame, titles: Titles) -> Iterator[str]:
@@ -155,3 +152,18 @@ def trust(score: Mapping[Any, Any]) -> str:
         f"{opening}. With each left out in turn, it predicted them at r = {format_r(score['r'])} "
         f"(95% interval {low} to {high}). {verdict}"
     )
+
+
+def gains(design: pd.DataFrame, titles: Titles) -> Iterator[str]:
+    """Of each cell's first easy and first hard order, as chosen before they were trained."""
+    measured = design.dropna(subset="change") if "change" in design else design[:0]
+    for (setting, algorithm), own in measured.groupby(CELL, sort=False):
+        parts = []
+        for row in own.drop_duplicates("label").query("label != 'median'").to_dict("records"):
+            low, change, high = (percent(-row[f"change{end}"]) for end in ("_high", "", "_low"))
+            doubt = ", which could be luck" * (row["change_low"] <= 0 <= row["change_high"])
+            parts.append(f"{change} points on the {row['label']} order ({low} to {high}{doubt})")
+        yield (
+            f"{titles[str(setting), str(algorithm)]} on {setting}: with fresh seeds, the accuracy "
+            f"differs from that of random orders by {listed(parts)}."
+        )

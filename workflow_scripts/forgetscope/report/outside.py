@@ -8,7 +8,7 @@ from forgetscope.config.methods import UsersCommand
 from forgetscope.config.study import Cell
 from forgetscope.core.paths import StudyFolder, has_data
 from forgetscope.report.labels import counted, listed
-from forgetscope.tasks.task import is_unknown
+from forgetscope.tasks.task import is_unknown, names_in
 
 MOST_NAMED = 10
 
@@ -31,9 +31,11 @@ def found_in_words(found: pd.DataFrame) -> Iterator[str]:
     used, others = (found[(found["status"] == "used") == kept] for kept in (True, False))
     is_ordered = not is_unknown(used["sequence"].iloc[0])
     said = f"Read {counted(len(used), 'finished run')} from {listed(used['library'].unique())}"
-    said += f", of {counted(used['sequence'].nunique(), 'sequence')}." if is_ordered else "."
+    orders = f", on {counted(used['sequence'].nunique(), 'sequence')}" * is_ordered
+    said += f"{orders}, of {counted(len(names_in(used['sequence'].iloc[0])), 'task')} each."
     kinds = [f"{count} {status}" for status, count in others["status"].value_counts().items()]
     yield said + (f" Left out: {listed(kinds)}." if kinds else "")
+    yield from filter(None, used["note"].unique())
     for row in others.head(MOST_NAMED).to_dict("records"):
         yield f"{row['status'].capitalize()}: {row['place']}: {row['note']}."
     if not is_ordered:

@@ -27,7 +27,7 @@ from forgetscope.core.tables import matching
 from forgetscope.report import advice, answers, labels, terms
 from forgetscope.report.contest import Contest
 from forgetscope.report.explorer import explorer_data
-from forgetscope.report.findings import findings
+from forgetscope.report.findings import findings, gains
 from forgetscope.report.forgotten import forgotten_classes
 from forgetscope.report.leaderboard import PaperTable
 from forgetscope.report.outside import notes_on
@@ -64,9 +64,8 @@ def render(
         if name in hardness
     }
     means = sampled.groupby([*CELL, "set"], sort=False)[list(measures)].mean().reset_index()
-    disparities = matching(standings.leaderboard, set="permuted").filter(
-        regex="^disp|^setting|^algo"
-    )
+    of_orders = standings.leaderboard.query("set in ('permuted', 'imported')")
+    disparities = of_orders.drop_duplicates(CELL).filter(regex="^disp|^setting|^algo")
 
     def each(answer: Any, *more: Any) -> dict[str, list[Any]]:
         return {name: list(answer(own, pool_of[name], *more)) for name, own in contests.items()}
@@ -75,7 +74,10 @@ def render(
         own = {name: matching(table, setting=setting) for name, table in tables.items()}
         is_described = any(cell.setting == setting for cell in study.described)
         given = own["correlations"], own["comparisons"], titles, own.get("predictor")
-        return findings(*given, is_described)
+        return [
+            *findings(*given, is_described),
+            *(gains(own["design"], titles) if "design" in own else ()),
+        ]
 
     return (
         _environment(pool_of)

@@ -1,6 +1,7 @@
 """The last lines that a run of the workflow prints."""
 
 import itertools
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from forgetscope.core.tables import matching
 from forgetscope.report import advice, table1
 from forgetscope.report.answers import best_method
 from forgetscope.report.contest import Contest
-from forgetscope.report.findings import few_runs
+from forgetscope.report.findings import few_runs, gains
 from forgetscope.report.labels import Titles, counted
 from forgetscope.report.leaderboard import PaperTable
 from forgetscope.report.outside import notes_on
@@ -53,6 +54,7 @@ def summary(
     if study and is_new(folder.path("predictor")):
         parts += map(_wrapped, few_runs(folder.table("predictor"), Titles.read(folder)))
     if is_new(folder.path("design")):
+        parts += map(_wrapped, gains(folder.table("design"), Titles.read(folder)))
         parts += _proposed(folder)
 
     lines, figures = [f"Tables:  {folder.root}"], folder.glob("figure", stem="*", extension="csv")
@@ -113,13 +115,13 @@ def failure(folder: StudyFolder, since: float) -> str:
     )
     messages = [said[path].partition(PREFIX)[2].strip() for path in said if path not in runs][:1]
     if runs:
-        messages.append("\n".join(_failed_runs({path: said[path] for path in runs}, home)))
+        messages.append("\n".join(_failed_runs({path: said[path] for path in runs})))
     if not messages:
         return f"\nThe jobs' logs are in {folder.path('log').parent}."
     return "".join(f"\n{PREFIX}{message}" for message in messages)
 
 
-def _failed_runs(logs: Mapping[Path, str], home: Path) -> Iterator[str]:
+def _failed_runs(logs: Mapping[Path, str]) -> Iterator[str]:
     yield f"{counted(len(logs), 'run')} of your command failed."
     for path, text in list(logs.items())[:MOST_FAILURES]:
         yield f"- {text.rpartition(PREFIX)[2].strip()}"
@@ -127,9 +129,6 @@ def _failed_runs(logs: Mapping[Path, str], home: Path) -> Iterator[str]:
             yield f"  Its last line: {textwrap.shorten(line, 200)}"
         yield f"  Its log: {path}"
     yield "Finished runs are kept, so the same command again tries only the others."
-    by_cell = itertools.groupby(
-        (path.relative_to(home) for path in logs), lambda own: own.parts[:2]
-    )
-    for cell, own in by_cell:
-        names = ", ".join("/".join(path.with_suffix("").parts[2:]) for path in own)
-        yield f"To do without them, add to {'/'.join(cell)}: skip: [{names}]"
+    names = re.findall(rf"{PREFIX}(\S+), run (\S+)", "".join(logs.values()))
+    for cell, own in itertools.groupby(names, lambda found: found[0]):
+        yield f"To do without them, add to {cell}: skip: [{', '.join(name for _, name in own)}]"

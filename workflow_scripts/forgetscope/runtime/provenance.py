@@ -61,4 +61,7 @@ class Provenance(BaseModel):
             return record
         if path.exists():
             raise UserError(f"{path} is damaged. Delete it, and build the study's `tables` again.")
-        raise UserError(f"{folder.root} holds no finished study. Build its `tables` first.")
+        raise UserError(
+            f"{folder.root} holds no finished study. Build its `tables` first: "
+            "forgetscope run tables --cores 2"
+        )

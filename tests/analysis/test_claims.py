@@ -1,0 +1,96 @@
+"""The test of the claims about order, on made-up errors whose truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from forgetscope.analysis.claims import claim_tables
+from forgetscope.analysis.contrasts import contrasts_set
+from forgetscope.config.claims import ARMS, CLAIMS, CONTROLS
+from forgetscope.config.study import Cell
+from forgetscope.core.errors import UserError
+from forgetscope.data.dataset import Split
+from forgetscope.properties.description import measure
+from forgetscope.properties.space import TaskSpace
+from forgetscope.task2vec.distance import Embeddings
+from forgetscope.task2vec.features import Features
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.sets import orders_table
+from forgetscope.tasks.task import task_set_of
+from support.helpers import DIGITS, recipe
+
+POOL = Pool({n: str(n) for n in range(15)}, [], [3] * 5)
+NAMES = [*CONTROLS, *map(str, ARMS)]
+
+
+def test_each_arm_moves_its_property_and_varies_only_what_it_may():
+    rng, labels = np.random.default_rng(0), np.arange(15).repeat(20)
+    features = Split(rng.normal(size=(15, 6))[labels] + rng.normal(size=(300, 6)), labels)
+    embeddings = Embeddings(1 + rng.lognormal(size=(105, 8)), np.ones((105, 8)))
+    space = TaskSpace(POOL, embeddings, lambda: features, Features(features))
+    table = orders_table(contrasts_set(POOL, 3, 0, space)).assign(set="contrasts")
+    book = measure(dict.fromkeys({arm.property for arm in ARMS}), {"": space}, table)
+    rows = book.describe(table).assign(label=table["label"].str.split(" and ")).explode("label")
+    rows = rows.set_index("label")
+    assert len(rows) == 3 * len(NAMES)
+    for draw in range(3):
+        drawn, again = (rows.loc[f"{draw}:{name}"] for name in CONTROLS)
+        assert task_set_of(drawn["sequence"]) == task_set_of(again["sequence"])
+        for arm in ARMS:
+            own, other = (rows.loc[f"{draw}:{name}"] for name in (arm, arm.opposite()))
+            assert arm.sign * (own[arm.property] - drawn[arm.property]) > -1e-9, arm
+            assert arm.sign * (own[arm.property] - other[arm.property]) > 0, arm
+            is_regrouped = task_set_of(own["sequence"]) != task_set_of(drawn["sequence"])
+            assert is_regrouped == (arm.varied != "order"), arm
+    with pytest.raises(UserError, match="needs class orders"):
+        contrasts_set(DIGITS, 3, 0)
+
+
+def judged(effects, noise, seed=0, draws=12):
+    """`effects` are in accuracy, by arm. Two learners and a null control, on two datasets."""
+    rng = np.random.default_rng(seed)
+    labels = [f"{draw}:{name}" for draw in range(draws) for name in NAMES]
+    orders = pd.DataFrame({"sequence": [f"s{n}" for n in range(len(labels))], "label": labels})
+    planted = np.array([effects.get(label.partition(":")[2], 0) for label in labels])
+    cells, runs = [], []
+    for dataset in "ab":
+        shared = rng.normal(0, 0.05, draws).repeat(len(NAMES)) + rng.normal(0, noise, len(labels))
+        for method in ("er", "lwf", "ncm"):
+            names = {"setting": dataset, "algorithm": method}
+            rest = {"seeds": 1, "sizes": {}, "properties": [], "validation_seeds": 0}
+            cells.append(Cell(**names, dataset=dataset, recipe=recipe(method), **rest))
+            errors = 0.3 - (shared + planted) * (method != "ncm")
+            runs.append(orders[["sequence"]].assign(**names, final_error=errors))
+    claims, by_cell = claim_tables(pd.concat(runs), dict.fromkeys("ab", orders), cells)
+    return claims.set_index("claim"), by_cell, pd.concat(runs).assign(label=labels * 6)
+
+
+def test_planted_effects_get_their_verdicts_and_sizes():
+    effects = {"path_length:order:high": 0.02, "path_length:order:low": -0.01}
+    effects |= {"rising_typicality:order:low": 0.03, "confusion_within:grouping:low": 0.03}
+    effects |= {"neighbour_similarity:both:high": 0.03, "neighbour_similarity:order:high": 0.03}
+    claims, by_cell, runs = judged(effects, 0.002)
+    expected = {"typicality": "reversed"}
+    expected |= dict.fromkeys(("path", "confusion", "similar", "similar_regrouped"), "holds")
+    assert claims["verdict"].to_dict() == {
+        name: expected.get(name, "negligible") for name in CLAIMS
+    }
+    path = claims.loc["path"]
+    assert list(path[["gap", "easier", "harder"]]) == pytest.approx([0.03, 0.02, -0.01], abs=0.002)
+    assert list(path[["cells", "cells_agreeing", "gap_of_controls", "draws"]]) == [4, 4, 0, 24]
+
+    own = runs.query("setting == 'a' and algorithm == 'er'").set_index("label")["final_error"]
+    test = stats.ttest_rel(
+        *(own.filter(like=f"path_length:order:{end}") for end in ("low", "high"))
+    )
+    row = by_cell.query("setting == 'a' and algorithm == 'er' and claim == 'path'").iloc[0]
+    assert list(row[["p", "gap_low", "gap_high"]]) == pytest.approx(
+        [test.pvalue, *test.confidence_interval()]
+    )
+    assert set(judged({}, 0.05)[0]["verdict"]) == {"unclear"}
+
+
+def test_methods_that_share_their_noise_do_not_count_twice():
+    p = pd.concat(judged({}, 0.02, seed, draws=6)[0]["p"] for seed in range(12))
+    assert 0.01 < (p < 0.05).mean() < 0.1  # counted twice, it would be 0.17

@@ -1,0 +1,191 @@
+"""Designing class orders, where the true errors are made up and known."""
+
+import itertools
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forgetscope.analysis import order_model
+from forgetscope.analysis.gains import gain_table
+from forgetscope.analysis.order_design import propose_orders
+from forgetscope.analysis.order_features import SHARPNESS, Kinship, OrderFeatures
+from forgetscope.analysis.order_limits import Allowed
+from forgetscope.analysis.order_model import OrderModel
+from forgetscope.analysis.order_search import search
+from forgetscope.analysis.order_space import OrderSpace
+from forgetscope.config.schema import DesignSettings
+from forgetscope.core.errors import UserError
+from forgetscope.runtime.checkpoints import Checkpoint
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.sets import random_set
+from forgetscope.tasks.task import task_set_of, written
+
+COUNT = 36  # too many for the model to learn each pair
+POOL = Pool({n: f"c{n}" for n in range(COUNT)}, [], [6] * 6)
+FAMILY = np.random.default_rng(0).permutation(COUNT) // 6
+ALIKE = np.equal.outer(FAMILY, FAMILY).astype(float)
+KINSHIP = Kinship(pd.DataFrame(ALIKE / 2), pd.DataFrame(ALIKE / 6))
+ORDERS = list(random_set(POOL, 400, "all", 0))
+
+
+def kept_together(order):
+    return np.mean(
+        [FAMILY[a] == FAMILY[b] for t in order for a, b in itertools.combinations(t.classes, 2)]
+    )
+
+
+def lateness(order):
+    return np.mean(order[-1].classes) / COUNT
+
+
+def error(order):
+    return 0.5 - 0.3 * kept_together(order) + 0.1 * lateness(order)
+
+
+def train(orders, seed):
+    return list(
+        np.array(list(map(error, orders)))
+        + np.random.default_rng(seed).normal(0, 0.005, len(orders))
+    )
+
+
+def runs_of(orders):
+    return {order: [value] for order, value in zip(orders, train(orders, 0), strict=True)}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return OrderModel(runs_of(ORDERS[:250]), KINSHIP)
+
+
+def designed(model, **keys):
+    table = propose_orders(model, Allowed(model.space, DesignSettings(**keys), POOL), 2)
+    return {label: list(map(POOL.order, own)) for label, own in table.groupby("label")["sequence"]}
+
+
+def test_the_features_of_the_data_are_those_of_a_plain_loop():
+    rng = np.random.default_rng(1)
+    likeness, confusion = (
+        rng.uniform(-0.3, 0.5, (2, COUNT, COUNT)) + np.array([0, 0.3])[:, None, None]
+    )
+    likeness = (likeness + likeness.T) / 2
+    space = OrderSpace(ORDERS[:5])
+    features = OrderFeatures(space, Kinship(*map(pd.DataFrame, (likeness, confusion))))
+    found = {name: own[0] - own[1] for name, own in features(space.rows(ORDERS[:2])).items()}
+
+    def plain(order):
+        tasks = [task.classes for task in order]
+        late = [d for task in tasks[4:] for d in task]
+        usual = (np.exp(SHARPNESS * likeness) * (1 - np.eye(COUNT))).mean(axis=0) * len(late)
+        rivals = sum(
+            np.log((1 + np.exp(SHARPNESS * likeness[c, late]).sum()) / (1 + usual[c]))
+            for task in tasks[:4]
+            for c in task
+        )
+        roots = np.sqrt(confusion)
+        within = sum(roots[c, d] for t in tasks for c, d in itertools.permutations(t, 2))
+        ranks = sum(roots[a, b].sum() for a, b in itertools.permutations(tasks, 2))
+        return np.array([rivals, within, ranks])
+
+    ours = (
+        found["rivals of earlier classes"][4],
+        *found["confusion within tasks"],
+        *found["confusion at one rank"],
+    )
+    assert ours == pytest.approx(plain(ORDERS[0]) - plain(ORDERS[1]), abs=1e-3)
+
+
+def test_the_data_predict_what_the_positions_cannot(model):
+    truth, blind = list(map(error, ORDERS[250:])), OrderModel(runs_of(ORDERS[:250]))
+    r, r_blind = (
+        np.corrcoef(own(ORDERS[250:])["predicted"], truth)[0, 1] for own in (model, blind)
+    )
+    assert r > 0.97 > 0.8 > r_blind
+
+
+def test_draws_of_the_slopes_have_the_models_own_mean_and_doubt(model):
+    rows = model.space.rows(ORDERS[300:305])
+    slopes = model.plausible_slopes(3000, np.random.default_rng(0))
+    drawn = np.array([model.scores(rows, own) for own in slopes[:600]])
+    assert drawn.mean(axis=0) == pytest.approx(model.scores(rows), abs=4e-4)
+    covariance = model.doubt(rows)[0] * model._misfits[0] / len(model.orders)
+    contrast = np.array([1, -1, 0, 1, -1])
+    assert (drawn @ contrast).var() == pytest.approx(contrast @ covariance @ contrast, rel=0.2)
+
+
+def test_it_varies_the_grouping_the_order_or_both(model):
+    both = designed(model)
+    assert (kept_together(both["easy"][0]) > 0.7, kept_together(both["hard"][0]) < 0.05) == (
+        True,
+        True,
+    )
+    assert lateness(both["hard"][0]) - lateness(both["easy"][0]) > 0.3
+    grouping = designed(model, vary="grouping")
+    assert kept_together(grouping["easy"][0]) > 0.8
+    assert 0.3 < np.mean(list(map(lateness, grouping["hard"]))) < 0.7
+    standard = POOL.cut_up(range(COUNT))
+    for keys in ({"vary": "order"}, {"task_set": written(standard)}):
+        orders = designed(model, **keys)
+        assert len({task_set_of(written(o)) for own in orders.values() for o in own}) == 1
+    assert (orders["easy"][0][-1], orders["hard"][0][-1]) == (standard[0], standard[-1])
+
+
+def test_every_proposal_meets_the_constraints(model):
+    keys = {
+        "first": [f"c{n}" for n in range(28, 35)],
+        "together": [[0, 1, "c2"]],
+        "apart": [[3, 4, 5, 6]],
+    }
+    found = designed(model, **keys)
+    for order in itertools.chain(*found.values()):
+        at = {number: place for place, task in enumerate(order) for number in task.classes}
+        assert max(at[n] for n in range(28, 35)) == 1
+        assert (len({at[0], at[1], at[2]}), len({at[3], at[4], at[5], at[6]})) == (1, 4)
+    assert error(found["easy"][0]) + 0.1 < error(found["hard"][0])
+    for keys, cause in (
+        ({"together": [range(7)]}, "no order was found"),
+        ({"together": [[1, 2]], "apart": [[2, 1]]}, "no order was found"),
+        ({"first": ["c100"]}, "design.first: there is no class 'c100'"),
+    ):
+        with pytest.raises(UserError, match=cause):
+            designed(model, **keys)
+
+
+def test_a_search_keeps_its_budget_says_how_it_goes_and_resumes(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(order_model, "WEIGHTINGS", 16)
+    seeds = []
+
+    def searched(most=99):
+        def limited(orders, seed):
+            if len(seeds) == most:
+                raise InterruptedError
+            seeds.append(seed)
+            return train(orders, seed)
+
+        given = runs_of(ORDERS[:5]), lambda runs: OrderModel(runs, KINSHIP), limited, POOL
+        return search(*given, DesignSettings(budget=100), "cell", Checkpoint(tmp_path / "c", "", 0))
+
+    with pytest.raises(InterruptedError):
+        searched(10)
+    with caplog.at_level(logging.INFO, "forgetscope"):
+        table = searched()
+    assert (len(table), len(seeds), len(set(seeds))) == (100, 12, 12)
+    assert "search round 12 of 12" in caplog.text
+    means = table.groupby("aim")["final_error"].mean()
+    assert means["easy"] + 0.05 < means["random"] < means["hard"] - 0.03
+    (tmp_path / "c").unlink()
+    assert searched().equals(table)
+
+
+@pytest.mark.parametrize(("seeds", "least", "most"), [(1, 0.95, 1), (3, 0.93, 0.97)])
+def test_the_interval_of_a_gain_covers(seeds, least, most):
+    rng, names, covered = np.random.default_rng(0), [f"o{n}" for n in range(21)], []
+    runs = pd.DataFrame(itertools.product(names, range(seeds)), columns=["sequence", "seed"])
+    for _ in range(600):
+        true = np.append(-4, rng.normal(size=20))
+        errors = true[:, None] + 3 * rng.normal(size=seeds) + rng.normal(size=(21, seeds))
+        row = gain_table(runs.assign(final_error=errors.ravel()), pd.Series(names[1:])).iloc[0]
+        covered.append(row["change_low"] < -4 < row["change_high"])
+    assert least <= np.mean(covered) <= most
