@@ -310,8 +310,8 @@ studies:
       mnist: {source: mnist, tasks: {classes: 2}, train_per_class: 300}
       fashion: {source: fashion-mnist, tasks: {classes: 2}, train_per_class: 300}
     probe: {epochs: 5}
-    sequences: {random: 30, permuted: 0, extremes: false, solo: false, contrasts: 30}
-    seeds: 1
+    sequences: {random: 30, permuted: 0, extremes: false, solo: false, contrasts: 20}
+    seeds: 2
     tuning: {sequences: 4, seeds: 1}
     design: {budget: 600, count: 1, seeds: 3}
     settings:
@@ -327,8 +327,8 @@ studies:
           lwf: {<<: *brief, tune: {learning_rate: *steps, strength: [0.3, 1, 3]}}
           er: &kept {<<: *brief, memory_size: 300, tune: {learning_rate: *steps}}
           derpp: *kept
-          ncm: {}
-          ridge: {}
+          ncm: {seeds: 1}
+          ridge: {seeds: 1}
       banking77-domain: {<<: *charted, scenario: domain}
       banking77-task: {<<: *charted, scenario: task}
       cifar100-class: {<<: *charted, dataset: cifar100}
