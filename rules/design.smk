@@ -4,8 +4,8 @@
 TRY = Job(
     "score_predictor",
     "analysis",
-    context=lambda: predictable(PLAN.predictable) | {"study": PLAN.study.model_dump_json()},
-    gathers=lambda: fitted_on(PLAN.predictable, is_tried=True),
+    context=lambda: predictable(PLAN.designs.predictable) | {"study": PLAN.study.model_dump_json()},
+    gathers=lambda: fitted_on(PLAN.designs.predictable, is_tried=True),
 )
 
 
@@ -26,9 +26,9 @@ use rule job as score_predictor with:
 SEARCH = Job(
     "search_orders",
     "training",
-    of_cell(PLAN.searching),
+    of_cell(PLAN.designs.searching),
     "{setting}/{algorithm}",
-    [cell.names for cell in PLAN.designing if cell not in PLAN.by_properties],
+    [cell.names for cell in PLAN.designs.designing if cell not in PLAN.designs.by_properties],
     context=of_cell(lambda cell: {"cell": cell, "sources": Sources.of(PLAN.study, cell)}),
     gathers=of_cell(lambda cell: fitted_on([cell], is_searched=False) | trials_of([cell])),
     revision=PLAN.training_revision,
@@ -54,7 +54,7 @@ use rule job as search_orders with:
 PROPOSE = Job(
     "propose_design",
     "analysis",
-    of_cell(PLAN.design),
+    of_cell(PLAN.designs.design),
     context=of_cell(lambda cell: {"cell": cell}),
     gathers=of_cell(lambda cell: fitted_on([cell])),
     **CELLS,
@@ -79,7 +79,7 @@ use rule job as propose_design with:
 COMPARE = Job(
     "compare_design",
     "analysis",
-    context=lambda: predictable(PLAN.designed),
+    context=lambda: predictable(PLAN.designs.designed),
     gathers=trials_of_designs,
 )
 

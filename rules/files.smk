@@ -37,7 +37,7 @@ def orders_named(dataset, set_name, size):
 
 def orders_of(cell, set_name):
     if not SETS[set_name].code:
-        return path("designed", **PLAN.designer(cell).names)
+        return path("designed", **PLAN.designs.designer(cell).names)
     return path("orders", **orders_named(cell.dataset, set_name, PLAN.size(cell, set_name)))
 
 
@@ -100,11 +100,15 @@ def scores_of(cells):
 
 def fitted_on(cells, is_tried=False, is_searched=True):
     """The ridge on properties takes `random` sequences, and the model of orders takes all."""
-    ridged = [cell for cell in cells if cell in PLAN.by_properties]
+    ridged = [cell for cell in cells if cell in PLAN.designs.by_properties]
     blocks, others = PLAN.blocks(ridged, ["random", *PREDICTOR_SETS * is_tried]), []
     for cell in (cell for cell in cells if cell not in ridged):
         blocks += [block for block in PLAN.blocks([cell]) if block["set"] in SAMPLED]
-        blocks += PLAN.blocks([cell], sets) if is_tried and (sets := PLAN.trial_sets(cell)) else []
+        blocks += (
+            PLAN.blocks([cell], sets)
+            if is_tried and (sets := PLAN.designs.trial_sets(cell))
+            else []
+        )
         sources = Sources.of(PLAN.study, cell)
         kinds = ["tasks", *["features"] * sources.kinship]
         kinds += ["search"] * (sources.search and is_searched)
@@ -115,9 +119,9 @@ def fitted_on(cells, is_tried=False, is_searched=True):
 
 def trials_of_designs():
     """Only our own cells train what is proposed. Of others, some may have been run before."""
-    ours = [cell for cell in PLAN.designed if cell.is_ours]
-    others = [cell for cell in PLAN.designed if not cell.is_ours]
-    orders = [path("designed", **cell.names) for cell in PLAN.designing]
+    ours = [cell for cell in PLAN.designs.designed if cell.is_ours]
+    others = [cell for cell in PLAN.designs.designed if not cell.is_ours]
+    orders = [path("designed", **cell.names) for cell in PLAN.designs.designing]
     return records_of(PLAN.blocks(ours, ["designed"]) + PLAN.blocks(others)) | {"orders": orders}
 
 

@@ -74,8 +74,8 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
             purposes[": tuning"] = ["tuning"]
         if cell.properties:
             purposes[": properties"] = [cell.validation_set]
-        if study.predictor and cell in plan.predictable and plan.trial_sets(cell):
-            purposes[": predictor"] = plan.trial_sets(cell)
+        if study.predictor and cell in plan.designs.predictable and plan.designs.trial_sets(cell):
+            purposes[": predictor"] = plan.designs.trial_sets(cell)
         for purpose, sets in purposes.items():
             data = data_for(sets[0], cell.recipe, datasets[cell.dataset])
             blocks, seeds = blocks_of(plan, cell, data, sets), len(plan.seeds(cell, sets[0]))

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from forgetscope.config.resolving import resolve
 from forgetscope.config.schema import Config, StudyEntry
 from forgetscope.config.section import parse
-from forgetscope.config.study import Study, resolve
+from forgetscope.config.study import Study
 from forgetscope.config.yaml_files import read_yaml
 from forgetscope.core.errors import UserError, suggest
 from forgetscope.core.paths import PUBLISHED

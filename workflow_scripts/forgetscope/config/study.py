@@ -1,16 +1,13 @@
 """A study with every default and override resolved: all that the rules need to plan it."""
 
-import itertools
 import re
-from collections.abc import Iterable
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
 from forgetscope.config import schema
-from forgetscope.config.algorithms import Algorithm, Grid, algorithms_of, combinations
+from forgetscope.config.algorithms import Grid, combinations
 from forgetscope.config.datasets import DatasetEntry
-from forgetscope.config.limits import CELLS, SEQUENCES, check_limit
 from forgetscope.config.methods import (
     METHODS,
     OF_OTHER_PROGRAMS,
@@ -22,28 +19,17 @@ from forgetscope.config.methods import (
     default_title,
 )
 from forgetscope.config.networks import NetworkSettings, OwnNetwork
-from forgetscope.config.plugins import CODE, UserFile
 from forgetscope.config.properties import (
-    BY_DEFAULT,
-    OF_A_CELL,
-    OF_CLASSES,
     Properties,
-    resolve_properties,
 )
-from forgetscope.config.schema import StudyEntry
-from forgetscope.config.section import Section, added, parse
+from forgetscope.config.section import Section, added
 from forgetscope.config.sets import (
     CONFIGURED,
     SETS,
     PredictorSettings,
-    SequenceSettings,
     TuningSettings,
 )
-from forgetscope.core.errors import UserError, at_key, suggest
-from forgetscope.core.paths import RESERVED_FOLDERS, has_data, stand_in_for_data
-
-LARGE_NETWORKS_BLOCK_SIZE = 10
-RESULT_FILE = re.compile(r".*\.(csv|html|json|md|pt|yaml)")
+from forgetscope.core.paths import has_data
 
 
 class Recipe(Section):
@@ -173,219 +159,7 @@ def natural_key(name: str) -> list[int | str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def resolve(name: str, entry: StudyEntry) -> Study:
-    """Nothing in the result depends on the order of keys, or reordering them would rerun jobs."""
-    where = f"studies.{name}"
-    _refuse_collisions(entry.datasets, f"{where}.datasets")
-    _refuse_collisions(entry.settings, f"{where}.settings", reserved=False)
-    datasets = {
-        key: _with_sequences(entry.datasets[key], entry.sequences)
-        for key in sorted(entry.datasets, key=natural_key)
-    }
-    listed, ordered = (
-        resolve_properties(entry.properties, f"{where}.properties", dict.fromkeys(defaults))
-        for defaults in (BY_DEFAULT, BY_DEFAULT + OF_CLASSES)
-    )
-    properties = {
-        key: resolve_properties(
-            own.properties,
-            f"{where}.datasets.{key}.properties",
-            ordered if own.has_class_orders else listed,
-        )
-        for key, own in datasets.items()
-    }
-    cells, places = [], {}
-    for key, setting in entry.settings.items():
-        at = f"{where}.settings.{key}"
-        if setting.dataset is not None and setting.dataset not in datasets:
-            fix = suggest(setting.dataset, datasets)
-            raise UserError(f"{at}.dataset: the study has no dataset '{setting.dataset}'. {fix}")
-        own = []
-        for own_key, given in setting.algorithms.items():
-            for algorithm in algorithms_of(own_key, given, here := f"{at}.algorithms.{own_key}"):
-                if algorithm.learner["method"] == "runs":
-                    cell = _imported_cell(key, setting, datasets, algorithm)
-                elif setting.dataset is None:
-                    raise UserError(
-                        f"{at}.dataset: is required, unless every algorithm has `runs`. Add it."
-                    )
-                else:
-                    trained = [name for name in OF_A_CELL if name in properties[setting.dataset]]
-                    cell = _cell(
-                        entry, datasets[setting.dataset], trained, key, algorithm, at, here
-                    )
-                own.append(cell)
-                # A sweep's cells keep the order of its values.
-                places[key, cell.algorithm] = display_order(cell, own_key)
-            with at_key(here):
-                check_limit(len(places), CELLS, "this brings the study to {} cells", "Split it.")
-        _refuse_twins(own, f"{at}.algorithms")
-        cells += own
-    return Study(
-        name=name,
-        datasets=datasets,
-        properties={
-            key: {name: source for name, source in own.items() if name not in OF_A_CELL}
-            for key, own in properties.items()
-        },
-        cells=sorted(cells, key=lambda cell: places[cell.setting, cell.algorithm]),
-        **entry.model_dump(include={"probe", "embedding", "predictor", "design", "tuning"}),
-    )
-
-
 def display_order(cell: Cell, entry: str = "") -> tuple[Any, ...]:
     method = [*METHODS, "own", *OF_OTHER_PROGRAMS].index(cell.recipe.learner.method)
     name = entry or cell.algorithm
     return natural_key(cell.dataset), natural_key(cell.setting), method, natural_key(name)
-
-
-def _refuse_collisions(names: Iterable[str], where: str, reserved: bool = True) -> None:
-    seen: dict[str, str] = {}
-    for name in names:
-        folded = name.lower()
-        if reserved and (folded in RESERVED_FOLDERS or RESULT_FILE.fullmatch(folded)):
-            raise UserError(f"{where}.{name}: the results use this name already. Choose another.")
-        if (twin := seen.setdefault(folded, name)) != name:
-            raise UserError(
-                f"{where}.{name}: on some disks this is the same folder as '{twin}'. Rename one."
-            )
-
-
-def _refuse_twins(cells: list[Cell], where: str) -> None:
-    _refuse_collisions((cell.algorithm for cell in cells), where, reserved=False)
-    for first, second in itertools.combinations(cells, 2):
-        if first.algorithm == second.algorithm:
-            raise UserError(
-                f"{where}: a sweep names a second cell '{first.algorithm}'. Rename one."
-            )
-        if (first.title or second.title) and first.entrant.title == second.entrant.title:
-            raise UserError(
-                f"{where}: {first.algorithm} and {second.algorithm} would both be shown as "
-                f"'{first.entrant.title}'. Give each its own title."
-            )
-
-
-def _with_sequences(dataset: DatasetEntry, shared: SequenceSettings) -> DatasetEntry:
-    own = {key: getattr(dataset.sequences, key) for key in dataset.sequences.model_fields_set}
-    if dataset.tasks and "length" not in shared.model_fields_set:
-        own.setdefault("length", "all")
-    return dataset.model_copy(update={"sequences": shared.model_copy(update=own)})
-
-
-def _first(*choices: Any) -> Any:
-    return next(choice for choice in choices if choice is not None)
-
-
-def _imported_cell(
-    key: str, setting: schema.SettingEntry, datasets: dict[str, DatasetEntry], algorithm: Algorithm
-) -> Cell:
-    learner = algorithm.learner | {"has_scenario": "scenario" in setting.model_fields_set}
-    if setting.dataset and not learner["tasks"]:
-        tasks = datasets[setting.dataset].tasks
-        learner["tasks"] = {"classes": tasks.classes} if tasks and tasks.classes else None
-    return Cell(
-        setting=key,
-        algorithm=algorithm.name,
-        dataset=setting.dataset or stand_in_for_data(key),
-        recipe=Recipe(network=NetworkSettings(), learner=learner, scenario=setting.scenario),
-        seeds=1,
-        sizes={"imported": 1},
-        properties=[],
-        validation_seeds=0,
-        title=algorithm.title,
-    )
-
-
-def _cell(
-    study: StudyEntry,
-    dataset: DatasetEntry,
-    trained: list[str],
-    key: str,
-    algorithm: Algorithm,
-    at: str,
-    where: str,
-) -> Cell:
-    """`at` is the setting's place in the config, and `where` the algorithm's."""
-    setting, own, learner = study.settings[key], algorithm.overrides, algorithm.learner
-    assert setting.dataset
-    network = _network(setting.network or {}, f"{at}.network")
-    if own.network is not None:
-        network = _network(own.network, f"{where}.network")
-    if network.kind != "mlp" and METHODS.get(learner["method"], OWN).mlp_only:
-        raise UserError(
-            f"{where}.network: {learner['method']} needs a fully connected network. "
-            "Give this algorithm its own, such as network: {hidden: [256, 256]}."
-        )
-    entry, top = study.datasets[setting.dataset], at.removesuffix(f".settings.{key}")
-    levels: dict[str, Any] = {
-        where: own,
-        at: setting,
-        f"{top}.datasets.{setting.dataset}": entry,
-        top: study,
-    }
-    asked = {place: level.sequences for place, level in levels.items()}
-    sizes = _sizes(dataset.sequences, asked)
-    if is_command := learner["method"] == "command":
-        sizes, trained = _to_command(sizes, asked.values()), []
-    elif not any(
-        "runs" in other and "method" not in other for other in setting.algorithms.values()
-    ):
-        sizes.pop("imported", None)
-    if setting.scenario == "class":  # where a task alone has fewer classes to tell apart
-        sizes.pop("solo", None)
-    if not set(sizes) - {"solo"}:
-        raise UserError(f"{where}: every set of sequences is empty. Raise sequences.random.")
-    default_block = None if network.kind == "mlp" else LARGE_NETWORKS_BLOCK_SIZE
-    cap = own.train_per_class or setting.train_per_class or dataset.train_per_class
-    block_size = own.block_size or setting.block_size or study.block_size or default_block
-    validations = _first(own.validation_seeds, setting.validation_seeds, study.validation_seeds)
-    return Cell(
-        setting=key,
-        algorithm=algorithm.name,
-        dataset=setting.dataset,
-        recipe=Recipe(
-            network=network, learner=learner, train_per_class=cap, scenario=setting.scenario
-        ),
-        seeds=own.seeds or setting.seeds or study.seeds,
-        sizes=sizes,
-        block_size=1 if is_command else block_size,
-        properties=trained if validations else [],
-        validation_seeds=validations,
-        title=algorithm.title,
-        tune=algorithm.tune,
-        designed_by=None if is_command else _designer(setting.designed_by, key, algorithm.name),
-    )
-
-
-def _designer(given: str | None, setting: str, algorithm: str) -> tuple[str, str] | None:
-    its_setting, _, name = (given or algorithm).rpartition("/")
-    return None if (own := (its_setting or setting, name)) == (setting, algorithm) else own
-
-
-def _to_command(sizes: dict[str, int], levels: Iterable[Section]) -> dict[str, int]:
-    """A run may take hours, so it gets only the sets that the config names, or else `random`."""
-    named = {name for level in levels for name in level.model_fields_set}
-    counted = {name: size for name, size in sizes.items() if not SETS[name].whole}
-    chosen = {name: size for name, size in counted.items() if name in named}
-    return chosen or {name: size for name, size in counted.items() if name == "random"}
-
-
-def _network(given: dict[str, Any], where: str) -> NetworkSettings | OwnNetwork:
-    if CODE.fullmatch(kind := str(given.get("kind"))):
-        rest = {key: value for key, value in given.items() if key != "kind"}
-        with at_key(f"{where}.kind"):
-            return OwnNetwork(plugin=UserFile.named(kind), settings=rest)
-    network = parse(NetworkSettings, given, where)
-    return network.model_copy(update={"hidden": network.dense_layers})
-
-
-def _sizes(drawn: SequenceSettings, levels: dict[str, Section]) -> dict[str, int]:
-    """`levels` holds each `sequences` by its place in the config, the cell's first."""
-    sizes = {}
-    for name, kind in CONFIGURED.items():
-        place = next((at for at, own in levels.items() if name in own.model_fields_set), "")
-        asked = getattr(levels.get(place, drawn), name)
-        sizes[name] = kind.size(drawn, len(asked) if isinstance(asked, list) else int(asked))
-        with at_key(f"{place}.sequences.{name}"):
-            check_limit(sizes[name], SEQUENCES, "gives {} sequences", "Ask for fewer.")
-    return {name: size for name, size in sizes.items() if size}

@@ -42,9 +42,9 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
         drawn = {s: list(draw(s, pool, **plan.draw(name, s, n))) for s, n in sizes.items()}
         drawn["imported"] = list(map(pool.order, imported))
         unlisted = not pool.lists_all(written(order) for own in drawn.values() for order in own)
-        for cell in (c for c in plan.designing if plan.study.design and c.dataset == name):
-            if cell in plan.by_properties:
-                check_design(pool, **plan.design(cell))
+        for cell in (c for c in plan.designs.designing if plan.study.design and c.dataset == name):
+            if cell in plan.designs.by_properties:
+                check_design(pool, **plan.designs.design(cell))
             else:
                 ran = [
                     o
@@ -54,7 +54,9 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
                 ]
                 if len({len(order) for order in ran}) == 1:
                     Allowed(
-                        OrderSpace(ran), DesignSettings(**plan.design(cell)["settings"]), pool
+                        OrderSpace(ran),
+                        DesignSettings(**plan.designs.design(cell)["settings"]),
+                        pool,
                     ).random(1)
         for key, own in plan.study.properties[name].items():
             with at_key(f"properties.{key}"):
@@ -81,12 +83,12 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
 
 
 def check_designers(plan: Plan, outlines: Mapping[str, Outline]) -> None:
-    for cell in plan.designed:
-        ours, theirs = (outlines.get(own.dataset) for own in (cell, plan.designer(cell)))
+    for cell in plan.designs.designed:
+        ours, theirs = (outlines.get(own.dataset) for own in (cell, plan.designs.designer(cell)))
         if cell.designed_by and ours and theirs and Pool.of(ours) != Pool.of(theirs):
             raise UserError(
                 f"{plan.key_of(cell)}: the dataset {cell.dataset} has other classes or tasks than "
-                f"{plan.designer(cell).dataset}, so it cannot take the orders of `designed_by`."
+                f"{plan.designs.designer(cell).dataset} in `designed_by`."
             )
 
 

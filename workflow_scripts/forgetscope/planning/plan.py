@@ -11,11 +11,10 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-from forgetscope.analysis.models import OF_ORDERS, Sources, check_shaping, model_for
 from forgetscope.config.loading import study_of
 from forgetscope.config.plugins import UserFile
 from forgetscope.config.revisions import REVISIONS
-from forgetscope.config.schema import Config, DesignSettings
+from forgetscope.config.schema import Config
 from forgetscope.config.sets import (
     FRESH_SEEDS,
     PREDICTOR_SETS,
@@ -25,9 +24,10 @@ from forgetscope.config.sets import (
     PredictorSettings,
 )
 from forgetscope.config.study import Cell, Study
-from forgetscope.core.errors import UserError, at_key, suggest
+from forgetscope.core.errors import at_key
 from forgetscope.core.paths import RUN
 from forgetscope.core.storage import digest, write_text
+from forgetscope.planning.designs import Designs
 from forgetscope.planning.imports import Import, fingerprint
 from forgetscope.planning.outside import key_of, with_their_files
 from forgetscope.planning.size import check_size
@@ -59,18 +59,8 @@ class Plan(BaseModel):
             | {"probe_weights": weights, "revisions": REVISIONS}
         )
         check_size(plan)
-        check_shaping(study, plan.designing, study.design or DesignSettings())
-        plan._check_designers()
+        plan.designs.check()
         return plan
-
-    def _check_designers(self) -> None:
-        known = {f"{cell.setting}/{cell.algorithm}" for cell in self.designing}
-        for cell in (cell for cell in self.study.cells if cell.designed_by):
-            if (name := "/".join(cell.designed_by or ())) not in known:
-                raise UserError(
-                    f"studies.{self.study.name}.settings.{cell.setting}.designed_by: no cell "
-                    f"'{name}' proposes orders of its own. {suggest(name, sorted(known))}"
-                )
 
     def freeze(self, folder: Path) -> Path:
         """Named by its contents, so that no later run changes it under this one's jobs."""
@@ -190,55 +180,8 @@ class Plan(BaseModel):
         return self.study.predictor or PredictorSettings()
 
     @cached_property
-    def predictable(self) -> list[Cell]:
-        """The cells that a model is fitted to: the ridge on properties, or that of few runs."""
-        return [cell for cell in self.study.cells if model_for(self.study, cell)]
-
-    @cached_property
-    def by_properties(self) -> list[Cell]:
-        return [cell for cell in self.predictable if model_for(self.study, cell) == "properties"]
-
-    @cached_property
-    def designing(self) -> list[Cell]:
-        return [cell for cell in self.predictable if not cell.designed_by]
-
-    @cached_property
-    def designed(self) -> list[Cell]:
-        """Those that propose, and those that train another's proposals."""
-        return [cell for cell in self.study.cells if cell.designed_by or cell in self.designing]
-
-    def designer(self, cell: Cell) -> Cell:
-        return self.cells[cell.designed_by] if cell.designed_by else cell
-
-    def trial_sets(self, cell: Cell) -> list[str]:
-        """That the target `predictor` trains. With none, each order is left out in turn."""
-        if cell in self.by_properties:
-            return PREDICTOR_SETS
-        return ["fresh_random"] if cell.is_ours and "random" in cell.sizes else []
-
-    def searching(self, cell: Cell) -> Slice:
-        settings = self.design(cell)["settings"]
-        return {
-            "settings": {key: value for key, value in settings.items() if key != "count"},
-            "recipe": cell.recipe,
-            "grid": cell.tune,
-        }
-
-    def design(self, cell: Cell) -> Slice:
-        settings = self.study.design or DesignSettings()
-        if cell not in self.by_properties:
-            theirs = {
-                "length",
-                "distinct_classes",
-                "seeds",
-                *["task_set"] * bool(self.by_properties),
-            }
-            own = settings.model_dump(exclude=theirs)
-            return {"settings": own, "sources": Sources.of(self.study, cell)}
-        length = settings.length or self.study.datasets[cell.dataset].sequences.length
-        unused = {k: getattr(DesignSettings(), k) for k in (*OF_ORDERS, "seeds")}
-        fixed = settings.model_copy(update=unused | {"length": None if length == "all" else length})
-        return {"settings": fixed, "length": length}
+    def designs(self) -> Designs:
+        return Designs(self.study)
 
     def size(self, cell: Cell, set_name: str) -> int | None:
         """None where only the data can say."""
