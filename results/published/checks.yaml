@@ -34,3 +34,11 @@ studies:
       cifar10: null
       mnist-20:
         algorithms: {si: {damping: 0.1}, vcl: null, coreset_vcl: null}
+
+  # Does the choice of one task set decide the claim about order? Ten sets, with 40 orders each.
+  task-sets:
+    extends: paper
+    datasets: {cifar10: null}
+    sequences: {random: 0, permuted: 400, task_sets: 10, extremes: false, solo: false}
+    seeds: 2
+    settings: {mnist-50: null, mnist-256x2: null, cifar10: null}

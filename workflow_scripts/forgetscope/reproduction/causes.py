@@ -1,6 +1,7 @@
 """The tables that test why our results differ from the paper's."""
 
 import numpy as np
+import scipy
 
 from forgetscope.analysis.correlation import points_in
 from forgetscope.analysis.hardness import CELL
@@ -9,10 +10,10 @@ from forgetscope.core.tables import matching
 from forgetscope.properties.relabelling import by_tasks
 from forgetscope.report.labels import format_r
 from forgetscope.report.table1 import PANELS
-from forgetscope.reproduction import entries
+from forgetscope.reproduction import entries, paper
 from forgetscope.reproduction.entries import Lines
 from forgetscope.reproduction.files import Published
-from forgetscope.tasks.task import names_in
+from forgetscope.tasks.task import names_in, task_set_of
 
 OTHER_SEQUENCES = 100_000
 
@@ -30,6 +31,29 @@ def first_task(files: Published) -> Lines:
             "Variance that the first task explains": f"{1 - left:.0%}",
             "r": entries.r_of(*both.to_numpy().T),
             "r among orders that begin alike": entries.r_of(*within.to_numpy().T),
+        }
+
+
+def task_sets(files: Published) -> Lines:
+    """The r of heterogeneity among the orders of each of many task sets, which are the sample."""
+    runs, scores = (
+        files.checks["task-sets"].table("measures"),
+        files.book("mnist")[PANELS[2].property],
+    )
+    for names, own in runs.groupby(CELL, sort=False):
+        cell = str(names[0]), str(names[1])
+        errors = own.groupby("sequence")["final_error"].mean()
+        sets = [means for _, means in errors.groupby(errors.index.map(task_set_of))]
+        r = np.array([np.corrcoef(scores.values(one.index), one)[0, 1] for one in sets])
+        pooled = PANELS[2].rows_of(files.correlate(own)).iloc[0]
+        low, high = scipy.stats.ttest_1samp(r, 0).confidence_interval()
+        yield {
+            "Cell": entries.cell_title(*cell),
+            "Paper": format_r(paper.TABLE1[PANELS[2].title][cell]),
+            "Mean r": entries.with_interval({"r": r.mean(), "ci_low": low, "ci_high": high}),
+            "Pooled r; `p_relabel`": f"{format_r(pooled['r'])}; {entries.p_value(pooled['p_relabel'])}",
+            "Ceiling": format_r(pooled["ceiling"]),
+            "r in each task set": ", ".join(map(format_r, np.sort(r))),
         }
 
 

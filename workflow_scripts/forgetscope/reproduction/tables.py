@@ -32,6 +32,7 @@ def all_tables(files: Published) -> dict[str, str]:
         "Embeddings": embeddings(files),
         **{panel.title: beside_table1(files, panel) for panel in PANELS},
         "Widths": widths(files),
+        "Task sets": causes.task_sets(files),
         "First task": causes.first_task(files),
         "Other training": causes.other_training(files),
         "Small draws": causes.small_draws(files),
