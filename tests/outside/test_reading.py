@@ -186,6 +186,14 @@ def test_avalanches_order_comes_from_a_file_or_the_config(tmp_path):
     assert uneven.tasks[:2] == ["0v1v2", "3v4"]
 
 
+def test_one_avalanche_logger_may_serve_several_runs(tmp_path):
+    other = logs.accuracies(TASKS, seed=1)
+    text = logs.avalanche(MATRIX) + logs.avalanche(other).partition("\n")[2]
+    first, second = read(saved(tmp_path, "eval_results.csv", text), class_order=logs.written(TASKS))
+    assert_is_the_run(first)
+    assert_is_the_run(second, matrix=other)
+
+
 def test_two_streams_in_one_avalanche_file_are_not_mixed(tmp_path):
     saved(tmp_path, "eval_results.csv", logs.avalanche(MATRIX) + "0,4,0.9999,0.1,0\n")
     with pytest.raises(UserError, match="two results for one test"):
