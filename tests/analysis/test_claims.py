@@ -5,10 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from forgetscope.analysis.claims import claim_tables
 from forgetscope.analysis.contrasts import contrasts_set
 from forgetscope.config.claims import ARMS, CLAIMS, CONTROLS
-from forgetscope.config.study import Cell
 from forgetscope.core.errors import UserError
 from forgetscope.data.dataset import Split
 from forgetscope.properties.description import measure
@@ -18,10 +16,10 @@ from forgetscope.task2vec.features import Features
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.sets import orders_table
 from forgetscope.tasks.task import task_set_of
-from support.helpers import DIGITS, recipe
+from support.claims import NAMES, judged
+from support.helpers import DIGITS
 
 POOL = Pool({n: str(n) for n in range(15)}, [], [3] * 5)
-NAMES = [*CONTROLS, *map(str, ARMS)]
 
 
 def test_each_arm_moves_its_property_and_varies_only_what_it_may():
@@ -45,25 +43,6 @@ def test_each_arm_moves_its_property_and_varies_only_what_it_may():
             assert is_regrouped == (arm.varied != "order"), arm
     with pytest.raises(UserError, match="needs class orders"):
         contrasts_set(DIGITS, 3, 0)
-
-
-def judged(effects, noise, seed=0, draws=12):
-    """`effects` are in accuracy, by arm. Two learners and a null control, on two datasets."""
-    rng = np.random.default_rng(seed)
-    labels = [f"{draw}:{name}" for draw in range(draws) for name in NAMES]
-    orders = pd.DataFrame({"sequence": [f"s{n}" for n in range(len(labels))], "label": labels})
-    planted = np.array([effects.get(label.partition(":")[2], 0) for label in labels])
-    cells, runs = [], []
-    for dataset in "ab":
-        shared = rng.normal(0, 0.05, draws).repeat(len(NAMES)) + rng.normal(0, noise, len(labels))
-        for method in ("er", "lwf", "ncm"):
-            names = {"setting": dataset, "algorithm": method}
-            rest = {"seeds": 1, "sizes": {}, "properties": [], "validation_seeds": 0}
-            cells.append(Cell(**names, dataset=dataset, recipe=recipe(method), **rest))
-            errors = 0.3 - (shared + planted) * (method != "ncm")
-            runs.append(orders[["sequence"]].assign(**names, final_error=errors))
-    claims, by_cell = claim_tables(pd.concat(runs), dict.fromkeys("ab", orders), cells)
-    return claims.set_index("claim"), by_cell, pd.concat(runs).assign(label=labels * 6)
 
 
 def test_planted_effects_get_their_verdicts_and_sizes():

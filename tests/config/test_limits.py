@@ -106,7 +106,7 @@ def test_lists_and_products_are_refused_from_the_config_alone(changes, key, limi
 
 
 def test_sweeps_make_only_so_many_cells(monkeypatch):
-    monkeypatch.setattr("forgetscope.config.study.CELLS", 4)
+    monkeypatch.setattr("forgetscope.config.resolving.CELLS", 4)
     with refusal(f"{CELLS}.vcl", 4):
         planned({f"{CELLS}.{name}.sweep.epochs": [1, 2, 3] for name in ("si", "vcl")})
 

@@ -18,15 +18,20 @@ from forgetscope.report.figures.summary import summary
 from forgetscope.report.figures.tuning import error_by_key
 from forgetscope.report.table1 import PANELS
 from forgetscope.runtime.plugins import built_in
+from support.claims import judged
 from support.helpers import ROOT, made_up_space, made_up_study, noise_dataset
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     """si's error rises with total complexity, vcl's falls, and mine's ignores it."""
-    return made_up_study(
+    folder = made_up_study(
         {"a": {"si": 1, "vcl": -1, "mine": 0}, "b": {"si": 1}}, tmp_path_factory.mktemp("study")
     )
+    claims, by_cell, _ = judged({"path_length:order:high": 0.02}, 0.002, draws=4)
+    claims.to_csv(folder.path("claims"))
+    by_cell.to_csv(folder.path("claims_by_cell"), index=False)
+    return folder
 
 
 def test_scatter_plots_tell_significance_with_and_without_colour(study):

@@ -7,7 +7,7 @@ import math
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
@@ -27,12 +27,10 @@ from forgetscope.config.study import Cell, Study
 from forgetscope.core.errors import at_key
 from forgetscope.core.paths import RUN
 from forgetscope.core.storage import digest, write_text
-from forgetscope.planning.designs import Designs
+from forgetscope.planning.designs import Designs, Slice
 from forgetscope.planning.imports import Import, fingerprint
 from forgetscope.planning.outside import key_of, with_their_files
 from forgetscope.planning.size import check_size
-
-Slice = dict[str, Any]
 
 
 class Plan(BaseModel):
