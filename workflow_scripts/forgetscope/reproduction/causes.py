@@ -46,12 +46,13 @@ def task_sets(files: Published) -> Lines:
         sets = [means for _, means in errors.groupby(errors.index.map(task_set_of))]
         r = np.array([np.corrcoef(scores.values(one.index), one)[0, 1] for one in sets])
         pooled = PANELS[2].rows_of(files.correlate(own)).iloc[0]
+        p = entries.p_value(pooled["p_relabel"])
         low, high = scipy.stats.ttest_1samp(r, 0).confidence_interval()
         yield {
             "Cell": entries.cell_title(*cell),
             "Paper": format_r(paper.TABLE1[PANELS[2].title][cell]),
             "Mean r": entries.with_interval({"r": r.mean(), "ci_low": low, "ci_high": high}),
-            "Pooled r; `p_relabel`": f"{format_r(pooled['r'])}; {entries.p_value(pooled['p_relabel'])}",
+            "Pooled r; `p_relabel`": f"{format_r(pooled['r'])}; {p}",
             "Ceiling": format_r(pooled["ceiling"]),
             "r in each task set": ", ".join(map(format_r, np.sort(r))),
         }
