@@ -1,6 +1,7 @@
 """The manual says what the code does, and its links lead somewhere."""
 
 import re
+from collections import Counter
 
 import pytest
 import yaml
@@ -103,6 +104,13 @@ def test_links_lead_to_a_file_and_a_heading(page):
         target = page.parent / name if name else page
         assert target.exists(), name
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_page_says_a_sentence_twice(page):
+    prose = re.sub(r"^```.*?^```|^\|[^\n]*", "", page.read_text(), flags=re.M | re.S)
+    sentences = Counter(re.split(r"(?<=\.) ", " ".join(prose.split())))
+    assert [text for text, count in sentences.items() if count > 1 and len(text) > 40] == []
 
 
 def test_init_takes_as_few_classes_as_the_manual_says(tmp_path):
