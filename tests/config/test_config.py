@@ -237,3 +237,18 @@ def test_null_also_removes_what_a_study_both_inherits_and_changes(null):
 def test_a_style_is_checked_against_matplotlib():
     with pytest.raises(UserError, match=r"figure_style: .*'font\.size'"):
         load({"figure_style": {"font.sise": 9}})
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"datasets.digits.source": "~draft.csv"},
+        {"sequences.custom": "~draft.csv"},
+        {f"{SI}.method": "~draft.py"},
+        {SI: {"runs": "~draft.csv"}},
+        {SI: {"command": ["true", "{out}", "{sequence}"], "folder": "~draft"}},
+    ],
+)
+def test_a_tilde_that_names_no_user_is_part_of_the_name(changes):
+    with pytest.raises(UserError, match="~draft"):
+        study_with(changes)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from forgetscope.config.datasets import EXAMPLE_BACKBONES
 from forgetscope.core.errors import UserError
+from forgetscope.core.paths import typed_path
 from forgetscope.data.files import files_under, fingerprint
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def folder_of(name: str) -> Path | None:
-    if (path := Path(name).expanduser()).is_dir():
+    if (path := typed_path(name)).is_dir():
         return path
     if not HUB_NAME.fullmatch(name):
         raise UserError(

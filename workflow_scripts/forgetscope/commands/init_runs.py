@@ -12,6 +12,7 @@ from forgetscope.config.outside import RunsEntry
 from forgetscope.config.schema import Scenario
 from forgetscope.config.sets import FEWEST_SEQUENCES
 from forgetscope.core.errors import UserError
+from forgetscope.core.paths import typed_path
 from forgetscope.outside.choosing import experiment_of, sort_out, used
 from forgetscope.outside.finding import NoRunsError, runs_in
 from forgetscope.outside.importing import found_table
@@ -56,7 +57,7 @@ BENCHMARK_KEYS = (
 def runs_at(source: str) -> list[LoggedRun]:
     """None if it is a dataset, which may well have a column called `sequence`."""
     try:
-        return runs_in([source], strictly=False) if Path(source).expanduser().exists() else []
+        return runs_in([source], strictly=False) if typed_path(source).exists() else []
     except NoRunsError:
         return []
 
@@ -68,9 +69,7 @@ def study_of_runs(source: str, found: Sequence[LoggedRun]) -> tuple[str, str]:
     for setting, scenario, name, entry in _cells(source, found):
         try:
             own = [
-                r
-                for r in found
-                if any(r.file.is_relative_to(Path(p).expanduser()) for p in entry.runs)
+                r for r in found if any(r.file.is_relative_to(typed_path(p)) for p in entry.runs)
             ]
             runs = sort_out(own, entry, scenario or "task", Namer())
         except UserError as error:
@@ -124,7 +123,7 @@ def _cells(
         taken.add((setting, name := next(n for n in names if (setting, n) not in taken)))
         # The whole source where the settings can tell, so that later runs are found anywhere in it.
         for path in (source, _common_path(own)):
-            inside = (r for r in runs if r.file.is_relative_to(Path(path).expanduser()))
+            inside = (r for r in runs if r.file.is_relative_to(typed_path(path)))
             where = _telling_apart(settings, others := [run for run in inside if run not in own])
             if not any(run.settings.items() >= where.items() for run in others):
                 yield setting, first.scenario, name, RunsEntry(runs=[path], where=where)
@@ -136,7 +135,7 @@ def _cells(
 
 def _home(source: str, run: LoggedRun) -> str:
     """Files that hold no settings are told apart by their paths, less what numbers a run."""
-    inside = str(run.file.relative_to(Path(source).expanduser()).parent / run.file.stem).lower()
+    inside = str(run.file.relative_to(typed_path(source)).parent / run.file.stem).lower()
     words = re.sub(r"(seed|order|run)s?[-_=]?\d+|\b\d+\b|eval_results|csvlogs", "", inside)
     return _name(words, Path(source).resolve().stem)
 

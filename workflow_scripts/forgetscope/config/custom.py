@@ -1,9 +1,9 @@
 """The file of a `custom` set: a row is one sequence, with a task or a class in each cell."""
 
 import re
-from pathlib import Path
 
 from forgetscope.core.errors import UserError
+from forgetscope.core.paths import typed_path
 from forgetscope.core.spreadsheets import Row, rows_in
 
 HEADING = re.compile(r"(?:task|step|t)(\d*)")
@@ -23,7 +23,7 @@ def read_custom(given: object) -> object:
     if not isinstance(given, str):
         return given
     try:
-        sequences = _sequences(list(rows_in(Path(given).expanduser())))
+        sequences = _sequences(list(rows_in(typed_path(given))))
     except UserError as error:
         raise ValueError(str(error)) from None
     if not sequences:

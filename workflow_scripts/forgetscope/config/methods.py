@@ -4,6 +4,7 @@ Settings are plain classes, so that a `Method` or a `Learner` can inherit them a
 """
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, create_model
@@ -13,6 +14,7 @@ from forgetscope.config.outside import CommandEntry, RunsEntry
 from forgetscope.config.plugins import OwnSettings, UserFile
 from forgetscope.config.section import Count, NonNegative, Positive, Real, Section, Whole, unstated
 from forgetscope.core.errors import UserError
+from forgetscope.core.paths import typed_path
 
 Fraction = Annotated[NonNegative, Field(le=1)]
 
@@ -207,6 +209,10 @@ class ImportedRuns(RunsEntry, MethodEntry):
 class UsersCommand(CommandEntry, MethodEntry):
     method: Literal["command"] = "command"
     contents: str = ""  # the fingerprint of its files, which planning fills in
+
+    def place(self, name: str = "") -> Path:
+        """Of its folder, or of a file that is named from there."""
+        return typed_path(self.folder) / typed_path(name)
 
 
 OF_OTHER_PROGRAMS: dict[str, type[MethodEntry]] = {"runs": ImportedRuns, "command": UsersCommand}

@@ -9,6 +9,7 @@ from pydantic import AfterValidator
 
 from forgetscope.config.section import Section
 from forgetscope.core.errors import UserError
+from forgetscope.core.paths import typed_path
 from forgetscope.core.storage import digest, file_digest
 
 CODE = re.compile(r"(.+\.py)(?::(\w+))?")
@@ -24,11 +25,11 @@ class UserFile(Section):
     def named(cls, spelled: str) -> Self:
         """From `scores.csv`, `mine.py` or `mine.py:Name`."""
         file, name = match.groups() if (match := CODE.fullmatch(spelled)) else (spelled, None)
-        return cls(file=file, digest=_digest(Path(file).expanduser()), name=name)
+        return cls(file=file, digest=_digest(typed_path(file)), name=name)
 
     @property
     def path(self) -> Path:
-        return Path(self.file).expanduser()
+        return typed_path(self.file)
 
     def unchanged(self) -> Path:
         if _digest(self.path) != self.digest:

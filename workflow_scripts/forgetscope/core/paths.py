@@ -1,5 +1,6 @@
 """Where each of a study's files lies. docs/results.md describes them."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +81,11 @@ def stand_in_for_data(setting: str) -> str:
 
 def has_data(dataset: str) -> bool:
     return "/" not in dataset
+
+
+def typed_path(name: str | Path) -> Path:
+    """With `~` spelled out. `Path.expanduser` would fail on a file such as ~draft.csv."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 def job_name(job: str, wildcards: Mapping[str, object]) -> Path:

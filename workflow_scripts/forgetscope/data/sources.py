@@ -7,6 +7,7 @@ from typing import Protocol
 from forgetscope.config.datasets import Reading
 from forgetscope.config.plugins import CODE, UserFile
 from forgetscope.core.errors import UserError, at_key, suggest
+from forgetscope.core.paths import typed_path
 from forgetscope.core.storage import digest
 from forgetscope.data.assembly import assemble
 from forgetscope.data.dataset import Dataset
@@ -77,7 +78,7 @@ def read_source(
     options = options or Reading()
     with at_key(key):
         if source in DOWNLOADS:
-            return build(Selection.of(DOWNLOADS[source](Path(data_dir).expanduser()), options))
+            return build(Selection.of(DOWNLOADS[source](typed_path(data_dir)), options))
         if CODE.fullmatch(source):
             return build(Selection.of(own_loader.read(UserFile.named(source), options), options))
         path = _path_of(source)
@@ -99,7 +100,7 @@ def read_source(
 
 
 def _path_of(source: str) -> Path:
-    path = BUNDLED.get(source) or Path(source).expanduser()
+    path = BUNDLED.get(source) or typed_path(source)
     if not path.exists():
         raise UserError(
             f"'{path.absolute()}' does not exist, and '{source}' is not a built-in dataset. "

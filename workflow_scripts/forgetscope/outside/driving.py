@@ -1,6 +1,5 @@
 """One run of a user's `command`: starting it, ending it, and reading what it wrote."""
 
-import glob
 import json
 import os
 import shlex
@@ -20,7 +19,7 @@ from forgetscope.core.errors import UserError
 from forgetscope.core.storage import digest
 from forgetscope.data.files import files_under, fingerprint
 from forgetscope.outside.choosing import Sorted, sort_out, used
-from forgetscope.outside.finding import runs_in
+from forgetscope.outside.finding import named_by, runs_in
 from forgetscope.outside.naming import Namer, Numbering, our_numbers
 from forgetscope.tasks.pool import Pool, task_of
 from forgetscope.tasks.task import Order, is_unknown, written
@@ -31,15 +30,12 @@ SECONDS_TO_END = 10
 
 def contents_of(entry: UsersCommand, cache: Path | None = None) -> str:
     """The fingerprint of the files that the command declares."""
-    folder = Path(entry.folder).expanduser()
     files: dict[PurePosixPath, Path] = {}
-    if not folder.is_dir():
+    if not entry.place().is_dir():
         raise UserError(f"folder: there is no folder '{entry.folder}'.")
-    scripts = [w for w in entry.command if w.endswith(SCRIPTS) and _within(folder, w).is_file()]
+    scripts = [w for w in entry.command if w.endswith(SCRIPTS) and entry.place(w).is_file()]
     for given in sorted({*scripts, *(entry.files or [])}):
-        path = _within(folder, given)
-        pattern = given if given.startswith("~") else str(Path(glob.escape(str(folder)), given))
-        if not (matches := [path] if path.exists() else sorted(map(Path, _matching(pattern)))):
+        if not (matches := named_by(given, entry.place())):
             raise UserError(f"files: there is no '{given}' in the folder '{entry.folder}'.")
         for match in matches:
             inside = files_under(match) if match.is_dir() else {PurePosixPath(): match}
@@ -48,21 +44,13 @@ def contents_of(entry: UsersCommand, cache: Path | None = None) -> str:
     return fingerprint(files, cache)
 
 
-def _matching(pattern: str) -> list[str]:
-    return glob.glob(os.path.expanduser(pattern), recursive=True)  # noqa: PTH111, PTH207
-
-
-def _within(folder: Path, given: str) -> Path:
-    return folder / os.path.expanduser(given)  # noqa: PTH111
-
-
 def check_program(entry: UsersCommand) -> None:
     program = entry.command[0]
-    place = str(_within(Path(entry.folder).expanduser(), program).absolute())
+    place = str(entry.place(program).absolute())
     if not shutil.which(place if "/" in program else program, path=entry.env.get("PATH")):
         raise UserError(f"command: there is no program '{program}' to run. Give its whole path.")
     for script in (word for word in entry.command[1:2] if word.endswith(SCRIPTS)):
-        if not _within(Path(entry.folder).expanduser(), script).is_file():
+        if not entry.place(script).is_file():
             raise UserError(f"command: there is no '{script}' in the folder '{entry.folder}'.")
 
 
@@ -133,7 +121,7 @@ class Drive:
         try:
             process = subprocess.Popen(
                 self.arguments,
-                cwd=Path(self.entry.folder).expanduser(),
+                cwd=self.entry.place(),
                 env=os.environ | {"PYTHONUNBUFFERED": "1"} | self.entry.env,
                 stdin=subprocess.DEVNULL,
                 stdout=sys.stderr,

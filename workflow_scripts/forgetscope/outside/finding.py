@@ -8,6 +8,7 @@ from pathlib import Path
 
 from forgetscope.config.section import split_tasks
 from forgetscope.core.errors import UserError
+from forgetscope.core.paths import typed_path
 from forgetscope.core.spreadsheets import SNIFFED_LINES, rows_of
 from forgetscope.outside import avalanche, facil, mammoth, pycil, tables
 from forgetscope.outside.logged import LoggedRun
@@ -25,13 +26,19 @@ class NoRunsError(UserError):
     pass
 
 
+def named_by(given: str, folder: Path = Path()) -> list[Path]:
+    """The file or folder of that name, or else those that its wildcards match."""
+    own = typed_path(given)
+    if (folder / own).exists():
+        return [folder / own]
+    return _matching(str(glob.escape(str(folder)) / own))
+
+
 def runs_in(paths: Iterable[str], strictly: bool = True) -> list[LoggedRun]:
     """A path may have wildcards. `strictly` refuses a table that is nearly one of runs."""
     found: dict[Path, list[LoggedRun]] = {}
     for given in paths:
-        path = Path(given).expanduser()
-        matches = [path] if path.exists() else _matching(str(path))
-        if not matches:
+        if not (matches := named_by(given)):
             raise UserError(f"there is no file or folder '{given}'.")
         files = [file for match in matches for file in _candidates(match)]
         for file in files:

@@ -8,6 +8,7 @@ from forgetscope.config.methods import ImportedRuns, UsersCommand
 from forgetscope.config.outside import Dialect
 from forgetscope.config.study import Cell, Study, natural_key
 from forgetscope.core.errors import UserError, at_key
+from forgetscope.core.paths import typed_path
 from forgetscope.core.storage import digest
 from forgetscope.data.files import ARCHIVES
 from forgetscope.outside.choosing import matching, scenario_of, sort_out, used
@@ -71,7 +72,7 @@ def numbering_warnings(study: Study, dataset: str, classes: dict[int, str]) -> I
     """Of a dataset whose classes are numbered by their names, in another order than `sorted`."""
     names, source = list(classes.values()), study.datasets[dataset].source or ""
     is_by_name = names == sorted(names, key=lambda name: natural_key(name.casefold()))
-    is_of_folders = Path(source).expanduser().is_dir() or source.endswith(ARCHIVES)
+    is_of_folders = typed_path(source).is_dir() or source.endswith(ARCHIVES)
     for cell in study.cells if is_by_name and is_of_folders and names != sorted(names) else ():
         entry = cell.recipe.learner
         if isinstance(entry, Dialect) and cell.dataset == dataset and entry.numbering == "ours":
