@@ -2,12 +2,15 @@
 
 import html
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from forgetscope import Results
+from forgetscope.config.claims import CLAIMS
+from forgetscope.report.labels import percent
 from support.helpers import merge, write_study
 from support.workflows import assert_one_message, planned, snakemake
 
@@ -72,11 +75,15 @@ def test_a_design_is_searched_trained_afresh_and_carried_over(tmp_path):
 
     [score] = results.table("predictor").to_dict("records")
     assert (score["set"], score["n"]) == ("fresh_random", 5)
-    assert "with fresh seeds, the accuracy differs" in html.unescape(
-        (home / "report.html").read_text()
-    )
+    page = html.unescape((home / "report.html").read_text())
+    assert "with fresh seeds, the accuracy differs" in page
+    assert set(pd.read_csv(home / "figures/design.csv")["algorithm"]) == {"replay"}
     claims = results.table("claims").set_index("claim")
     assert (set(claims["cells"]), set(claims["draws"])) == ({2}, {3})
+    verdict, p, gap = claims.loc["path", ["verdict", "p_adjusted", "gap"]]
+    for text, between in ((said, " +"), (page, "<td[^>]*>")):
+        row = CLAIMS["path"].title, verdict, f"{p:.3f}", f"{percent(gap)} ±"
+        assert re.search(between.join(row), text)
     labels = (
         results.points()
         .query("set == 'contrasts' and algorithm == 'replay'")

@@ -18,7 +18,7 @@ REVISIONS = {
     "standings": 1,
     "analysis": 2,  # raising it trains the designed sequences again, too
     "correlations": 3,  # it was once a part of "analysis", and so starts above it
-    "figures": 6,
+    "figures": 7,
 }
 # A method trains again when the engine's revision rises, or its own.
 REVISIONS |= {

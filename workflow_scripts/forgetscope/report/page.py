@@ -24,7 +24,7 @@ from forgetscope.config.sets import SAMPLED, SETS, TRIALS
 from forgetscope.config.study import Study
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
-from forgetscope.report import advice, answers, labels, terms
+from forgetscope.report import advice, answers, labels, terms, verdicts
 from forgetscope.report.contest import Contest
 from forgetscope.report.explorer import explorer_data
 from forgetscope.report.findings import findings, gains
@@ -100,6 +100,8 @@ def render(
             harm=each(answers.harmful_tasks, curves),
             forgotten=_forgotten(folder, contests),
             findings={setting: found_in(setting) for setting in pool_of},
+            verdicts=verdicts.verdict_tables(folder.table("claims")) if "claims" in stems else {},
+            verdicts_key=verdicts.KEY,
             steps={n: list(advice.next_steps(own)) or [advice.DONE] for n, own in contests.items()},
             leaderboard=PaperTable(standings.leaderboard, standings.differences),
             sets=[

@@ -14,12 +14,13 @@ from forgetscope.config.study import Study, natural_key
 from forgetscope.core.errors import FAILED, PREFIX
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
-from forgetscope.report import advice, table1
+from forgetscope.report import advice, table1, verdicts
 from forgetscope.report.answers import best_method
 from forgetscope.report.contest import Contest
 from forgetscope.report.findings import few_runs, gains
 from forgetscope.report.labels import Titles, counted
 from forgetscope.report.leaderboard import PaperTable
+from forgetscope.report.markup import plain_table
 from forgetscope.report.outside import notes_on
 
 MOST_FAILURES = 10  # that are told of in full
@@ -56,6 +57,10 @@ def summary(
     if is_new(folder.path("design")):
         parts += map(_wrapped, gains(folder.table("design"), Titles.read(folder)))
         parts += _proposed(folder)
+    if is_new(folder.path("claims")):
+        tables = verdicts.verdict_tables(folder.table("claims"))
+        parts += [f"{title}\n{plain_table(rows)}" for title, rows in tables.items()]
+        parts += [_wrapped(verdicts.KEY)] * bool(tables)
 
     lines, figures = [f"Tables:  {folder.root}"], folder.glob("figure", stem="*", extension="csv")
     stale = [path.stem for path in figures if _is_stale(path, sources.get(path.stem))]

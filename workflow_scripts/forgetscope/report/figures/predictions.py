@@ -51,8 +51,8 @@ def fresh_sequences(folder: StudyFolder, _: str) -> Drawing:
 
 
 def designed_sequences(folder: StudyFolder, _: str) -> Drawing:
-    """A panel a cell, a row a sequence."""
-    design = folder.table("design")
+    """A panel for each cell that predicts, and a row a sequence."""
+    design = folder.table("design").dropna(subset="predicted")
     cells = dict(list(design.groupby(CELL, sort=False)))
     width = 5.5 if "name" not in design or design["name"].str.len().max() < 45 else 7
     figure, axes = grid(len(cells), 1, (width, 0.6 + 0.16 * max(map(len, cells.values()))))
