@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import shutil
+import tomllib
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import torch
 
 from forgetscope.backbones import encoding
 from forgetscope.backbones.encoding import Encoder
-from forgetscope.backbones.models import downloaded
+from forgetscope.backbones.models import downloaded, load_backbone
 from forgetscope.config.datasets import BackboneSettings, DatasetEntry
 from forgetscope.config.section import parse
 from forgetscope.core.errors import UserError
@@ -20,7 +21,7 @@ from forgetscope.data.dataset import Dataset
 from forgetscope.data.sources import read_source
 from forgetscope.planning.imports import Import, fingerprint
 from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
-from support.helpers import CPU, noise_dataset, write_class_folders, write_study
+from support.helpers import CPU, ROOT, noise_dataset, write_class_folders, write_study
 from support.workflows import planned, snakemake
 
 timm = pytest.importorskip("timm")
@@ -173,10 +174,13 @@ def test_a_job_takes_a_downloaded_model_from_the_cache(resnet, tmp_path, monkeyp
     assert names == [str(snapshot), "me/other", resnet]
 
 
-def test_a_missing_extra_gives_the_command(pictures, resnet, monkeypatch):
+@pytest.mark.parametrize("kind", ["images", "text"])
+def test_a_missing_extra_gives_a_command_that_needs_no_clone(kind, monkeypatch):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    [needed] = project["optional-dependencies"][kind]
     monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
-    with pytest.raises(UserError, match=r'needs timm.*pip install "\.\[images\]"'):
-        importing(source=pictures, backbone=resnet).read()
+    with pytest.raises(UserError, match=f'Run: pip install "{needed}"$'):
+        load_backbone(BackboneSettings(name="me/mine"), kind, CPU)
 
 
 def test_the_job_follows_the_data_and_the_model_alone(resnet, pictures, tmp_path):

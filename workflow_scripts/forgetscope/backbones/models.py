@@ -22,7 +22,8 @@ from forgetscope.core.errors import UserError
 from forgetscope.data.pictures import Pixels
 from forgetscope.runtime.out_of_memory import is_out_of_memory
 
-LIBRARIES = {"images": "timm", "text": "sentence-transformers"}  # by the extra that installs each
+# As in the extras of these names, which only a clone can install by a short command.
+LIBRARIES = {"images": ("timm", "1.0.26"), "text": ("sentence-transformers", "6")}
 
 
 class Backbone(NamedTuple):
@@ -45,11 +46,10 @@ def load_backbone(settings: BackboneSettings, kind: Kind, device: torch.device) 
         raise UserError("it holds vectors already. Remove the `backbone`.")
     if kind == "text" and settings.image_size:
         raise UserError("it holds text. Remove the backbone's `image_size`.")
-    library = LIBRARIES[kind]
+    library, floor = LIBRARIES[kind]
     if not importlib.util.find_spec(library.replace("-", "_")):
         raise UserError(
-            f"a backbone for {kind} needs {library}. In forgetscope's own folder, run: "
-            f'pip install ".[{kind}]"'
+            f'a backbone for {kind} needs {library}. Run: pip install "{library}>={floor}"'
         )
     folder = folder_of(settings.name)
     try:
