@@ -135,5 +135,11 @@ def test_the_readme_repeats_figures_as_their_own_pages_have_them():
     readme = " ".join((ROOT / "README.md").read_text().split())
     loop, avalanche = re.findall(r"(\d+)×", row("performance.md", "mnist-20, SI"))
     assert f"{loop} times as fast as a plain PyTorch loop, and {avalanche} times" in readme
-    reached = re.findall(r"(\S+) \(", row("design.md", "60 new random sequences"))
-    assert f"r = {min(reached)} to {max(reached)}," in readme
+    reached, *_, span = row("design.md", "CIFAR-100, `class`").replace("|", " ").split()
+    assert f"at r = {reached}. The designed orders lie twice as far" in readme
+    assert 2 <= float(span) < 2.5
+
+
+def test_the_readme_links_to_every_page():
+    readme = (ROOT / "README.md").read_text().partition("\n## Manual")[2]
+    assert set(re.findall(r"\(docs/(.*?)\)", readme)) == {p.name for p in ROOT.glob("docs/*.md")}
