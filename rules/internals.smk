@@ -23,6 +23,14 @@ def go_on_after_a_failure():
     workflow.scheduler.keepgoing = True
 
 
+def lift_the_rate_limit():
+    """For each job that ends, it leaves one more timer that wakes the scheduler every second.
+
+    After some hundred jobs, those take a whole core. It works only once the run starts.
+    """
+    workflow.scheduler.job_rate_limiter = None
+
+
 def on_disk(path):
     """A module's `prefix` moves the files that rules name."""
     return Path(_PREFIXES.modify(str(path)))

@@ -2,7 +2,7 @@
 
 import re
 
-from support.helpers import ROOT
+from support.helpers import ROOT, write_study
 from support.workflows import snakemake
 
 USED = {
@@ -15,6 +15,7 @@ USED = {
     "local_exec",
     "modifier.path_modifier",
     "rules",
+    "scheduler.job_rate_limiter",
     "scheduler.keepgoing",  # test_outside.py tries this one
 }
 
@@ -44,3 +45,16 @@ def test_it_still_means_what_we_take_it_to(tmp_path):
     assert f"found: {tmp_path.name} False True False 0 a/b" in alone
     module = snakemake(outer, "--list-rules", "--snakefile", outer / "Snakefile", "--sdm", "conda")
     assert f"found: {tmp_path.name} True True True 1 moved/a/b" in module
+
+
+def test_finished_jobs_leave_no_timers_behind(tmp_path):
+    write_study(tmp_path, {"extends": "quick"})
+    (tmp_path / "Snakefile").write_text(
+        f'import threading\ninclude: "{ROOT}/Snakefile"\n'
+        'rule many:\n    input: expand("{n}.done", n=range(5))\n'
+        'rule one:\n    output: touch("{n}.done")\n    params: timers=lambda _, resources: print('
+        '"timers:", sum(isinstance(t, threading.Timer) for t in threading.enumerate()))\n'
+        '    shell: "true {params.timers}"\n'
+    )
+    said = snakemake(tmp_path, "many", "--snakefile", tmp_path / "Snakefile", "--cores", "1")
+    assert set(re.findall(r"timers: (\d+)", said)) == {"0"}
