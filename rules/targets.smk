@@ -66,3 +66,5 @@ for figure, stems in GALLERY.targets.items():
             BESIDE_THE_PAPER.values() if figure == "reproduction" else [],
             LEADERBOARDS.values() if figure == "leaderboard" else [],
             path("tuning") if figure == "tuning" and PLAN else [],
+        message:
+            f"Built {figure}" if stems else GALLERY.why_empty(figure)

@@ -165,7 +165,7 @@ def test_settings_that_do_not_go_together(changes, message):
         ("study: quick\nstudy: paper", "'study' is given twice.*line 2"),
         ("studies: [", "not valid YAML"),
         ("- quick", "should be a mapping"),
-        ("seeds: 3", "seeds: unknown key"),
+        ("seeds: 3", "seeds: unknown key. It belongs to a study"),
         ("study: published", "reserved"),
     ],
 )

@@ -361,3 +361,14 @@ def test_a_cut_down_paper_on_the_full_datasets(tmp_path):
     assert list(read_table(results / "probe.csv")["dataset"]) == ["cifar10", "mnist"]
     cifar = Dataset.load(results / "cifar10/images.npz")
     assert (cifar.train.images.shape, cifar.classes[3]) == ((50_000, 3, 32, 32), "cat")
+
+
+def test_a_target_with_nothing_to_build_says_what_the_study_lacks(fresh):
+    said = snakemake(fresh(), "claims")
+    assert "no figure 'claims' to draw, since the study lacks the set contrasts" in said
+    assert "Tables:" not in said
+
+
+def test_check_counts_the_examples_that_a_cap_leaves(fresh):
+    study = changed({"datasets": {"digits": {"train_per_class": 20}}})
+    assert "digits: 80 of 96 training and 120 test" in forgetscope(fresh(study), "check")

@@ -35,7 +35,8 @@ def main() -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="forgetscope",
-        description="Find which properties of a task sequence make continual learning hard.",
+        description="Compare continual-learning methods over many task orders, and find what makes "
+        "an order hard.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)

@@ -32,8 +32,10 @@ def contrasts_set(pool: Pool, size: int, seed: int, space: TaskSpace | None = No
     if len(pool.cut) < 3 or min(pool.cut) < 2:
         raise UserError(
             "sequences.contrasts needs class orders of three tasks or more, each of two classes or "
-            "more. Give the dataset a key such as tasks: {classes: 10}."
+            "more. Give the dataset a key such as tasks: {classes: 2}."
         )
+    if size < 2:
+        raise UserError("sequences.contrasts: one draw gives no interval. Ask for two or more.")
     check_limit(size, CONTRASTS, "sequences.contrasts is {}", "Ask for fewer.")
     drawn = list(random_set(pool, max(size, SHOWN), "all", seed, purpose="contrasts"))
     like, drawn, stream = OrderSpace(drawn), drawn[:size], numpy_stream(seed, "reordered")

@@ -49,7 +49,8 @@ def load_backbone(settings: BackboneSettings, kind: Kind, device: torch.device) 
     library, floor = LIBRARIES[kind]
     if not importlib.util.find_spec(library.replace("-", "_")):
         raise UserError(
-            f'a backbone for {kind} needs {library}. Run: pip install "{library}>={floor}"'
+            f"its backbone needs {library}, of the extra `{kind}`. "
+            f'Run: pip install "{library}>={floor}"'
         )
     folder = folder_of(settings.name)
     try:

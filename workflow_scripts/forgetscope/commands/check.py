@@ -70,7 +70,8 @@ def _trials(plan: Plan, device: torch.device) -> Iterator[tuple[str, str, Callab
         check_memory(plan, name, dataset.outline())
         for warning in numbering_warnings(plan.study, name, dict(dataset.classes)):
             log.warning(f"Warning: {warning}")
-        yield name, name, dataset.outline().summary
+        cap = plan.study.datasets[name].train_per_class
+        yield name, name, partial(dataset.outline().summary, cap)
         few = replace(dataset.capped(IMAGES_PER_CLASS), test=dataset.test.capped(8))
         for key, own in plan.study.properties[name].items():
             if own:

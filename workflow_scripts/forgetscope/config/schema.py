@@ -16,7 +16,16 @@ from forgetscope.config.limits import (
     TaskList,
     at_most,
 )
-from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Whole, added
+from forgetscope.config.section import (
+    Count,
+    Name,
+    NonNegative,
+    Positive,
+    Section,
+    Whole,
+    added,
+    unknown_key,
+)
 from forgetscope.config.sets import PredictorSettings, SequenceSettings, SetSizes, TuningSettings
 from forgetscope.core.errors import suggest
 
@@ -136,3 +145,10 @@ class Config(Section):
         default_factory=dict
     )
     studies: dict[str, dict[str, Any]] = Field(default_factory=dict, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_keys_of_a_study(cls, given: Any) -> Any:
+        for key in (key for key in given if key in StudyEntry.model_fields):
+            raise unknown_key(key, "It belongs to a study, so put it under studies.<its name>.")
+        return given

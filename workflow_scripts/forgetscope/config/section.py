@@ -78,6 +78,10 @@ def unstated(default: Any) -> Any:
     return Field(exclude_if=lambda value: value == default)
 
 
+def unknown_key(key: str, fix: str) -> PydanticCustomError:
+    return PydanticCustomError("unknown_key", "unknown key. {fix}", {"key": key, "fix": fix})
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, validate_default=True)
 
@@ -88,8 +92,7 @@ class Section(BaseModel):
             return given
         for key in given:
             if key not in cls.model_fields:
-                context = {"key": str(key), "fix": suggest(str(key), cls.model_fields)}
-                raise PydanticCustomError("unknown_key", "unknown key. {fix}", context)
+                raise unknown_key(str(key), suggest(str(key), cls.model_fields))
         return {key: value for key, value in given.items() if value is not None}
 
 

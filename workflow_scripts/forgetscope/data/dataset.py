@@ -74,12 +74,13 @@ class Outline(BaseModel):
     def task_count(self) -> int:
         return len(self.tasks) if self.tasks else math.comb(len(self.train_sizes), 2)
 
-    def summary(self) -> str:
+    def summary(self, cap: int | None = None) -> str:
         tasks = f"{self.task_count} unit tasks"
         if self.cut:
             tasks = f"{len(self.cut)} tasks a class order"
+        total, used = sum(self.train_sizes), sum(self.sizes_under(cap))
         return (
-            f"{sum(self.train_sizes):,} training and {self.test_size:,} test "
+            f"{f'{used:,} of ' * (used < total)}{total:,} training and {self.test_size:,} test "
             f"{described(self.image_shape)}, {tasks}, {len(self.classes)} classes"
         )
 

@@ -89,6 +89,15 @@ class Gallery:
             described = set(rows["dataset"][is_described(rows)])
         return cls(trained, properties, requested, published, lacking, described)
 
+    @staticmethod
+    def why_empty(target: str) -> str:
+        """Such a target builds nothing, which would pass for success."""
+        [kind] = (kind for name, kind in FIGURES.items() if target == (kind.target or name))
+        sets = " or ".join(kind.sets)
+        others = {"": "what it shows", "tuning": "an algorithm with `tune`"}
+        needed = others.get(sets, f"the set {sets} in `sequences`")
+        return f"Warning: there is no figure '{target}' to draw, since the study lacks {needed}."
+
     def tables_for(self, stem: str, folder: StudyFolder, figures_only: bool = False) -> list[Path]:
         kind, subject = figure_of(stem)
         datasets = [subject] if kind.each == "dataset" else self.datasets

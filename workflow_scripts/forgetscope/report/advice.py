@@ -1,14 +1,19 @@
 """What to do next, with the line of the config that does it."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
 
 from forgetscope.analysis.tuning import tuned_keys
-from forgetscope.config.study import Cell
+from forgetscope.config.study import Cell, Study
+from forgetscope.core.paths import StudyFolder
 from forgetscope.report.answers import is_told_apart
 from forgetscope.report.contest import Contest, TableRow
 from forgetscope.report.labels import counted, listed, setting_text
+from forgetscope.task2vec.chance import near_chance
+from forgetscope.task2vec.features import Features
+from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import is_unknown
 
 MOST_PAIRS, ENOUGH_ORDERS = 3, 20
@@ -36,6 +41,18 @@ def edge_warnings(tuning: pd.DataFrame) -> Iterator[str]:
                 f"grid ({setting_text(best[key])}), so a better one may lie outside. Add a value "
                 f"{side} it under `tune`; only what is new will be trained."
             )
+
+
+def probe_warnings(folder: StudyFolder, study: Study) -> Iterator[str]:
+    """Of the small probe where there is one, since the embeddings are its own, or the ResNet."""
+    trained = folder.table("accuracy") if folder.path("accuracy").exists() else pd.DataFrame()
+    for name in dict.fromkeys(cell.dataset for cell in study.described):
+        accuracy = dict(trained.to_numpy()).get(name, math.nan)
+        if folder.path("features", dataset=name, variant="").exists():
+            own = Features.load(folder.existing("features", dataset=name, variant="")).accuracy
+            accuracy = accuracy if math.isnan(own) else own
+        if warning := near_chance(name, accuracy, len(Pool.read(folder, name).classes)):
+            yield warning
 
 
 def next_steps(contest: Contest) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -32,8 +31,6 @@ from forgetscope.report.forgotten import forgotten_classes
 from forgetscope.report.leaderboard import PaperTable
 from forgetscope.report.outside import notes_on
 from forgetscope.runtime.provenance import Provenance
-from forgetscope.task2vec.chance import near_chance
-from forgetscope.task2vec.features import Features
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.titles import sequence_title
 
@@ -89,9 +86,7 @@ def render(
             titles=titles,
             methods=dict.fromkeys((c.entrant.title, terms.method_meaning(c)) for c in study.cells),
             has_more=any(len(own.rows) > len(own.in_focus) for own in contests.values()),
-            warnings=list(
-                _warnings(folder, {c.dataset: pools[c.dataset] for c in study.described})
-            ),
+            warnings=list(advice.probe_warnings(folder, study)),
             has_properties=bool(study.described),
             notes=[(c.entrant, said) for c in study.cells if (said := notes_on(c, folder))],
             best={name: list(answers.best_method(own)) for name, own in contests.items()},
@@ -173,18 +168,6 @@ def _described(study: Study, pools: Mapping[str, Pool]) -> Iterator[tuple[str, s
     for cell in study.cells:
         dataset, classes = study.datasets.get(cell.dataset), len(pools[cell.dataset].classes)
         yield cell.setting, terms.setting_meaning(cell, dataset, classes)
-
-
-def _warnings(folder: StudyFolder, pools: Mapping[str, Pool]) -> Iterator[str]:
-    """Of the small probe where there is one, since the embeddings are its own, or the ResNet."""
-    trained = folder.table("accuracy") if folder.path("accuracy").exists() else pd.DataFrame()
-    for name, pool in pools.items():
-        accuracy = dict(trained.to_numpy()).get(name, math.nan)
-        if folder.path("features", dataset=name, variant="").exists():
-            own = Features.load(folder.existing("features", dataset=name, variant="")).accuracy
-            accuracy = accuracy if math.isnan(own) else own
-        if warning := near_chance(name, accuracy, len(pool.classes)):
-            yield warning
 
 
 def _rankings(correlations: pd.DataFrame) -> Iterator[dict[str, Any]]:

@@ -61,8 +61,11 @@ def summary(
         tables = verdicts.verdict_tables(folder.table("claims"))
         parts += [f"{title}\n{plain_table(rows)}" for title, rows in tables.items()]
         parts += [_wrapped(verdicts.KEY)] * bool(tables)
+    if study and (is_new(folder.path("claims")) or is_new(folder.path("correlations"))):
+        parts += (_wrapped(f"Warning: {text}") for text in advice.probe_warnings(folder, study))
 
-    lines, figures = [f"Tables:  {folder.root}"], folder.glob("figure", stem="*", extension="csv")
+    lines = [f"Tables:  {folder.root}"] * folder.root.exists()
+    figures = folder.glob("figure", stem="*", extension="csv")
     stale = [path.stem for path in figures if _is_stale(path, sources.get(path.stem))]
     if drawn := [path.stem for path in figures if is_new(path)]:
         some = f" ({', '.join(drawn)})" * (len(drawn) < len(figures) or len(drawn) < 5)

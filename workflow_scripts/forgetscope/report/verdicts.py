@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from forgetscope.analysis.claims import EFFECTS
 from forgetscope.config.claims import CLAIMS
 from forgetscope.report.labels import percent
 
@@ -13,7 +14,8 @@ KEY = (
     "The gap is the accuracy on the orders that a claim favours, less that on their opposites. "
     "The next two columns set each against random orders. All three are in points, with their "
     "95% margins. Cells counts those with a positive gap, and Controls is the null controls' gap. "
-    "The verdict goes by p, which is adjusted for the number of tests."
+    "The gap of regrouping is the difference of the two above it. The verdict goes by p, which is "
+    "adjusted for the number of tests. To settle one that is unclear, train more draws."
 )
 
 
@@ -30,11 +32,14 @@ def with_margin(mean: float, high: float) -> str:
 
 
 def _row(row: Mapping[Any, Any]) -> list[str]:
+    claim = CLAIMS[row["claim"]]
+    gap, *against_random = (with_margin(row[name], row[f"{name}_high"]) for name in EFFECTS)
     return [
-        CLAIMS[row["claim"]].title,
+        claim.title,
         row["verdict"],
         "< 0.001" if row["p_adjusted"] < 0.001 else f"{row['p_adjusted']:.3f}",
-        *(with_margin(row[name], row[f"{name}_high"]) for name in ("gap", "easier", "harder")),
+        gap,
+        *(["–", "–"] if claim.beyond else against_random),
         f"{row['cells_agreeing']} of {row['cells']}",
         percent(row["gap_of_controls"]),
     ]

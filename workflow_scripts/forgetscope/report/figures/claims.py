@@ -15,7 +15,7 @@ VERDICTS = {
     "holds": (COLOURS[2], "^"),
     "reversed": (COLOURS[1], "v"),
     "negligible": ("black", "s"),
-    "unclear": ("black", "o"),
+    "unclear": ("0.5", "o"),
 }
 CELLS = {
     False: ("one method on one dataset", ".", COLOURS[0]),
@@ -38,7 +38,10 @@ def verdicts(folder: StudyFolder, _: str) -> Drawing:
     titles = [f"{own.title}\n{own.source}; {varied[own.easier.varied]}" for own in CLAIMS.values()]
     axes[0].set_yticks(range(len(CLAIMS)), titles, fontsize=6.5)
     axes[0].set_ylim(len(CLAIMS) - 0.5, -0.5)
-    axes[len(axes) // 2].set_xlabel("Accuracy of the favoured orders less their opposites (points)")
+    axes[len(axes) // 2].set_xlabel(
+        "Accuracy on the favoured orders less that on their opposites (points)\n"
+        f"The scale is logarithmic beyond ±{LINEAR_WITHIN}. Verdicts allow for the number of tests."
+    )
     handles = [
         Line2D([], [], color=colour, marker=marker, label=name)
         for name, (colour, marker) in VERDICTS.items()
