@@ -301,7 +301,7 @@ studies:
         algorithms:
           replay: {<<: *five-each, tune: {learning_rate: [0.0003, 0.001, 0.003]}}
 
-  # The field's claims about class orders, put to one test. docs/atlas.md says how.
+  # The field's claims about class orders, put to one test. docs/atlas.md has the results.
   # It needs what `class-orders` needs.
   atlas:
     datasets:

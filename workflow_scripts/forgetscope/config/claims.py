@@ -1,4 +1,4 @@
-"""The table of the claims about class orders, and the orders that test each. See docs/atlas.md."""
+"""The table of the claims about class orders, and the orders that test each. See docs/claims.md."""
 
 from typing import Literal, NamedTuple
 

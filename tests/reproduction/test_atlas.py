@@ -1,0 +1,88 @@
+"""results/published/atlas is sound, and the manual says what it holds."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+import yaml
+
+from forgetscope.analysis.hardness import CELL
+from forgetscope.config.claims import CLAIMS
+from forgetscope.config.loading import load, study_of
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import matching
+from forgetscope.reproduction.atlas import manual_tables, publish
+from support.helpers import ROOT, printed
+
+ATLAS = StudyFolder(ROOT / "results/published/atlas")
+STUDY = study_of(load({"study": "atlas"}))
+SETTINGS = {cell.setting: cell.dataset for cell in STUDY.cells}
+
+
+def test_it_has_every_cell_of_the_built_in_study():
+    cells = ATLAS.table("claims_by_cell").groupby(CELL)
+    assert set(cells.groups) == {(cell.setting, cell.algorithm) for cell in STUDY.cells}
+    for cell in STUDY.cells:
+        own = cells.get_group((cell.setting, cell.algorithm))
+        assert list(own["claim"]) == list(CLAIMS)
+        assert set(own["draws"]) == {cell.sizes["contrasts"]}
+
+
+def test_each_gap_is_the_mean_of_its_cells():
+    cells = matching(ATLAS.table("claims_by_cell"), control=False)
+    means = cells.groupby(["scenario", "claim"], sort=False)["gap"].mean()
+    np.testing.assert_allclose(ATLAS.table("claims")["gap"], means, atol=1e-4)
+
+
+def test_only_a_grouping_moves_a_null_control_and_under_class_nothing_does():
+    controls = matching(ATLAS.table("claims_by_cell"), control=True)
+    regroups = controls["claim"].map(lambda name: CLAIMS[name].easier.varied != "order")
+    assert list(controls["gap"] != 0) == list(regroups & (controls["scenario"] != "class"))
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_each_benchmark_has_three_orders_of_all_its_classes(setting):
+    orders = json.loads((ATLAS.root / f"orders/{setting}.json").read_text())
+    _, *rows = (ATLAS.root / f"orders/{setting}.csv").read_text().splitlines()
+    assert [own["label"] for own in orders] == ["easy", "median", "hard"]
+    count = {"banking77": 77, "cifar100": 100}.get(SETTINGS[setting], 10)
+    for own, row in zip(orders, rows, strict=True):
+        assert sorted(own["class_order"]) == list(range(count))
+        assert own["tasks"] == [list(map(int, task.split("v"))) for task in row.split(",")]
+
+
+def test_the_manual_has_its_tables():
+    text = (ROOT / "docs/atlas.md").read_text().partition("\n## The verdicts")[2]
+    assert re.findall(r"(?:^\|.*\n)+", text, re.M) == list(manual_tables(ATLAS))
+
+
+def test_the_readme_says_what_the_verdicts_are():
+    claims, readme = ATLAS.table("claims"), (ROOT / "README.md").read_text()
+    points = 100 * claims.set_index(["scenario", "claim"])["gap"]
+    assert f"together costs {-points['task', 'confusion']:.0f} points" in readme
+    assert f"same label gains {points['domain', 'conflict']:.0f} points" in readme
+    of_order = [name for name, claim in CLAIMS.items() if claim.easier.varied == "order"]
+    held = matching(claims[claims["claim"].isin(of_order)], verdict="holds")
+    assert (len(of_order), list(held["scenario"])) == (8, ["domain", "domain"])
+
+
+def test_publishing_takes_every_table_and_each_designers_orders(tmp_path):
+    source = StudyFolder(shutil.copytree(ATLAS.root, tmp_path / "atlas"))
+    for setting in SETTINGS:
+        for kind in ("classes", "custom"):
+            path = source.path(kind, setting=setting, algorithm="er")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (source.root / f"orders/{setting}{path.suffix}").rename(path)
+
+    def contents(root):
+        files = {path.relative_to(root): path for path in root.rglob("*.*")}
+        return {name: name.suffix == ".png" or path.read_text() for name, path in files.items()}
+
+    assert contents(publish(tmp_path).root) == contents(ATLAS.root)
+
+
+def test_the_manuals_example_tests_the_claims():
+    [cell] = study_of(load(yaml.safe_load(printed("claims.md", "config.yaml")))).cells
+    assert cell.sizes["contrasts"] == 20

@@ -1,0 +1,84 @@
+"""Puts the small tables, the figure and the orders of results/atlas into results/published/atlas.
+
+python -m forgetscope.reproduction.atlas, in the folder that holds results/
+
+It prints the tables of docs/atlas.md. A test holds that page to them.
+"""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from forgetscope.analysis.hardness import CELL
+from forgetscope.config.methods import default_title
+from forgetscope.core.errors import plain_errors
+from forgetscope.core.paths import PUBLISHED, StudyFolder
+from forgetscope.core.tables import markdown_table, matching, write_table
+from forgetscope.report.figures.style import draw
+from forgetscope.report.labels import percent
+from forgetscope.report.verdicts import verdict_tables, with_margin
+
+STUDY = "atlas"
+SEQUENCES = "(.*_)?sequence|name|disparity_task"  # columns that would take most of the room
+DIGITS, DPI = 4, 200
+
+
+def publish(results: Path) -> StudyFolder:
+    source, target = StudyFolder(results / STUDY), StudyFolder(results / PUBLISHED / STUDY)
+    kinds = "claims", "claims_by_cell", "design", "leaderboard", "tuning"
+    tables = {kind: source.table(kind) for kind in kinds}
+    (orders := target.root / "orders").mkdir(parents=True, exist_ok=True)
+    for kind, table in tables.items():
+        kept = table.loc[:, ~table.columns.str.fullmatch(SEQUENCES)]
+        write_table(kept, target.path(kind), float_format=f"%.{DIGITS}g")
+    for setting, algorithm in _designers(tables["design"])[CELL].drop_duplicates().to_numpy():
+        for kind in ("classes", "custom"):
+            path = source.existing(kind, setting=setting, algorithm=algorithm)
+            shutil.copyfile(path, orders / f"{setting}{path.suffix}")
+    with draw(target, "claims", {"savefig.dpi": DPI}) as drawing:
+        drawing.figure.savefig(target.root / "claims.png")
+    return target
+
+
+def manual_tables(atlas: StudyFolder) -> Iterator[str]:
+    for header, *rows in verdict_tables(atlas.table("claims")).values():
+        yield markdown_table(header, rows)
+    for table in (_gains(atlas.table("design")), _accuracies(atlas)):
+        yield markdown_table([*table.columns], table.to_numpy())
+
+
+def _designers(design: pd.DataFrame) -> pd.DataFrame:
+    return matching(design, designed_by="")
+
+
+def _gains(design: pd.DataFrame) -> pd.DataFrame:
+    """The designer's on each order, and how far apart every other method ends on the extremes."""
+    rows = []
+    for setting, own in design.groupby("setting", sort=False):
+        row = {"Benchmark": f"[{setting}](../results/{PUBLISHED}/{STUDY}/orders/{setting}.json)"}
+        for order in _designers(own).to_dict("records"):
+            row[order["label"].capitalize()] = with_margin(-order["change"], -order["change_low"])
+        for algorithm, orders in own[own["designed_by"] != ""].groupby("algorithm", sort=False):
+            change = orders.set_index("label")["change"]
+            row[default_title(str(algorithm))] = percent(change["hard"] - change["easy"])
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _accuracies(atlas: StudyFolder) -> pd.DataFrame:
+    chosen = matching(atlas.table("tuning"), chosen=True)
+    at_an_edge = set(map(tuple, chosen[CELL][chosen["edge"] != ""].to_numpy()))
+    errors = matching(atlas.table("leaderboard"), set="random").set_index(CELL)
+    rows: dict[str, dict[str, str]] = {}
+    for setting, algorithm in atlas.table("design")[CELL].drop_duplicates().to_numpy():
+        cell = errors.loc[setting, algorithm]
+        text = percent(1 - cell[cell["ranked_by"]]) + "†" * ((setting, algorithm) in at_an_edge)
+        rows.setdefault(setting, {"Benchmark": setting})[default_title(algorithm)] = text
+    return pd.DataFrame(rows.values())
+
+
+if __name__ == "__main__":
+    with plain_errors():
+        print(*manual_tables(publish(Path("results"))), sep="\n")
