@@ -54,8 +54,9 @@ def designed_sequences(folder: StudyFolder, _: str) -> Drawing:
     """A panel for each cell that predicts, and a row a sequence."""
     design = folder.table("design").dropna(subset="predicted")
     cells = dict(list(design.groupby(CELL, sort=False)))
-    width = 5.5 if "name" not in design or design["name"].str.len().max() < 45 else 7
-    figure, axes = grid(len(cells), 1, (width, 0.6 + 0.16 * max(map(len, cells.values()))))
+    is_long = "name" in design and design["name"].str.len().max() >= 45
+    width, row = (7, 0.28) if is_long else (5.5, 0.16)
+    figure, axes = grid(len(cells), 1, (width, 0.6 + row * max(map(len, cells.values()))))
     titles = Titles.read(folder).of_cells(design[CELL].drop_duplicates(), ", ")
     for ax, own, title in zip(axes[:, 0], cells.values(), titles, strict=True):
         places, percent = range(len(own)), 100 * own[["predicted", "final_error", "final_error_se"]]
@@ -66,7 +67,7 @@ def designed_sequences(folder: StudyFolder, _: str) -> Drawing:
         [circles] = ax.plot(predicted, places, "o", mfc="none", color=COLOURS[1], markersize=5)
         squares, *_bars = ax.errorbar(measured, places, None, spread, "s", c=COLOURS[0], lw=0.6)
         names = own["name"] if "name" in own else own["sequence"].map(printed)
-        ax.set_yticks(places, own["label"] + ":  " + names)
+        ax.set_yticks(places, (own["label"] + ":  " + names).str.wrap(60))
         ax.invert_yaxis()
         ax.set_xlim(left=None if "ci_low" in own else 0)
         ax.grid(axis="y", linewidth=0.3, color="0.85")
