@@ -60,9 +60,10 @@ def test_the_manual_has_its_tables():
 
 def test_the_readme_says_what_the_verdicts_are():
     claims, readme = ATLAS.table("claims"), (ROOT / "README.md").read_text()
-    points = 100 * claims.set_index(["scenario", "claim"])["gap"]
-    assert f"together costs {-points['task', 'confusion']:.0f} points" in readme
-    assert f"same label gains {points['domain', 'conflict']:.0f} points" in readme
+    points = 100 * claims.set_index(["scenario", "claim"])[["gap", "gap_of_controls"]]
+    lost, gained = -points.loc["task", "confusion"], points.loc["domain", "conflict"]
+    assert re.search(r"costs {:.0f} points.* controls lose {:.0f}\.".format(*lost), readme)
+    assert re.search(r"gains {:.0f} points.* controls gain {:.0f}\.".format(*gained), readme)
     of_order = [name for name, claim in CLAIMS.items() if claim.easier.varied == "order"]
     held = matching(claims[claims["claim"].isin(of_order)], verdict="holds")
     assert (len(of_order), list(held["scenario"])) == (8, ["domain", "domain"])
