@@ -138,6 +138,7 @@ def test_the_readme_repeats_figures_as_their_own_pages_have_them():
     reached, *_, span = row("design.md", "CIFAR-100, `class`").replace("|", " ").split()
     assert f"at r = {reached}. The designed orders lie twice as far" in readme
     assert 2 <= float(span) < 2.5
+    assert f"less well, at r = {row('design.md', 'Banking77, `class`').split()[0]}." in readme
 
 
 def test_the_readme_links_to_every_page():
