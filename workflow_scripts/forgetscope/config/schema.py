@@ -16,16 +16,7 @@ from forgetscope.config.limits import (
     TaskList,
     at_most,
 )
-from forgetscope.config.section import (
-    Count,
-    Name,
-    NonNegative,
-    Positive,
-    Section,
-    Whole,
-    added,
-    unknown_key,
-)
+from forgetscope.config.section import Count, Name, NonNegative, Positive, Section, Whole, added
 from forgetscope.config.sets import PredictorSettings, SequenceSettings, SetSizes, TuningSettings
 from forgetscope.core.errors import suggest
 
@@ -146,9 +137,8 @@ class Config(Section):
     )
     studies: dict[str, dict[str, Any]] = Field(default_factory=dict, exclude=True)
 
-    @model_validator(mode="before")
     @classmethod
-    def _no_keys_of_a_study(cls, given: Any) -> Any:
-        for key in (key for key in given if key in StudyEntry.model_fields):
-            raise unknown_key(key, "It belongs to a study, so put it under studies.<its name>.")
-        return given
+    def _fix_for_unknown(cls, key: str) -> str:
+        if key in StudyEntry.model_fields:
+            return "It belongs to a study, so put it under studies.<its name>."
+        return super()._fix_for_unknown(key)

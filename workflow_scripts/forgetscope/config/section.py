@@ -78,10 +78,6 @@ def unstated(default: Any) -> Any:
     return Field(exclude_if=lambda value: value == default)
 
 
-def unknown_key(key: str, fix: str) -> PydanticCustomError:
-    return PydanticCustomError("unknown_key", "unknown key. {fix}", {"key": key, "fix": fix})
-
-
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, validate_default=True)
 
@@ -92,8 +88,13 @@ class Section(BaseModel):
             return given
         for key in given:
             if key not in cls.model_fields:
-                raise unknown_key(str(key), suggest(str(key), cls.model_fields))
+                context = {"key": str(key), "fix": cls._fix_for_unknown(str(key))}
+                raise PydanticCustomError("unknown_key", "unknown key. {fix}", context)
         return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def _fix_for_unknown(cls, key: str) -> str:
+        return suggest(key, cls.model_fields)
 
 
 S = TypeVar("S", bound=Section)

@@ -79,8 +79,9 @@ class Outline(BaseModel):
         if self.cut:
             tasks = f"{len(self.cut)} tasks a class order"
         total, used = sum(self.train_sizes), sum(self.sizes_under(cap))
+        training = f"{used:,} of {total:,}" if used < total else f"{total:,}"
         return (
-            f"{f'{used:,} of ' * (used < total)}{total:,} training and {self.test_size:,} test "
+            f"{training} training and {self.test_size:,} test "
             f"{described(self.image_shape)}, {tasks}, {len(self.classes)} classes"
         )
 
