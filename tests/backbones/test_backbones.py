@@ -3,7 +3,6 @@
 import importlib.util
 import json
 import shutil
-import tomllib
 
 import numpy as np
 import pytest
@@ -21,7 +20,7 @@ from forgetscope.data.dataset import Dataset
 from forgetscope.data.sources import read_source
 from forgetscope.planning.imports import Import, fingerprint
 from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
-from support.helpers import CPU, ROOT, noise_dataset, write_class_folders, write_study
+from support.helpers import CPU, PROJECT, noise_dataset, write_class_folders, write_study
 from support.workflows import planned, snakemake
 
 timm = pytest.importorskip("timm")
@@ -174,12 +173,11 @@ def test_a_job_takes_a_downloaded_model_from_the_cache(resnet, tmp_path, monkeyp
     assert names == [str(snapshot), "me/other", resnet]
 
 
-@pytest.mark.parametrize("kind", ["images", "text"])
-def test_a_missing_extra_gives_a_command_that_needs_no_clone(kind, monkeypatch):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    [needed] = project["optional-dependencies"][kind]
+@pytest.mark.parametrize(("kind", "name"), [("images", "timm"), ("text", "sentence-transformers")])
+def test_a_missing_extra_gives_a_command_that_needs_no_clone(kind, name, monkeypatch):
+    [needed] = PROJECT["optional-dependencies"][kind]
     monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
-    with pytest.raises(UserError, match=f'Run: pip install "{needed}"$'):
+    with pytest.raises(UserError, match=f'needs {name}.*Run: pip install "{needed}"$'):
         load_backbone(BackboneSettings(name="me/mine"), kind, CPU)
 
 

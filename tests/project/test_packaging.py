@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import tomllib
 import venv
 import zipfile
 
@@ -12,7 +11,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from support.helpers import ROOT
+from support.helpers import PROJECT, ROOT
 from support.workflows import command, output_of
 
 ON_PYPI = {
@@ -20,7 +19,6 @@ ON_PYPI = {
     "matplotlib-base": "matplotlib",
     "pytorch": "torch",
 }
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
 def versions(requirements):

@@ -14,7 +14,7 @@ from forgetscope.config.loading import load, study_of
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
 from forgetscope.reproduction.atlas import manual_tables, publish
-from support.helpers import ROOT, printed
+from support.helpers import ROOT, printed, tables_in
 
 ATLAS = StudyFolder(ROOT / "results/published/atlas")
 STUDY = study_of(load({"study": "atlas"}))
@@ -55,7 +55,7 @@ def test_each_benchmark_has_three_orders_of_all_its_classes(setting):
 
 def test_the_manual_has_its_tables():
     text = (ROOT / "docs/atlas.md").read_text().partition("\n## The verdicts")[2]
-    assert re.findall(r"(?:^\|.*\n)+", text, re.M) == list(manual_tables(ATLAS))
+    assert tables_in(text) == list(manual_tables(ATLAS))
 
 
 def test_the_readme_says_what_the_verdicts_are():

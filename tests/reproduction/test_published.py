@@ -15,16 +15,12 @@ from forgetscope.config.loading import load, study_of
 from forgetscope.config.yaml_files import read_yaml
 from forgetscope.core.paths import StudyFolder
 from forgetscope.reproduction.files import Published
-from support.helpers import ROOT
+from support.helpers import ROOT, tables_in
 from support.workflows import planned, snakemake
 
 FOLDER = ROOT / "results" / "published"
 MANUAL = (ROOT / "docs" / "reproduction.md").read_text()
 README = (ROOT / "README.md").read_text().partition("## Does the paper hold")[2].split("\n## ")[0]
-
-
-def tables_in(text):
-    return re.findall(r"(?:^\|.*\n)+", text, re.M)
 
 
 def decimals_in(text):

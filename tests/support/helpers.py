@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,6 +37,7 @@ from forgetscope.training.records import Record
 from support.mnist_sample import write_idx
 
 ROOT = Path(__file__).parents[2]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 CPU = torch.device("cpu")
 DIGITS = Pool({number: str(number) for number in range(10)}, every_pair(range(10)))
 # A folder that holds mnist/ (IDX files) and cifar10-jpeg.tar.gz (class folders).
@@ -52,6 +54,10 @@ def printed(page, name):
     """A file as a page of the manual has it."""
     text = (ROOT / "docs" / page).read_text()
     return re.search(rf"`{name}`:\n\n```\w+\n(.*?)```", text, re.S)[1]
+
+
+def tables_in(text):
+    return re.findall(r"(?:^\|.*\n)+", text, re.M)
 
 
 def unit(name):

@@ -66,7 +66,8 @@ def test_a_study_of_class_orders_and_rotations(tmp_path):
     (tmp_path / "own.py").write_text(OWN)
     write_study(tmp_path, STUDY)
     assert "a property of positions" in forgetscope(tmp_path, "check")
-    said = snakemake(tmp_path).rpartition("steps (100%) done")[2]
+    of_the_jobs, _, said = snakemake(tmp_path).rpartition("steps (100%) done")
+    assert "The probe is near chance on turned" in of_the_jobs
     assert ("near chance on turned" in said, "near chance on pets" in said) == (True, False)
 
     results = Results(tmp_path / "results/mine")
