@@ -31,7 +31,7 @@ SEARCH = Job(
     [cell.names for cell in PLAN.designs.designing if cell not in PLAN.designs.by_properties],
     context=of_cell(lambda cell: {"cell": cell, "sources": Sources.of(PLAN.study, cell)}),
     gathers=of_cell(lambda cell: fitted_on([cell], is_searched=False) | trials_of([cell])),
-    revision=PLAN.training_revision,
+    revision=lambda **w: PLAN.training_revision(**w) + PLANNED_REVISIONS["analysis"],
 )
 
 

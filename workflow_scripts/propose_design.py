@@ -4,10 +4,11 @@ import json
 from pathlib import Path
 
 from forgetscope.analysis.design import as_custom, propose
-from forgetscope.analysis.hardness import curve_table, read_errors, run_table
+from forgetscope.analysis.hardness import run_table
 from forgetscope.analysis.models import Sources, proposed_for
 from forgetscope.analysis.predictor import Predictor
-from forgetscope.analysis.slices import measures_of
+from forgetscope.analysis.responses import responses_in
+from forgetscope.analysis.slices import curves_of, measures_of
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import Length
 from forgetscope.config.study import Cell
@@ -32,14 +33,15 @@ def main(
     length: Length | None = None,  # which only the ridge on properties takes
     sources: Sources | None = None,
 ) -> None:
-    pool = Pool.read(folder, cell.dataset)
+    pool, known = Pool.read(folder, cell.dataset), run_table(map(read_record, runs))
     if sources:
-        measures = measures_of(run_table(map(read_record, runs)), {})
-        proposed = proposed_for(cell, sources.model(folder, measures, cell), pool, settings)
+        model = sources.model(folder, cell, measures_of(known, {}), curves_of(known))
+        proposed = proposed_for(cell, model, pool, settings)
     else:
         assert length
         book = Books.read(folder, [cell]).of(cell.dataset, **cell.names)
-        proposed = propose(Predictor(book, curve_table(read_errors(runs))), settings, length)
+        predictor = Predictor(book, curves_of(known), responses_in(folder, cell.dataset))
+        proposed = propose(predictor, settings, length)
     write_table(proposed, designed)
     proposed = proposed[proposed["label"] != "random"]  # which are only to measure the gains by
     labels = proposed.groupby("sequence", sort=False)["label"].agg(" and ".join)

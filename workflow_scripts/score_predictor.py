@@ -12,7 +12,8 @@ from forgetscope.analysis.predictor_trial import (
     trial_of,
     trial_score,
 )
-from forgetscope.analysis.slices import measures_of
+from forgetscope.analysis.responses import responses_in
+from forgetscope.analysis.slices import curves_of, measures_of
 from forgetscope.config.study import Cell, Study
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching, write_table
@@ -34,11 +35,12 @@ def main(
     every, whole = run_table(map(read_record, runs)), Study.model_validate_json(study)
     ridged = [cell for cell in cells if model_for(whole, cell) == "properties"]
     errors = entry_table(every.merge(pd.DataFrame([cell.names for cell in ridged], columns=CELL)))
-    points = [prediction_table(errors, Books.read(folder, ridged))] if ridged else []
-    scores = [score_table(own, measure_table(errors)) for own in points]
+    responses = {name: responses_in(folder, name) for name in {cell.dataset for cell in ridged}}
+    points = [prediction_table(errors, Books.read(folder, ridged), responses)] if ridged else []
+    scores = [score_table(table, measure_table(errors)) for table in points]
     for cell in (cell for cell in cells if cell not in ridged):
-        measures = measures_of(matching(every, **cell.names), {})
-        model = Sources.of(whole, cell).model(folder, measures, cell)
+        measures = measures_of(own := matching(every, **cell.names), {})
+        model = Sources.of(whole, cell).model(folder, cell, measures, curves_of(own))
         points.append(trial_of(cell, model, measures, Pool.read(folder, cell.dataset)))
         scores.append(trial_score(points[-1], measures))
     write_table(pd.concat(points), predictions)

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 
 import torch
 
 from forgetscope.analysis.hardness import run_table
-from forgetscope.analysis.models import Sources, kinship_in, runs_by_order
-from forgetscope.analysis.order_model import OrderModel
+from forgetscope.analysis.models import Sources
 from forgetscope.analysis.order_search import search as searched
-from forgetscope.analysis.slices import measures_of
+from forgetscope.analysis.slices import curves_of, measures_of
 from forgetscope.analysis.tuning import chosen, validation_errors
 from forgetscope.config.algorithms import Grid
 from forgetscope.config.schema import DesignSettings
@@ -46,12 +44,13 @@ def main(
     for names, errors in validation_errors(trials).items():
         recipe = recipe.varied(grid)[chosen(errors, *names)]
 
-    def train(orders: list[Order], seed: int) -> list[float]:
+    def train(orders: list[Order], seed: int) -> list[list[list[float]]]:
         block = Block(**cell.names, dataset=cell.dataset, set="designed", seed=seed, part=0)
         record = train_block(block, recipe, dataset, orders, device)
-        return [fmean(error or 0 for error in own.errors[-1]) for own in record.sequences]
+        return [[[error or 0 for error in row] for row in own.errors] for own in record.sequences]
 
-    known = runs_by_order(measures_of(run_table(map(read_record, runs)), {}), cell, pool)
-    kinship = kinship_in(folder, cell.dataset) if sources.kinship else None
-    fit, label = partial(OrderModel, kinship=kinship), f"{cell.setting}/{cell.algorithm}"
-    write_table(searched(known, fit, train, pool, settings, label, checkpoint), search)
+    known = run_table(map(read_record, runs))
+    given = folder, cell, measures_of(known, {}), curves_of(known)
+    space = Sources().model(*given).space  # which needs no data, and so is quick
+    fit, label = partial(sources.model, *given), f"{cell.setting}/{cell.algorithm}"
+    write_table(searched(fit, train, space, pool, settings, label, checkpoint), search)

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from forgetscope.analysis import order_model
+from forgetscope.analysis.class_features import Kinship
 from forgetscope.analysis.gains import gain_table
 from forgetscope.analysis.order_design import propose_orders
-from forgetscope.analysis.order_features import SHARPNESS, Kinship, OrderFeatures
 from forgetscope.analysis.order_limits import Allowed
 from forgetscope.analysis.order_model import OrderModel
 from forgetscope.analysis.order_search import search
@@ -65,38 +65,6 @@ def designed(model, **keys):
     return {label: list(map(POOL.order, own)) for label, own in table.groupby("label")["sequence"]}
 
 
-def test_the_features_of_the_data_are_those_of_a_plain_loop():
-    rng = np.random.default_rng(1)
-    likeness, confusion = (
-        rng.uniform(-0.3, 0.5, (2, COUNT, COUNT)) + np.array([0, 0.3])[:, None, None]
-    )
-    likeness = (likeness + likeness.T) / 2
-    space = OrderSpace(ORDERS[:5])
-    features = OrderFeatures(space, Kinship(*map(pd.DataFrame, (likeness, confusion))))
-    found = {name: own[0] - own[1] for name, own in features(space.rows(ORDERS[:2])).items()}
-
-    def plain(order):
-        tasks = [task.classes for task in order]
-        late = [d for task in tasks[4:] for d in task]
-        usual = (np.exp(SHARPNESS * likeness) * (1 - np.eye(COUNT))).mean(axis=0) * len(late)
-        rivals = sum(
-            np.log((1 + np.exp(SHARPNESS * likeness[c, late]).sum()) / (1 + usual[c]))
-            for task in tasks[:4]
-            for c in task
-        )
-        roots = np.sqrt(confusion)
-        within = sum(roots[c, d] for t in tasks for c, d in itertools.permutations(t, 2))
-        ranks = sum(roots[a, b].sum() for a, b in itertools.permutations(tasks, 2))
-        return np.array([rivals, within, ranks])
-
-    ours = (
-        found["rivals of earlier classes"][4],
-        *found["confusion within tasks"],
-        *found["confusion at one rank"],
-    )
-    assert ours == pytest.approx(plain(ORDERS[0]) - plain(ORDERS[1]), abs=1e-3)
-
-
 def test_the_data_predict_what_the_positions_cannot(model):
     truth, blind = list(map(error, ORDERS[250:])), OrderModel(runs_of(ORDERS[:250]))
     r, r_blind = (
@@ -105,7 +73,8 @@ def test_the_data_predict_what_the_positions_cannot(model):
     assert r > 0.97 > 0.8 > r_blind
 
 
-def test_draws_of_the_slopes_have_the_models_own_mean_and_doubt(model):
+def test_draws_of_the_slopes_have_the_models_own_mean_and_doubt():
+    model = OrderModel(runs_of(ORDERS[:250]))
     rows = model.space.rows(ORDERS[300:305])
     slopes = model.plausible_slopes(3000, np.random.default_rng(0))
     drawn = np.array([model.scores(rows, own) for own in slopes[:600]])
@@ -162,9 +131,13 @@ def test_a_search_keeps_its_budget_says_how_it_goes_and_resumes(tmp_path, caplog
             if len(seeds) == most:
                 raise InterruptedError
             seeds.append(seed)
-            return train(orders, seed)
+            return [[[0.25], [value - 0.1, value + 0.1]] for value in train(orders, seed)]
 
-        given = runs_of(ORDERS[:5]), lambda runs: OrderModel(runs, KINSHIP), limited, POOL
+        def fit(table):
+            found = zip(map(POOL.order, table["sequence"]), table["final_error"], strict=True)
+            return OrderModel({order: [value] for order, value in found}, KINSHIP)
+
+        given = fit, limited, OrderSpace(ORDERS[:5]), POOL
         return search(*given, DesignSettings(budget=100), "cell", Checkpoint(tmp_path / "c", "", 0))
 
     with pytest.raises(InterruptedError):
@@ -173,6 +146,8 @@ def test_a_search_keeps_its_budget_says_how_it_goes_and_resumes(tmp_path, caplog
         table = searched()
     assert (len(table), len(seeds), len(set(seeds))) == (100, 12, 12)
     assert "search round 12 of 12" in caplog.text
+    entries = table["errors"].str.split(expand=True).astype(float)
+    assert list(entries[2] - 0.1) == pytest.approx(list(table["final_error"]), abs=1e-6)
     means = table.groupby("aim")["final_error"].mean()
     assert means["easy"] + 0.05 < means["random"] < means["hard"] - 0.03
     (tmp_path / "c").unlink()

@@ -3,15 +3,18 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
 from forgetscope.analysis.design import propose
 from forgetscope.analysis.hardness import curve_table, measure_table
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.analysis.predictor_trial import prediction_table, score_table
+from forgetscope.analysis.responses import responses
 from forgetscope.config.schema import DesignSettings
 from forgetscope.core.errors import UserError
 from forgetscope.outside import driving
 from forgetscope.properties.books import Books
+from forgetscope.tasks.pool import Pool, task_named
 from forgetscope.tasks.sets import draw
 from support.helpers import DIGITS, described, made_up_errors
 
@@ -32,7 +35,7 @@ def explained(order):
 
 def scores_for(levels):
     errors = made_up_errors(SETS, levels, noise=0.01)
-    points = prediction_table(errors, Books({"digits": BOOK}))
+    points = prediction_table(errors, Books({"digits": BOOK}), {})
     return score_table(points, measure_table(errors)).groupby("set").min(numeric_only=True), points
 
 
@@ -56,9 +59,43 @@ def test_what_they_do_not_is_learned_only_for_the_tasks_that_were_seen():
     assert scores["r"]["unseen_tasks"] < 0.6 < 0.95 < scores["ceiling"]["unseen_tasks"]
 
 
+def test_the_responses_say_what_the_last_task_does_to_the_others():
+    table = np.random.default_rng(2).uniform(0.1, 0.5, (45, 45))
+
+    def levels(order):
+        [row] = BOOK.rows([" ".join(order)])
+        return [*table[row[:-1], row[-1]], 0.1]
+
+    errors = made_up_errors({name: SETS[name] for name in ("random", "fresh_permuted")}, levels)
+    with_them, without = (
+        score_table(prediction_table(errors, Books({"digits": BOOK}), given), measure_table(errors))
+        for given in ({"digits": [table]}, {})
+    )
+    assert with_them["r"].min() > 0.9 > 0.6 > without["r"].max()
+
+
+def test_responses_are_those_of_a_ridge_classifier(mnist):
+    pool = Pool(DIGITS.classes, [task_named(n, range(10)) for n in ("3v5", "1v4v9", "r90")])
+    sample = mnist.train.capped(20)
+    (inputs, labels), (others, theirs) = (
+        (np.column_stack([images.reshape(len(own), -1) / 255, np.ones(len(own))]), own)
+        for images, own in (pool.tasks[n].examples(sample) for n in (1, 2))
+    )
+    rule = Ridge(np.square(inputs).sum(axis=1).mean(), fit_intercept=False)
+    outputs = rule.fit(inputs, np.eye(3)[labels] - 1 / 3).predict(others)
+    by_label = [outputs[theirs == n].mean(axis=0) - outputs.mean(axis=0) for n in range(10)]
+    assert [table[2, 1] for table in responses(pool, mnist.train)] == pytest.approx(
+        [
+            np.log(np.square(outputs).sum(axis=1).mean()) / 2,
+            np.linalg.norm(outputs.mean(axis=0)),
+            np.linalg.norm(by_label) / 10,
+        ]
+    )
+
+
 def test_a_sequence_that_it_was_fitted_on_is_not_scored():
     errors = made_up_errors({"random": SETS["random"], "fresh_random": SETS["random"]}, explained)
-    assert prediction_table(errors, Books({"digits": BOOK})).empty
+    assert prediction_table(errors, Books({"digits": BOOK}), {}).empty
 
 
 @pytest.mark.parametrize("distinct", [False, True])

@@ -15,12 +15,15 @@ import pandas as pd
 import pytest
 import torch
 
+from forgetscope.analysis.class_features import Kinship
 from forgetscope.analysis.comparison import comparison_table
 from forgetscope.analysis.correlation import OF_A_HUMP, correlation_table
 from forgetscope.analysis.design import propose
 from forgetscope.analysis.hardness import curve_table, hardness_table, measure_table
+from forgetscope.analysis.order_model import OrderModel
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.analysis.predictor_trial import prediction_table, score_table
+from forgetscope.analysis.responses import responses
 from forgetscope.config.methods import METHODS
 from forgetscope.config.properties import BY_DEFAULT
 from forgetscope.config.revisions import REVISIONS
@@ -106,7 +109,8 @@ def analysis(mnist):
     both = (made_up_errors(sets, levels, algorithm=name) for name in ("si", "vcl"))
     errors = pd.concat(both, ignore_index=True)
     pool = replace(DIGITS, test_sizes={number: 10 + number for number in DIGITS.classes})
-    measures, predictions = measure_table(errors, {"digits": pool}), prediction_table(errors, books)
+    measures, of_the_data = measure_table(errors, {"digits": pool}), responses(DIGITS, mnist.train)
+    predictions = prediction_table(errors, books, {"digits": of_the_data})
     random = measures.query("set == 'random'")
     curves = curve_table(errors).query("set == 'random' and algorithm == 'si'")
     tables = [
@@ -118,8 +122,18 @@ def analysis(mnist):
         predictions,
         score_table(predictions, measures),
         propose(Predictor(book, curves), DesignSettings(), 4),
+        of_class_orders(),
     ]
     return summed_up(tables)
+
+
+def of_class_orders():
+    drawn = list(random_set(replace(DIGITS, tasks=[], cut=[2] * 5), 30, "all", 0))
+    stream = np.random.default_rng(0)
+    kinship = Kinship(*map(pd.DataFrame, stream.uniform(0, 0.5, (2, 10, 10))))
+    matrices = {own: stream.uniform(0, 0.2, (5, 5)) + own[-1].classes[0] / 20 for own in drawn}
+    runs = {own: [errors[-1].mean()] for own, errors in matrices.items()}
+    return OrderModel(runs, kinship, matrices)(drawn)
 
 
 def correlations(mnist):

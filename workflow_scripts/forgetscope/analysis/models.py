@@ -6,11 +6,10 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from forgetscope.analysis.class_features import Kinship
 from forgetscope.analysis.order_design import propose_orders
-from forgetscope.analysis.order_features import Kinship
 from forgetscope.analysis.order_limits import Allowed
-from forgetscope.analysis.order_model import OrderModel
-from forgetscope.analysis.order_search import Runs
+from forgetscope.analysis.order_model import Matrices, OrderModel, Runs
 from forgetscope.config.methods import ImportedRuns
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import FEWEST_SEQUENCES, SAMPLED
@@ -19,8 +18,10 @@ from forgetscope.core.errors import UserError, at_key
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
 from forgetscope.properties.classes import ClassTables
+from forgetscope.task2vec.distance import Floats
 from forgetscope.task2vec.features import Features
 from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.task import names_in
 
 OF_ORDERS = {"budget", "vary", "first", "together", "apart"}  # of the keys of `design`
 NOTHING_TO_PREDICT = (
@@ -82,6 +83,25 @@ def runs_by_order(measures: pd.DataFrame, cell: Cell, pool: Pool, *more: pd.Data
     return {pool.order(str(text)): values for text, values in errors.items()}
 
 
+def matrices_by_order(
+    curves: pd.DataFrame, cell: Cell, pool: Pool, *more: pd.DataFrame
+) -> Matrices:
+    """Of the same runs. A search of an earlier release kept none."""
+    own, found = matching(curves, **cell.names), {}
+
+    def blank(text: str) -> Floats:
+        order = pool.order(text)
+        found[order] = np.full((len(order), len(order)), np.nan)
+        return found[order]
+
+    for table in (table for table in more if "errors" in table):
+        for text, errors in zip(table["sequence"], table["errors"], strict=True):
+            blank(text)[np.tril_indices(len(names_in(text)))] = str(errors).split()
+    for text, points in own[own["set"].isin(SAMPLED)].groupby("sequence"):
+        blank(str(text))[points["step"] - 1, points["position"] - 1] = points["error"]
+    return found
+
+
 class Sources(NamedTuple):
     """What a cell's model of orders is fitted on, beside its runs."""
 
@@ -93,11 +113,24 @@ class Sources(NamedTuple):
         is_searched = bool(study.design and study.design.budget) and not cell.designed_by
         return cls(uses_kinship(study, cell), is_searched and cell.is_ours)
 
-    def model(self, folder: StudyFolder, measures: pd.DataFrame, cell: Cell) -> OrderModel:
-        searched = [folder.table("search", **cell.names)] if self.search else []
-        runs = runs_by_order(measures, cell, Pool.read(folder, cell.dataset), *searched)
+    def model(
+        self,
+        folder: StudyFolder,
+        cell: Cell,
+        measures: pd.DataFrame,
+        curves: pd.DataFrame,
+        searched: pd.DataFrame | None = None,
+    ) -> OrderModel:
+        """A search that is under way gives its runs so far."""
+        if searched is None and self.search:
+            searched = folder.table("search", **cell.names)
+        pool, more = Pool.read(folder, cell.dataset), [] if searched is None else [searched]
+        runs = runs_by_order(measures, cell, pool, *more)
         with at_key(f"{cell.setting}/{cell.algorithm}"):
-            return OrderModel(runs, kinship_in(folder, cell.dataset) if self.kinship else None)
+            if not self.kinship:
+                return OrderModel(runs)
+            kinship = kinship_in(folder, cell.dataset)
+            return OrderModel(runs, kinship, matrices_by_order(curves, cell, pool, *more))
 
 
 def proposed_for(

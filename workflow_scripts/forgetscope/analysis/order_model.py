@@ -7,6 +7,8 @@ It is a Gaussian process on each order's mean error, whose covariance is a weigh
 
 Twenty orders cannot settle the weights, so it averages over many *weightings* by their evidence.
 The errors' level and scale have flat priors, and are integrated out.
+
+Where the data say which classes are alike, a `ClassModel` goes first, and this takes the rest.
 """
 
 from collections import Counter
@@ -16,7 +18,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from forgetscope.analysis.order_features import OF_THE_GROUPING, Kinship, OrderFeatures
+from forgetscope.analysis.class_features import Kinship
+from forgetscope.analysis.class_model import MOST_CLASSES, ClassModel
+from forgetscope.analysis.hardness import ROUNDING
+from forgetscope.analysis.order_features import OF_THE_GROUPING, OrderFeatures
 from forgetscope.analysis.order_space import OrderSpace
 from forgetscope.core.errors import UserError
 from forgetscope.core.seeding import numpy_stream
@@ -30,12 +35,15 @@ WEIGHTINGS, CONCENTRATION, REFINEMENTS = 512, 0.5, 12
 VALUES_KEPT, ORDERS_AT_ONCE = 2**24, 150
 NO_MISFIT = 1e-30  # keeps the evidence of constant errors finite
 
+Runs = Mapping[Order, Sequence[float]]  # each order's final errors
+Matrices = Mapping[Order, Floats]  # its mean errors by step and position, where they are known
+
 
 class OrderModel:
     def __init__(
-        self, runs: Mapping[Order, Sequence[float]], kinship: Kinship | None = None
+        self, runs: Runs, kinship: Kinship | None = None, matrices: Matrices | None = None
     ) -> None:
-        """`runs` are each order's final errors. Only orders of the commonest length are used."""
+        """Only orders of the commonest length are used."""
         done = [order for order in runs if len(runs[order])]
         self.length = max(Counter(map(len, done)).items(), key=lambda c: c[::-1], default=(0,))[0]
         self.orders = sorted((order for order in done if len(order) == self.length), key=written)
@@ -50,15 +58,23 @@ class OrderModel:
         self.space = OrderSpace(self.orders)
         errors = pd.Series([sorted(runs[order]) for order in self.orders]).explode().astype(float)
         self._runs = errors.groupby(level=0).agg(["mean", "sem", "var", "size"])
-        self._means, self._repeats = self._runs[["mean", "size"]].to_numpy(float).T
+        means, self._repeats = self._runs[["mean", "size"]].to_numpy(float).T
+        rows, self._by_class = self.space.rows(self.orders), None
+        is_suited = self.space.regroups and len(self.space.pieces) <= MOST_CLASSES
+        if kinship and is_suited and np.ptp(means) > ROUNDING:  # a null control's do not vary
+            stepwise = _with_means(self.orders, matrices or {}, means)
+            self._by_class = ClassModel(self.space, kinship, rows, stepwise)
+        # Held-out scores leave as much to explain as those of new orders will.
+        self._foreseen = self._by_class.held_out if self._by_class else np.zeros(count)
+        self._means = means - self._foreseen
 
         stream = numpy_stream("order model")
-        self._features = OrderFeatures(self.space, kinship)
+        self._features = OrderFeatures(self.space)
         typical = self._features(self.space.random_rows(200, stream))
         spreads = {name: group.var(axis=0).sum() for name, group in typical.items()}
         self._scales = {name: spread**-0.5 for name, spread in spreads.items() if spread > 1e-9}
         self._centres = {name: typical[name].mean(axis=0) for name in self._scales}
-        self._known = self._described(self.space.rows(self.orders))
+        self._known = self._described(rows)
         kernels = _kernels(self._known, self._known)
         weights = stream.dirichlet([CONCENTRATION] * (len(kernels) + 2), WEIGHTINGS)
         weights[:, -2] += 1e-4  # so that every covariance can be inverted
@@ -69,7 +85,8 @@ class OrderModel:
         self._inverses, self._duals, self._volumes, self._misfits = fit
         self._shares = special.softmax(_evidence(self._volumes, self._misfits, count))
         duals = (self._shares * weights[:, :-2].T) @ self._duals[:, :-1]
-        self.slopes = np.concatenate(list(map(np.matmul, duals, self._known)))
+        self._slopes = np.concatenate(list(map(np.matmul, duals, self._known)))
+        self.slopes = np.append(self._slopes, self._by_class.ridge.slopes if self._by_class else [])
 
     def __call__(self, orders: Iterable[Order]) -> pd.DataFrame:
         """The `predicted` final error of each, and a 95% interval for one new run of it."""
@@ -86,21 +103,23 @@ class OrderModel:
         misfits = (self._misfits[:, None] - duals**2 / precisions).clip(NO_MISFIT)
         evidence = _evidence(self._volumes[:, None] + np.log(precisions), misfits, count)
         means, variances = self._means - duals / precisions, misfits / (count - 1) / precisions
-        table = _mixture(special.softmax(evidence, axis=0), means, variances, count)
+        table = _mixture(special.softmax(evidence, 0), means + self._foreseen, variances, count)
         table.insert(0, "sequence", list(map(written, self.orders)))
-        return table.assign(final_error=self._means, final_error_se=self._runs["sem"])
+        return table.assign(final_error=self._runs["mean"], final_error_se=self._runs["sem"])
 
     def scores(self, rows: Rows, slopes: Floats | None = None) -> Floats:
         """The predictions less a constant, unclipped. `slopes` may have a line for each row."""
         if slopes is not None:
-            return np.asarray((np.hstack(self._described(rows)) * slopes).sum(axis=-1))
+            by_class = [self._by_class.described(rows)] if self._by_class else []
+            return np.asarray(np.vecdot(np.hstack([*self._described(rows), *by_class]), slopes))
         return np.concatenate([self.scores(part, self.slopes) for part in _parts(rows)])
 
     @property
     def of_the_grouping(self) -> Floats:
         """1 for each slope that the order of the tasks does not touch, and else 0."""
         is_kept = [name in OF_THE_GROUPING for name in self._scales]
-        return np.repeat(is_kept, [group.shape[1] for group in self._known]).astype(float)
+        own = np.repeat(is_kept, [group.shape[1] for group in self._known]).astype(float)
+        return np.append(own, self._by_class.of_the_grouping if self._by_class else [])
 
     def plausible_slopes(self, count: int, stream: np.random.Generator) -> Floats:
         """Draws from the posterior at the likeliest weighting, by Matheron's rule."""
@@ -110,9 +129,9 @@ class OrderModel:
         prior = stream.normal(0, np.sqrt(variances), (count, len(variances)))
         noises = stream.normal(0, np.sqrt(peculiar + noise / self._repeats), (count, len(known)))
         duals = (prior @ known.T + noises) @ self._inverses[best, :-1, :-1]
-        return np.asarray(
-            self.slopes + prior - duals @ known * variances * len(known) / self._misfits[best]
-        )
+        own = self._slopes + prior - duals @ known * variances * len(known) / self._misfits[best]
+        by_class = [self._by_class.ridge.plausible_slopes(count, stream)] if self._by_class else []
+        return np.hstack([own, *by_class])
 
     def doubt(self, rows: Rows) -> tuple[Floats, float]:
         """The posterior covariance, and the variance that a run adds, at the mean weighting."""
@@ -159,6 +178,8 @@ class OrderModel:
         new, weights, count = self._described(rows), self._weights, len(self.orders)
         across = _bordered(np.tensordot(weights[:, :-2], _kernels(new, self._known), 1))
         means = self._means[0] + np.einsum("wrn,wn->wr", across, self._duals)
+        if self._by_class:
+            means += self._by_class.described(rows) @ self._by_class.ridge.slopes
         prior = weights[:, :-2] @ _kernels(new, new).diagonal(axis1=1, axis2=2)
         doubt = prior - (across @ self._inverses * across).sum(axis=2)
         # Means keep only a part of a run's noise. The scatter about them tells the rest.
@@ -167,6 +188,15 @@ class OrderModel:
         noise = weights[:, -2:-1] + weights[:, -1:] * kept
         variances = (doubt + noise) * self._misfits[:, None] / (count - 1) + scatter * (1 - kept)
         return _mixture(self._shares[:, None], means, variances, count)
+
+
+def _with_means(orders: Sequence[Order], matrices: Matrices, finals: Floats) -> Floats:
+    """By order, step and position, and then the step's mean. A log may give only the last mean."""
+    is_tested = np.tri(len(orders[0]), dtype=bool)
+    errors = np.array([matrices.get(order, is_tested * np.nan) for order in orders])
+    means = errors.mean(axis=2, where=is_tested)
+    means[:, -1] = finals
+    return np.dstack([np.where(is_tested, errors, np.nan), means])
 
 
 def _parts(rows: Rows) -> list[Rows]:

@@ -5,9 +5,10 @@ later round it is fitted anew, and every order is the extreme of one plausible d
 (Thompson sampling). Each round has a seed of its own, or the model would learn one seed's luck.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable
 from functools import partial
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +17,7 @@ import pandas as pd
 from forgetscope.analysis.order_design import aimed
 from forgetscope.analysis.order_limits import Allowed
 from forgetscope.analysis.order_model import OrderModel
+from forgetscope.analysis.order_space import OrderSpace
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import SEARCH_SEEDS
 from forgetscope.core.progress import log
@@ -28,33 +30,35 @@ if TYPE_CHECKING:
 
 RANDOM_SHARE = 0.75
 ROUNDS, TRIES, STEPS_A_PIECE, MOST_STEPS = 12, 8, 2, 300
-
-Runs = Mapping[Order, Sequence[float]]
+COLUMNS = ["seed", "aim", "sequence", "final_error", "errors"]
 
 
 def search(
-    runs: Runs,
-    fit: Callable[[Runs], OrderModel],
-    train: Callable[[list[Order], int], list[float]],
+    fit: Callable[[pd.DataFrame], OrderModel],
+    train: Callable[[list[Order], int], list[list[list[float]]]],
+    space: OrderSpace,
     pool: Pool,
     settings: DesignSettings,
     label: str,
     checkpoint: "Checkpoint",
 ) -> pd.DataFrame:
-    """A row for each new run. `train` gives the final errors of some orders under a seed."""
-    rounds: list[list[tuple[int, str, str, float]]] = checkpoint.restore([])
+    """A row for each new run, with the rows of its error matrix end to end in `errors`.
+
+    `fit` is given those so far. `train` gives the error matrices of some orders under a seed.
+    """
+    rounds: list[list[tuple[int, str, str, float, str]]] = checkpoint.restore([])
+
+    def table() -> pd.DataFrame:
+        return pd.DataFrame(itertools.chain(*rounds), columns=COLUMNS)
+
     sizes = list(map(len, np.array_split(range(settings.budget), min(ROUNDS, settings.budget))))
-    space = fit(runs).space
     for number, size in list(enumerate(sizes))[len(rounds) :]:
         allowed, seed = Allowed(space, settings, pool), SEARCH_SEEDS + number
         allowed.stream = numpy_stream(settings.seed, "search", number)
         rows = allowed.random(size)
         aims = np.full(len(rows), "random")
         if number >= RANDOM_SHARE * len(sizes):
-            known = defaultdict(list, {order: list(errors) for order, errors in runs.items()})
-            for _, _, sequence, error in (row for own in rounds for row in own):
-                known[pool.order(sequence)].append(error)
-            model, signs = fit(known), np.resize([1, -1], len(rows))
+            model, signs = fit(table()), np.resize([1, -1], len(rows))
             slopes = signs[:, None] * aimed(
                 model.plausible_slopes(len(rows), allowed.stream), model, allowed
             )
@@ -65,14 +69,14 @@ def search(
                 np.where(signs > 0, "easy", "hard"),
             )
         aim_of = dict(zip(space.orders(rows), aims.tolist(), strict=True))
-        errors = train(list(aim_of), seed)
-        rounds.append(
-            [(seed, aim_of[o], written(o), e) for o, e in zip(aim_of, errors, strict=True)]
-        )
+        matrices = train(list(aim_of), seed)
+        errors = [fmean(matrix[-1]) for matrix in matrices]
+        texts = (" ".join(f"{e:.6g}" for e in itertools.chain(*matrix)) for matrix in matrices)
+        own = zip(aim_of.values(), map(written, aim_of), errors, texts, strict=True)
+        rounds.append([(seed, *row) for row in own])
         checkpoint.offer(rounds)
         means = pd.Series(errors).groupby(list(aim_of.values())).mean()
         said = ", ".join(f"{aim} orders {mean:.1%}" for aim, mean in means.items())
         log.info(f"{label}: search round {number + 1} of {len(sizes)}. Mean error of its {said}")
     checkpoint.save(rounds)
-    columns = ["seed", "aim", "sequence", "final_error"]
-    return pd.DataFrame([row for own in rounds for row in own], columns=columns)
+    return table()

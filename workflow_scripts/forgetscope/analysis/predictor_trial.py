@@ -1,5 +1,7 @@
 """Holding predictions to errors that were measured afterwards, with fresh seeds."""
 
+from collections.abc import Mapping, Sequence
+
 import pandas as pd
 
 from forgetscope.analysis import hardness
@@ -12,6 +14,7 @@ from forgetscope.config.sets import FEWEST_SEQUENCES, LEFT_OUT, SAMPLED, SETS
 from forgetscope.config.study import Cell
 from forgetscope.core.tables import matching
 from forgetscope.properties.books import Books
+from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import task_set_of, written
 
@@ -25,7 +28,10 @@ SCORE_COLUMNS = [
 ]
 
 
-def prediction_table(errors: pd.DataFrame, books: Books) -> pd.DataFrame:
+def prediction_table(
+    errors: pd.DataFrame, books: Books, responses: Mapping[str, Sequence[Floats]]
+) -> pd.DataFrame:
+    """`responses` are by dataset."""
     curves, parts = hardness.curve_table(errors), []
     means = hardness.hardness_table(hardness.measure_table(errors))
     for key, measured in means.groupby(["dataset", *CELL, "set"], sort=False):
@@ -36,12 +42,13 @@ def prediction_table(errors: pd.DataFrame, books: Books) -> pd.DataFrame:
         if fitted_on["sequence"].nunique() < FEWEST_SEQUENCES or new.empty:
             continue
         book = books.of(dataset, setting, algorithm)
+        given = book, fitted_on, responses.get(dataset, ())
         rows, tasks = book.rows(new["sequence"]), new["sequence"].map(task_set_of)
         parts.append(
             new.assign(
                 task_set=tasks if set_name == "fresh_permuted" else "",
-                predicted=Predictor(book, fitted_on)(rows),
-                from_properties=Predictor(book, fitted_on, offsets=False)(rows),
+                predicted=Predictor(*given)(rows),
+                from_properties=Predictor(*given, offsets=False)(rows),
             )[POINT_COLUMNS]
         )
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=POINT_COLUMNS)

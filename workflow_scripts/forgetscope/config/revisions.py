@@ -16,7 +16,7 @@ REVISIONS = {
     "outside": 1,  # raising it reads users' results again, and runs no trainer
     "measures": 4,
     "standings": 1,
-    "analysis": 2,  # raising it trains the designed sequences again, too
+    "analysis": 3,  # raising it trains the search and the designed sequences again, too
     "correlations": 3,  # it was once a part of "analysis", and so starts above it
     "figures": 7,
 }

@@ -9,6 +9,7 @@ from forgetscope.analysis.design import listed_order, propose
 from forgetscope.analysis.models import Sources, proposed_for
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.analysis.predictor_trial import trial_score
+from forgetscope.analysis.responses import responses_in
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import LEFT_OUT
 from forgetscope.config.study import Cell, Study
@@ -25,12 +26,17 @@ from forgetscope.tasks.task import written
 
 COMPARED = 1000  # random sequences, for a percentile
 EXTRAPOLATED = "extrapolated from sequences of {} tasks, so it may be far off"
+WITHOUT_DATA = "from the properties alone, since the dataset's images.npz is missing"
 
 
 class ByProperties:
-    def __init__(self, cell: Cell, curves: pd.DataFrame, book: Scorebook, repeats: bool) -> None:
+    def __init__(
+        self, cell: Cell, curves: pd.DataFrame, book: Scorebook, folder: StudyFolder, repeats: bool
+    ) -> None:
         self.cell, self.pool, self._repeats = cell, book.pool, repeats
-        self._model = Predictor(book, curves)
+        responses = responses_in(folder, cell.dataset)
+        self._model = Predictor(book, curves, responses)
+        self._notes = [] if responses else [WITHOUT_DATA]
 
     def predict(self, spelled: Sequence[Sequence[str]]) -> pd.DataFrame:
         rows = []
@@ -38,7 +44,8 @@ class ByProperties:
             order = listed_order(self.pool, tasks, "sequence", self._repeats)
             [value] = self._model(own := self._model.book.rows([order]))
             others = self._model(self._random_rows(length := own.shape[1]))
-            note = EXTRAPOLATED.format(self._model.length) * (length != self._model.length)
+            notes = [EXTRAPOLATED.format(self._model.length)] * (length != self._model.length)
+            note = "; ".join([*notes, *self._notes])
             rows.append((order, value, 100 * np.mean(others < value), note))
         return pd.DataFrame(rows, columns=["sequence", "predicted", "percentile", "note"])
 
@@ -55,12 +62,17 @@ class ByProperties:
 
 class ByOrders:
     def __init__(
-        self, cell: Cell, measures: pd.DataFrame, folder: StudyFolder, study: Study
+        self,
+        cell: Cell,
+        measures: pd.DataFrame,
+        curves: pd.DataFrame,
+        folder: StudyFolder,
+        study: Study,
     ) -> None:
         self.cell, self.pool = cell, Pool.read(folder, cell.dataset)
         self._measures, sources = matching(measures, **cell.names), Sources.of(study, cell)
         is_searched = sources.search and folder.path("search", **cell.names).exists()
-        self._model = sources._replace(search=is_searched).model(folder, measures, cell)
+        self._model = sources._replace(search=is_searched).model(folder, cell, measures, curves)
 
     def predict(self, spelled: Sequence[Sequence[str]]) -> pd.DataFrame:
         orders = [spelled_order(self.pool, own) for own in spelled]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from forgetscope.analysis.correlation import correlation_table
 from forgetscope.analysis.hardness import CELL, is_described, split_table
-from forgetscope.analysis.models import NOTHING_TO_PREDICT, check_shaping, model_for
+from forgetscope.analysis.models import NOTHING_TO_PREDICT, check_shaping, model_for, uses_kinship
 from forgetscope.analysis.standings import Standings
 from forgetscope.config.loading import load
 from forgetscope.config.schema import Config, DesignSettings
@@ -185,17 +185,18 @@ class Results:
             raise UserError(f"the study has no such cell. It has: {known}.")
         found: list[ByOrders | ByProperties] = []
         kinds = {model_for(self._study, cell) for cell in asked}
-        curves = self.table("curves").query("set == 'random'") if "properties" in kinds else None
+        is_stepwise = "properties" in kinds or any(uses_kinship(self._study, c) for c in asked)
+        every = self.table("curves") if is_stepwise else pd.DataFrame()
+        curves = every.query("set == 'random'") if "properties" in kinds else None
         measures = self.table("measures") if "orders" in kinds else None
         for cell in asked:
             kind = model_for(self._study, cell)
             if kind == "orders" and measures is not None:
-                found.append(ByOrders(cell, measures, self._folder, self._study))
+                found.append(ByOrders(cell, measures, every, self._folder, self._study))
             elif kind and curves is not None and len(own := matching(curves, **cell.names)):
                 repeats = self._study.datasets[cell.dataset].sequences.repeats
-                found.append(
-                    ByProperties(cell, own, self._books.of(cell.dataset, **cell.names), repeats)
-                )
+                book = self._books.of(cell.dataset, **cell.names)
+                found.append(ByProperties(cell, own, book, self._folder, repeats))
         if not found and curves is not None:
             known = ", ".join((curves["setting"] + "/" + curves["algorithm"]).unique()) or "none"
             raise UserError(

@@ -1,0 +1,130 @@
+"""The model of each class's error, on runs whose errors are made up and known."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forgetscope.analysis.class_features import SHARPNESS, ClassFeatures, Kinship
+from forgetscope.analysis.models import matrices_by_order
+from forgetscope.analysis.order_model import OrderModel
+from forgetscope.tasks.pool import Pool
+from forgetscope.tasks.sets import random_set
+
+COUNT = 32
+POOL = Pool({n: f"c{n}" for n in range(COUNT)}, [], [8, 4, 4, 4, 4, 4, 4])
+ORDERS = list(random_set(POOL, 260, "all", 0))
+OLD, NEW = ORDERS[:160], ORDERS[160:]
+TWINS = np.eye(COUNT)[np.arange(COUNT) ^ 1]
+KINSHIP = Kinship(pd.DataFrame(TWINS / 2), pd.DataFrame(TWINS / 4))
+LOSSES = np.random.default_rng(0).uniform(0, 0.5, COUNT)  # which the kinship does not tell
+
+
+def matrix(order, noise=0.0):
+    """A class loses much while its twin is in the last task."""
+    errors = np.full((len(order),) * 2, np.nan)
+    for step, last in enumerate(order):
+        for position, task in enumerate(order[: step + 1]):
+            losses = [LOSSES[c] * (c ^ 1 in last.classes and task != last) for c in task.classes]
+            errors[step, position] = 0.3 + np.mean(losses)
+    return errors + np.random.default_rng(order[0].classes).normal(0, noise, errors.shape)
+
+
+def fitted(matrices, known=None):
+    runs = {order: [errors[-1].mean()] for order, errors in matrices.items()}
+    return OrderModel(runs, KINSHIP, matrices if known is None else known)
+
+
+def reach(model):
+    truth = [matrix(order)[-1].mean() for order in NEW]
+    predicted = model(NEW)["predicted"]
+    assert predicted.mean() == pytest.approx(np.mean(truth), abs=0.004)
+    return np.corrcoef(predicted, truth)[0, 1]
+
+
+@pytest.fixture(scope="module")
+def noisy():
+    return {order: matrix(order, 0.04) for order in OLD}
+
+
+@pytest.fixture(scope="module")
+def model(noisy):
+    return fitted(noisy)
+
+
+def test_each_tasks_errors_tell_what_the_final_errors_cannot(noisy, model):
+    assert reach(model) > max(0.9, reach(fitted(noisy, {})) + 0.1)
+
+
+def test_a_log_with_gaps_gives_what_it_has(noisy):
+    stream = np.random.default_rng(0)
+    gappy = {o: np.where(stream.random(e.shape) < 0.2, np.nan, e) for o, e in noisy.items()}
+    assert reach(fitted(noisy, gappy)) > 0.85
+
+
+def test_scores_are_the_predictions_less_a_constant_and_draws_lie_about_them(model):
+    rows = model.space.rows(NEW)
+    assert np.ptp(model(NEW)["predicted"] - model.scores(rows)) < 1e-6
+    drawn = model.plausible_slopes(4000, np.random.default_rng(0))
+    assert model.scores(rows, drawn.mean(axis=0)) == pytest.approx(model.scores(rows), abs=0.002)
+
+
+def test_orders_that_are_left_out_do_not_flatter_it():
+    stream = np.random.default_rng(0)
+    only_noise = {order: stream.normal(0.5, 0.1) + 0 * matrix(order) for order in OLD}
+    table = fitted(only_noise).left_out()
+    assert table["predicted"].corr(table["final_error"]) < 0.15
+    assert 0.9 < table["final_error"].between(table["ci_low"], table["ci_high"]).mean() < 0.99
+
+
+def test_errors_that_never_vary_are_predicted_exactly():
+    model = fitted({order: 0.4 + 0 * matrix(order) for order in OLD[:40]})
+    assert list(model(NEW[:3])["predicted"]) == pytest.approx([0.4] * 3, abs=1e-9)
+
+
+def test_the_features_are_those_of_a_plain_loop():
+    stream = np.random.default_rng(1)
+    likeness, confusion = stream.uniform(0, 0.5, (2, 8, 8))
+    ages = np.array([2, 0, 1, 2, -1, 0, 1, -1])
+    shares = (ages == 2)[None, None] / np.float32(2)
+    found = ClassFeatures(likeness, confusion, 4)(ages[None], shares)
+
+    def of_the_oldest(name, span=0):
+        return found[name].reshape(3, -1)[2, span]
+
+    rivalry, roots = np.exp(SHARPNESS * likeness), np.sqrt(confusion)
+    assert [
+        of_the_oldest("nearest rivals", 1),
+        of_the_oldest("confusion", 1),
+        of_the_oldest("attraction"),
+        of_the_oldest("in its task"),
+        of_the_oldest("at its rank"),
+        found["rival last"].sum(),
+    ] == pytest.approx(
+        [
+            np.mean([np.log1p(rivalry[c, [1, 5, 2, 6]].sum()) for c in (0, 3)]),
+            np.mean([roots[c, 2] + roots[c, 6] for c in (0, 3)]),
+            np.mean([roots[1, c] + roots[5, c] for c in (0, 3)]),
+            (roots[0, 3] + roots[3, 0]) / 2,
+            (roots[0, 1] + roots[3, 5]) / 2,
+            sum(np.hypot(roots[c, d], roots[d, c]) for c in (0, 3) for d in (1, 5)) / 2,
+        ],
+        rel=1e-5,
+    )
+
+
+def test_matrices_come_from_the_curves_and_from_a_search_that_kept_them():
+    cell = SimpleNamespace(names={"setting": "s"})
+    points = [("random", "0v1 2v3", 2, 1, 0.4), ("fresh_random", "0v2 1v3", 2, 1, 0.5)]
+    curves = pd.DataFrame(points, columns=["set", "sequence", "step", "position", "error"])
+    searched = pd.DataFrame({"sequence": ["2v3 0v1"], "errors": ["0.1 0.2 0.3"]})
+    earlier = pd.DataFrame({"sequence": ["1v3 0v2"]})
+    found = matrices_by_order(curves.assign(setting="s"), cell, POOL, searched, earlier)
+    np.testing.assert_equal(
+        found,
+        {
+            POOL.order("0v1 2v3"): np.array([[np.nan, np.nan], [0.4, np.nan]]),
+            POOL.order("2v3 0v1"): np.array([[0.1, np.nan], [0.2, 0.3]]),
+        },
+    )

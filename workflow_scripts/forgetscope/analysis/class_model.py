@@ -1,0 +1,75 @@
+"""Predicts a class order's final error as the mean of its classes' errors.
+
+A run says much more than its final error: it has an error for each task, after each task. All
+those of the last few steps are examples here, since an order's beginning is an order too.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from forgetscope.analysis.class_features import OF_THE_GROUPING, ClassFeatures, Kinship
+from forgetscope.analysis.order_space import OrderSpace
+from forgetscope.analysis.ridge import Ridge
+from forgetscope.properties.scores import Rows, pieces
+from forgetscope.task2vec.distance import Floats
+
+MOST_CLASSES = 300  # the search takes time in their square
+STEPS, FOLDS, ERRORS_AT_ONCE = 4, 5, 2000
+MEAN_WEIGHT = 2  # of a step's mean error, against all its tasks' errors together
+
+
+class ClassModel:
+    def __init__(self, space: OrderSpace, kinship: Kinship, rows: Rows, errors: Floats) -> None:
+        """`errors` are by row, step and position, with the step's mean last. Any may be NaN."""
+        likeness, confusion = (own.loc[space.pieces, space.pieces].to_numpy() for own in kinship)
+        self._space, self._features = space, ClassFeatures(likeness, confusion, space.length)
+        self._steps = range(max(0, space.length - STEPS), space.length)
+        groups = self._groups(rows[:1])
+        widths = [group.shape[2] for group in groups.values()]
+        self.of_the_grouping = np.repeat([name in OF_THE_GROUPING for name in groups], widths)
+
+        folds = [slice(fold, None, FOLDS) for fold in range(min(FOLDS, len(rows)))]
+        products = [self._products(rows[fold], errors[fold]) for fold in folds]
+        # A run's steps share most of their noise, so together they count as one.
+        examples, every = np.isfinite(errors[:, -1]).sum(), np.sum(products, axis=0)
+        self.ridge = Ridge(every, int(examples), widths)
+        known = np.concatenate([self._of_the_end(own) for own in pieces(rows, len(rows) // 200)])
+        self._centre = known.mean(axis=0)
+        self.held_out = np.empty(len(rows))  # each one's score, as the other folds would give it
+        for fold, own in zip(folds, products, strict=True):
+            self.held_out[fold] = (known[fold] - self._centre) @ self.ridge.slopes_on(every - own)
+
+    def described(self, rows: Rows) -> Floats:
+        """Times the ridge's slopes, that is each one's final error less a constant."""
+        return np.asarray(self._of_the_end(rows) - self._centre)
+
+    def _of_the_end(self, rows: Rows) -> Floats:
+        return np.concatenate(list(self._groups(rows).values()), axis=2, dtype=float)[:, 0]
+
+    def _groups(self, rows: Rows, step: int | None = None) -> dict[str, Any]:
+        """Of each task's error after this step, and then their mean. Or of the final mean alone."""
+        space, last = self._space, self._steps[-1] if step is None else step
+        places = np.full((len(rows), len(space.pieces)), space.length)
+        np.put_along_axis(places, rows[:, : len(space.positions)], space.positions, axis=1)
+        tasks = np.eye(last + 1, space.length + 1, dtype=np.float32)
+        tasks = np.vstack([tasks, tasks.mean(axis=0)])[-1 if step is None else 0 :]
+        sizes = np.bincount([*space.positions, space.length]).astype(np.float32)
+        shares = (tasks / sizes)[:, places].swapaxes(0, 1)
+        levels = np.kron(np.equal(self._steps, last), tasks)  # one for each step and position
+        levels = np.broadcast_to(levels, (len(rows), *levels.shape))
+        return {"level": levels} | self._features(last - places, shares)
+
+    def _products(self, rows: Rows, errors: Floats) -> Floats:
+        return np.asarray(sum((own.T @ own).toarray() for own in self._examples(rows, errors)))
+
+    def _examples(self, rows: Rows, errors: Floats) -> Iterator[sparse.csr_array]:
+        """A line for each known error: its features, and then the error."""
+        for step in self._steps:
+            for some in pieces(np.arange(len(rows)), len(rows) * step // ERRORS_AT_ONCE):
+                targets = errors[some, step][:, [*range(step + 1), -1], None]
+                lines = np.concatenate([*self._groups(rows[some], step).values(), targets], axis=2)
+                lines[:, -1] *= np.sqrt(MEAN_WEIGHT * (step + 1))
+                yield sparse.csr_array(lines[np.isfinite(lines[..., -1])])
