@@ -245,6 +245,26 @@ studies:
           vcl: {epochs: 20, train_per_class: 2000}
           coreset_vcl: {epochs: 20, coreset_size: 20, train_per_class: 2000}
 
+  # Predicting the orders of twelve new task sets, on three datasets. docs/design.md reports it.
+  task-orders:
+    datasets:
+      fashion: {source: fashion-mnist, train_per_class: 600}
+      mnist: {source: mnist, train_per_class: 600}
+      cifar10: {source: cifar10, resize: 16, train_per_class: 600}
+    probe: {epochs: 2}
+    sequences: {random: 120, permuted: 0, extremes: false}
+    seeds: 3
+    predictor: {sequences: 240, task_sets: 12}
+    settings:
+      fashion-20: &narrow
+        dataset: fashion
+        network: {hidden: [20]}
+        algorithms:
+          si: {epochs: 5, batch_size: 64}
+          finetune: {epochs: 5, batch_size: 64}
+      mnist-20: {<<: *narrow, dataset: mnist}
+      cifar10-20: {<<: *narrow, dataset: cifar10}
+
   # Predicting and designing class orders from 1,600 runs of replay, as docs/design.md reports it.
   # It needs both extras, and Banking77's two CSV files in ./banking77.
   class-orders:

@@ -70,6 +70,13 @@ def test_scores_are_the_predictions_less_a_constant_and_draws_lie_about_them(mod
     assert model.scores(rows, drawn.mean(axis=0)) == pytest.approx(model.scores(rows), abs=0.002)
 
 
+def test_the_slopes_of_the_grouping_are_blind_to_the_order_of_the_tasks(model):
+    slopes = np.random.default_rng(0).normal(size=len(model.slopes)) * model.of_the_grouping
+    scores = model.scores(model.space.rows(NEW), slopes)
+    backwards = model.space.rows([(order[0], *order[:0:-1]) for order in NEW])
+    assert model.scores(backwards, slopes) == pytest.approx(scores, abs=1e-4 * scores.std())
+
+
 def test_orders_that_are_left_out_do_not_flatter_it():
     stream = np.random.default_rng(0)
     only_noise = {order: stream.normal(0.5, 0.1) + 0 * matrix(order) for order in OLD}
@@ -98,8 +105,8 @@ def test_the_features_are_those_of_a_plain_loop():
         of_the_oldest("nearest rivals", 1),
         of_the_oldest("confusion", 1),
         of_the_oldest("attraction"),
-        of_the_oldest("in its task"),
-        of_the_oldest("at its rank"),
+        of_the_oldest("in its task, by age"),
+        of_the_oldest("confusion at its rank"),
         found["rival last"].sum(),
     ] == pytest.approx(
         [

@@ -301,6 +301,10 @@ def test_design_and_the_predictor_train_with_fresh_seeds(folder):
         "unseen_tasks",
     }
     assert notebook.points()["transfer"].notna().all()
+    (results / "digits/images.npz").unlink()
+    without = notebook.predict(design["sequence"])
+    assert without["note"].str.contains("images.npz is missing").all()
+    assert list(without["predicted"]) != pytest.approx(list(design["predicted"]))
 
 
 def test_a_notebook_gets_the_workflows_numbers_for_its_own_function(finished):

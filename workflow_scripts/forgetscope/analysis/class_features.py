@@ -14,8 +14,8 @@ from forgetscope.task2vec.distance import Floats
 AGES = (0, 1, 2, 4, 8, 16)  # where each span of ages begins
 PAIRS = 300  # the most confused ones have terms of their own
 SHARPNESS = 8  # of the soft maximum that finds a class's nearest rival
-# The groups that a reordering of the tasks changes least.
-OF_THE_GROUPING = ("in its task", "rival in its task", "rival at its rank")
+# The groups that no reordering of the tasks changes.
+OF_THE_GROUPING = ("in its task", "at its rank", "rival in its task", "rival at its rank")
 
 
 class Kinship(NamedTuple):
@@ -57,16 +57,22 @@ class ClassFeatures:
 
         rivals = np.log1p(self._rivalry @ spans.cumsum(axis=2))  # the nearest, up to each age
         roots, attraction, likeness = self._tables
-        of_kinship = {  # whose slopes all classes share
+        in_its_task = np.einsum("rab,tab->rat", is_beside.astype(np.float32), self._tables)
+        at_its_rank = [(has_my_rank * table) @ spans for table in (roots, likeness)]
+        of_the_grouping = {
+            "in its task": in_its_task,
+            "at its rank": np.dstack([own.sum(axis=2) for own in at_its_rank]),
+        }
+        of_kinship = {  # whose slopes all classes of an age share
             "nearest rivals": rivals,
             "nearest rivals, squared": rivals**2,
             "nearest rivals of hard classes": rivals * self._hardness[:, None].astype(np.float32),
             "confusion": roots @ spans,
             "attraction": attraction @ spans,
             "likeness": likeness @ spans,
-            "in its task": np.einsum("rab,tab->rat", is_beside.astype(np.float32), self._tables),
-            "at its rank": (has_my_rank * roots) @ spans,
-            "likeness at its rank": (has_my_rank * likeness) @ spans,
+            "in its task, by age": in_its_task,
+            "confusion at its rank": at_its_rank[0],
+            "likeness at its rank": at_its_rank[1],
         }
         of_classes = {  # with a slope for each class
             "class": is_there,
@@ -88,7 +94,8 @@ class ClassFeatures:
         of_victims = shares[:, :, self._victims] * self._closeness
         of_the_older = shares @ (ages > 0)[:, :, None]
         return (
-            {name: by_age(values) for name, values in of_kinship.items()}
+            {name: shares @ values for name, values in of_the_grouping.items()}
+            | {name: by_age(values) for name, values in of_kinship.items()}
             | {name: shares * values[:, None] for name, values in of_classes.items()}
             | {name: of_victims * values[:, None] for name, values in of_pairs.items()}
             | {f"harm at {age}": of_the_older * (ages == age)[:, None] for age in (0, 1)}

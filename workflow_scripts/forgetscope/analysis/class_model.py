@@ -17,7 +17,7 @@ from forgetscope.properties.scores import Rows, pieces
 from forgetscope.task2vec.distance import Floats
 
 MOST_CLASSES = 300  # the search takes time in their square
-STEPS, FOLDS, ERRORS_AT_ONCE = 4, 5, 2000
+STEPS, FOLDS, ROWS_AT_ONCE = 4, 5, 50
 MEAN_WEIGHT = 2  # of a step's mean error, against all its tasks' errors together
 
 
@@ -36,7 +36,7 @@ class ClassModel:
         # A run's steps share most of their noise, so together they count as one.
         examples, every = np.isfinite(errors[:, -1]).sum(), np.sum(products, axis=0)
         self.ridge = Ridge(every, int(examples), widths)
-        known = np.concatenate([self._of_the_end(own) for own in pieces(rows, len(rows) // 200)])
+        known = self._of_the_end(rows)
         self._centre = known.mean(axis=0)
         self.held_out = np.empty(len(rows))  # each one's score, as the other folds would give it
         for fold, own in zip(folds, products, strict=True):
@@ -47,7 +47,8 @@ class ClassModel:
         return np.asarray(self._of_the_end(rows) - self._centre)
 
     def _of_the_end(self, rows: Rows) -> Floats:
-        return np.concatenate(list(self._groups(rows).values()), axis=2, dtype=float)[:, 0]
+        parts = map(self._groups, pieces(rows, len(rows) // ROWS_AT_ONCE))
+        return np.vstack([np.dstack(list(own.values()))[:, 0] for own in parts], dtype=float)
 
     def _groups(self, rows: Rows, step: int | None = None) -> dict[str, Any]:
         """Of each task's error after this step, and then their mean. Or of the final mean alone."""
@@ -63,12 +64,13 @@ class ClassModel:
         return {"level": levels} | self._features(last - places, shares)
 
     def _products(self, rows: Rows, errors: Floats) -> Floats:
-        return np.asarray(sum((own.T @ own).toarray() for own in self._examples(rows, errors)))
+        lines = sparse.vstack(list(self._examples(rows, errors)))
+        return np.asarray((lines.T @ lines).toarray())
 
     def _examples(self, rows: Rows, errors: Floats) -> Iterator[sparse.csr_array]:
         """A line for each known error: its features, and then the error."""
         for step in self._steps:
-            for some in pieces(np.arange(len(rows)), len(rows) * step // ERRORS_AT_ONCE):
+            for some in pieces(np.arange(len(rows)), len(rows) // ROWS_AT_ONCE):
                 targets = errors[some, step][:, [*range(step + 1), -1], None]
                 lines = np.concatenate([*self._groups(rows[some], step).values(), targets], axis=2)
                 lines[:, -1] *= np.sqrt(MEAN_WEIGHT * (step + 1))

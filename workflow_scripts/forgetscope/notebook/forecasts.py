@@ -9,7 +9,6 @@ from forgetscope.analysis.design import listed_order, propose
 from forgetscope.analysis.models import Sources, proposed_for
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.analysis.predictor_trial import trial_score
-from forgetscope.analysis.responses import responses_in
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import LEFT_OUT
 from forgetscope.config.study import Cell, Study
@@ -21,6 +20,7 @@ from forgetscope.outside.naming import spelled_order
 from forgetscope.properties.relabelling import by_tasks
 from forgetscope.properties.scores import Rows, Scorebook
 from forgetscope.report.findings import trust
+from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import written
 
@@ -31,10 +31,14 @@ WITHOUT_DATA = "from the properties alone, since the dataset's images.npz is mis
 
 class ByProperties:
     def __init__(
-        self, cell: Cell, curves: pd.DataFrame, book: Scorebook, folder: StudyFolder, repeats: bool
+        self,
+        cell: Cell,
+        curves: pd.DataFrame,
+        book: Scorebook,
+        responses: list[Floats],
+        repeats: bool,
     ) -> None:
         self.cell, self.pool, self._repeats = cell, book.pool, repeats
-        responses = responses_in(folder, cell.dataset)
         self._model = Predictor(book, curves, responses)
         self._notes = [] if responses else [WITHOUT_DATA]
 
