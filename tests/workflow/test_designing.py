@@ -71,7 +71,9 @@ def test_a_design_is_searched_trained_afresh_and_carried_over(tmp_path):
     hard = design.loc["replay", "hard"]
     assert (len(errors), hard["seeds"]) == (40, 2)
     assert hard["change"] == pytest.approx(hard["final_error"] - np.mean(errors))
-    assert results.predict(hard["sequence"])["predicted"][0] == pytest.approx(hard["predicted"])
+    [again] = results.predict(hard["sequence"]).to_dict("records")
+    assert again["predicted"] == pytest.approx(hard["predicted"])
+    assert re.search(r"rests on 6 orders, and \d+ of its search. With each of the 6", again["note"])
 
     [score] = results.table("predictor").to_dict("records")
     assert (score["set"], score["n"]) == ("fresh_random", 5)

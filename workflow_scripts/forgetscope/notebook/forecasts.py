@@ -89,11 +89,10 @@ class ByOrders:
         score = trial_score(
             points[points["sequence"].isin(self._measures["sequence"])], self._measures
         )
-        score["n"] = len(points)
         return table.assign(
             sequence=list(map(written, orders)),
             percentile=100 * easier.mean(axis=0),
-            note=trust(dict(score.iloc[0])),
+            note=trust(dict(score.iloc[0]), searched=len(points) - score["n"].iloc[0]),
         )
 
     def design(self, settings: DesignSettings) -> pd.DataFrame:

@@ -220,7 +220,7 @@ class Results:
             names = ", ".join(f"{cell.setting}/{cell.algorithm}" for cell in stale)
             warnings.warn(
                 f"The results of {names} are out of date: the config, the data or the code has "
-                "changed since. Run the study again, with its `tables`.",
+                "changed since. Run the study again, as with `forgetscope run tables`.",
                 stacklevel=3,
             )
         return stale

@@ -137,11 +137,13 @@ def few_runs(scores: pd.DataFrame, titles: Titles) -> Iterator[str]:
         yield f"{titles[row['setting'], row['algorithm']]} on {row['setting']}: {trust(row)}"
 
 
-def trust(score: Mapping[Any, Any]) -> str:
+def trust(score: Mapping[Any, Any], searched: int = 0) -> str:
     """How far to trust the model of few runs, from its row of predictor.csv."""
     opening = f"the predictor rests on {score['n']} orders"
     if pd.isna(score["r"]):
         return f"{opening}, which all end alike."
+    each = f"each of the {score['n']}" if searched else "each"
+    opening += f", and {searched} of its search" * bool(searched)
     low, high = format_r(score["ci_low"]), format_r(score["ci_high"])
     verdict = "That could be chance, so do not rely on its ranking yet. Run more orders."
     if score["ci_low"] > 0:
@@ -149,7 +151,7 @@ def trust(score: Mapping[Any, Any]) -> str:
             "a good guide." if score["ci_low"] > 0.5 else "a rough guide."
         )
     return (
-        f"{opening}. With each left out in turn, it predicted them at r = {format_r(score['r'])} "
+        f"{opening}. With {each} left out in turn, it predicted them at r = {format_r(score['r'])} "
         f"(95% interval {low} to {high}). {verdict}"
     )
 
