@@ -254,7 +254,7 @@ studies:
     probe: {epochs: 2}
     sequences: {random: 120, permuted: 0, extremes: false}
     seeds: 3
-    predictor: {sequences: 240, task_sets: 12}
+    predictor: {sequences: 240, task_sets: 12, responses: true}
     settings:
       fashion-20: &narrow
         dataset: fashion

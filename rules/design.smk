@@ -4,6 +4,8 @@
 TRY = Job(
     "score_predictor",
     "analysis",
+    PLAN.designs.predicting,
+    revision=lambda: revision_for(*PLAN.designs.predictable),
     context=lambda: predictable(PLAN.designs.predictable) | {"study": PLAN.study.model_dump_json()},
     gathers=lambda: fitted_on(PLAN.designs.predictable, is_tried=True),
 )
@@ -31,7 +33,7 @@ SEARCH = Job(
     [cell.names for cell in PLAN.designs.designing if cell not in PLAN.designs.by_properties],
     context=of_cell(lambda cell: {"cell": cell, "sources": Sources.of(PLAN.study, cell)}),
     gathers=of_cell(lambda cell: fitted_on([cell], is_searched=False) | trials_of([cell])),
-    revision=lambda **w: PLAN.training_revision(**w) + PLANNED_REVISIONS["analysis"],
+    revision=lambda **w: PLAN.training_revision(**w) + PLANNED_REVISIONS["order model"],
 )
 
 
@@ -57,6 +59,7 @@ PROPOSE = Job(
     of_cell(PLAN.designs.design),
     context=of_cell(lambda cell: {"cell": cell}),
     gathers=of_cell(lambda cell: fitted_on([cell])),
+    revision=of_cell(revision_for),
     **CELLS,
 )
 

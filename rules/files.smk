@@ -102,7 +102,7 @@ def fitted_on(cells, is_tried=False, is_searched=True):
     """The ridge on properties takes `random` sequences, and the model of orders takes all."""
     ridged = [cell for cell in cells if cell in PLAN.designs.by_properties]
     blocks, others = PLAN.blocks(ridged, ["random", *PREDICTOR_SETS * is_tried]), []
-    others += [path("images", dataset=cell.dataset) for cell in ridged]
+    others += [path("images", dataset=cell.dataset) for cell in ridged if PLAN.designs.predicting()]
     for cell in (cell for cell in cells if cell not in ridged):
         blocks += [block for block in PLAN.blocks([cell]) if block["set"] in SAMPLED]
         blocks += (

@@ -25,6 +25,11 @@ def predictable(cells):
     return {"cells": cells}
 
 
+def revision_for(*cells):
+    has_order_model = any(cell not in PLAN.designs.by_properties for cell in cells)
+    return PLANNED_REVISIONS["analysis"] + PLANNED_REVISIONS["order model"] * has_order_model
+
+
 class Job:
     """What a rule asks of its script in workflow_scripts/. Each function here takes the wildcards.
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from forgetscope.analysis.design import as_custom, propose
 from forgetscope.analysis.hardness import run_table
 from forgetscope.analysis.models import Sources, proposed_for
-from forgetscope.analysis.predictor import Predictor
-from forgetscope.analysis.responses import responses_in
+from forgetscope.analysis.response_predictor import fit_for
 from forgetscope.analysis.slices import curves_of, measures_of
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import Length
@@ -31,6 +30,7 @@ def main(
     classes: Path,
     settings: DesignSettings,
     length: Length | None = None,  # which only the ridge on properties takes
+    responses: bool = False,
     sources: Sources | None = None,
 ) -> None:
     pool, known = Pool.read(folder, cell.dataset), run_table(map(read_record, runs))
@@ -40,7 +40,7 @@ def main(
     else:
         assert length
         book = Books.read(folder, [cell]).of(cell.dataset, **cell.names)
-        predictor = Predictor(book, curves_of(known), responses_in(folder, cell.dataset))
+        predictor = fit_for(folder, responses, cell.dataset)(book, curves_of(known))
         proposed = propose(predictor, settings, length)
     write_table(proposed, designed)
     proposed = proposed[proposed["label"] != "random"]  # which are only to measure the gains by

@@ -1,5 +1,6 @@
 """Hold each cell's predictor to sequences and seeds that it has not seen."""
 
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +13,7 @@ from forgetscope.analysis.predictor_trial import (
     trial_of,
     trial_score,
 )
-from forgetscope.analysis.responses import responses_in
+from forgetscope.analysis.response_predictor import fit_for
 from forgetscope.analysis.slices import curves_of, measures_of
 from forgetscope.config.study import Cell, Study
 from forgetscope.core.paths import StudyFolder
@@ -31,12 +32,13 @@ def main(
     study: str,
     predictions: Path,
     predictor: Path,
+    responses: bool = False,
 ) -> None:
     every, whole = run_table(map(read_record, runs)), Study.model_validate_json(study)
     ridged = [cell for cell in cells if model_for(whole, cell) == "properties"]
     errors = entry_table(every.merge(pd.DataFrame([cell.names for cell in ridged], columns=CELL)))
-    responses = {name: responses_in(folder, name) for name in {cell.dataset for cell in ridged}}
-    points = [prediction_table(errors, Books.read(folder, ridged), responses)] if ridged else []
+    fits = cache(partial(fit_for, folder, responses))
+    points = [prediction_table(errors, Books.read(folder, ridged), fits)] if ridged else []
     scores = [score_table(table, measure_table(errors)) for table in points]
     for cell in (cell for cell in cells if cell not in ridged):
         measures = measures_of(own := matching(every, **cell.names), {})

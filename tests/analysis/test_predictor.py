@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from forgetscope.analysis.design import propose
 from forgetscope.analysis.hardness import curve_table, measure_table
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.analysis.predictor_trial import prediction_table, score_table
+from forgetscope.analysis.response_predictor import ResponsePredictor
 from forgetscope.analysis.responses import responses
 from forgetscope.config.schema import DesignSettings
 from forgetscope.core.errors import UserError
@@ -33,9 +35,14 @@ def explained(order):
     return [COMPLEXITY[task] + DISTANCE.get(f"{order[0]} {task}", 0) for task in order]
 
 
-def scores_for(levels):
+@pytest.fixture(params=[Predictor, partial(ResponsePredictor, responses=[])])
+def fit(request):
+    return request.param
+
+
+def scores_for(levels, fit):
     errors = made_up_errors(SETS, levels, noise=0.01)
-    points = prediction_table(errors, Books({"digits": BOOK}), {})
+    points = prediction_table(errors, Books({"digits": BOOK}), lambda _: fit)
     return score_table(points, measure_table(errors)).groupby("set").min(numeric_only=True), points
 
 
@@ -46,15 +53,15 @@ def predictor():
     )
 
 
-def test_what_the_properties_explain_carries_over_to_new_orders_and_tasks():
-    scores, points = scores_for(explained)
+def test_what_the_properties_explain_carries_over_to_new_orders_and_tasks(fit):
+    scores, points = scores_for(explained, fit)
     assert (scores["r"] > 0.9).all()
     assert list(scores["n"]) == [24, 90, 90]
     assert (points["predicted"] - points["final_error"]).abs().mean() < 0.01
 
 
-def test_what_they_do_not_is_learned_only_for_the_tasks_that_were_seen():
-    scores, _ = scores_for(lambda order: [HIDDEN[task] for task in order])
+def test_what_they_do_not_is_learned_only_for_the_tasks_that_were_seen(fit):
+    scores, _ = scores_for(lambda order: [HIDDEN[task] for task in order], fit)
     assert scores["r"]["fresh_random"] > 0.95 > 0.7 > scores["r_from_properties"]["fresh_random"]
     assert scores["r"]["unseen_tasks"] < 0.6 < 0.95 < scores["ceiling"]["unseen_tasks"]
 
@@ -69,7 +76,7 @@ def test_the_responses_say_what_the_last_task_does_to_the_others():
     errors = made_up_errors({name: SETS[name] for name in ("random", "fresh_permuted")}, levels)
     with_them, without = (
         score_table(prediction_table(errors, Books({"digits": BOOK}), given), measure_table(errors))
-        for given in ({"digits": [table]}, {})
+        for given in (lambda _: partial(ResponsePredictor, responses=[table]), lambda _: Predictor)
     )
     assert with_them["r"].min() > 0.9 > 0.6 > without["r"].max()
 
@@ -95,7 +102,7 @@ def test_responses_are_those_of_a_ridge_classifier(mnist):
 
 def test_a_sequence_that_it_was_fitted_on_is_not_scored():
     errors = made_up_errors({"random": SETS["random"], "fresh_random": SETS["random"]}, explained)
-    assert prediction_table(errors, Books({"digits": BOOK}), {}).empty
+    assert prediction_table(errors, Books({"digits": BOOK})).empty
 
 
 @pytest.mark.parametrize("distinct", [False, True])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import linear_model
 
-from forgetscope.analysis.ridge import Ridge
+from forgetscope.analysis.ridge import GroupRidge
 
 RNG = np.random.default_rng(0)
 FEATURES = RNG.normal(size=(400, 120))
@@ -15,7 +15,7 @@ def products_of(features, target):
     return lines.T @ lines
 
 
-RIDGE = Ridge(products_of(FEATURES, TARGET), 400, [20, 100])
+RIDGE = GroupRidge(products_of(FEATURES, TARGET), 400, [20, 100])
 
 
 def test_a_group_that_explains_nothing_is_penalised_away():
@@ -36,7 +36,7 @@ def test_the_slopes_are_those_of_scikit_learn():
 
 def test_draws_have_the_posterior_covariance():
     features = FEATURES[:, :3] @ np.tri(3)
-    ridge = Ridge(products_of(features, TARGET), 400, [3])
+    ridge = GroupRidge(products_of(features, TARGET), 400, [3])
     drawn = ridge.plausible_slopes(40_000, np.random.default_rng(0))
     covariance = ridge.noise * np.linalg.inv(features.T @ features + np.diag(ridge.penalties))
     assert np.cov(drawn.T) == pytest.approx(covariance, abs=0.03 * covariance.max())
@@ -47,5 +47,5 @@ def test_draws_have_the_posterior_covariance():
 def test_a_target_without_noise_is_fitted_by_columns_that_repeat(scale):
     features = np.hstack([FEATURES[:, :20]] * 3 + [np.zeros((400, 2))]).repeat(1000, axis=0)
     target = scale * features[:, :20] @ SLOPES[:20]
-    ridge = Ridge(products_of(features, target), len(target), [40, 20, 2])
+    ridge = GroupRidge(products_of(features, target), len(target), [40, 20, 2])
     assert features @ ridge.slopes == pytest.approx(target, abs=1e-4)

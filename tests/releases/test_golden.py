@@ -23,6 +23,7 @@ from forgetscope.analysis.hardness import curve_table, hardness_table, measure_t
 from forgetscope.analysis.order_model import OrderModel
 from forgetscope.analysis.predictor import Predictor
 from forgetscope.analysis.predictor_trial import prediction_table, score_table
+from forgetscope.analysis.response_predictor import ResponsePredictor
 from forgetscope.analysis.responses import responses
 from forgetscope.config.methods import METHODS
 from forgetscope.config.properties import BY_DEFAULT
@@ -109,8 +110,7 @@ def analysis(mnist):
     both = (made_up_errors(sets, levels, algorithm=name) for name in ("si", "vcl"))
     errors = pd.concat(both, ignore_index=True)
     pool = replace(DIGITS, test_sizes={number: 10 + number for number in DIGITS.classes})
-    measures, of_the_data = measure_table(errors, {"digits": pool}), responses(DIGITS, mnist.train)
-    predictions = prediction_table(errors, books, {"digits": of_the_data})
+    measures, predictions = measure_table(errors, {"digits": pool}), prediction_table(errors, books)
     random = measures.query("set == 'random'")
     curves = curve_table(errors).query("set == 'random' and algorithm == 'si'")
     tables = [
@@ -122,18 +122,25 @@ def analysis(mnist):
         predictions,
         score_table(predictions, measures),
         propose(Predictor(book, curves), DesignSettings(), 4),
-        of_class_orders(),
     ]
     return summed_up(tables)
 
 
-def of_class_orders():
+def order_model(mnist):
     drawn = list(random_set(replace(DIGITS, tasks=[], cut=[2] * 5), 30, "all", 0))
     stream = np.random.default_rng(0)
     kinship = Kinship(*map(pd.DataFrame, stream.uniform(0, 0.5, (2, 10, 10))))
     matrices = {own: stream.uniform(0, 0.2, (5, 5)) + own[-1].classes[0] / 20 for own in drawn}
     runs = {own: [errors[-1].mean()] for own, errors in matrices.items()}
-    return OrderModel(runs, kinship, matrices)(drawn)
+    return summed_up([OrderModel(runs, kinship, matrices)(drawn)])
+
+
+def with_responses(mnist):
+    sets = {name: draw(name, DIGITS, size=30, length=4, seed=0) for name in TRIED}
+    errors = made_up_errors(sets, lambda o: [0.2 + int(o[-1][0]) / 99] * len(o))
+    fit = partial(ResponsePredictor, responses=responses(DIGITS, mnist.train))
+    books = Books({"digits": described({"random": sets["random"]})[0]})
+    return summed_up([prediction_table(errors, books, lambda _: fit)])
 
 
 def correlations(mnist):
@@ -171,6 +178,8 @@ STAGES = {
 # By the name and the revision under which its numbers are recorded.
 NUMBERS = {f"{name} {REVISIONS[name]}": stage for name, stage in STAGES.items()}
 NUMBERS[f"measures {REVISIONS['measures']}, analysis {REVISIONS['analysis']}"] = analysis
+NUMBERS[f"responses, analysis {REVISIONS['analysis']}"] = with_responses
+NUMBERS[f"order model {REVISIONS['order model']}"] = order_model
 NUMBERS |= {
     f"{name}{suffix} {REVISIONS['training ' + name]}": partial(training, name, scenario)
     for scenario, suffix in (("task", ""), ("class", " under class"))

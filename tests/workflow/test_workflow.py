@@ -301,10 +301,19 @@ def test_design_and_the_predictor_train_with_fresh_seeds(folder):
         "unseen_tasks",
     }
     assert notebook.points()["transfer"].notna().all()
-    (results / "digits/images.npz").unlink()
-    without = notebook.predict(design["sequence"])
-    assert without["note"].str.contains("images.npz is missing").all()
-    assert list(without["predicted"]) != pytest.approx(list(design["predicted"]))
+
+    more |= {"predictor": asked["predictor"] | {"responses": True}}
+    write_study(folder, changed(asked | more | {"settings": {"tiny": {"algorithms": algorithms}}}))
+    before = notebook.table("predictions")
+    orders = "results/mine/design/tiny/si/orders.csv"
+    said = snakemake(folder, "tables", "results/mine/predictions.csv", orders)
+    assert "Training" not in said
+    notebook, proposed = Results(results), read_table(folder / orders)
+    assert list(notebook.table("predictions")["predicted"]) != list(before["predicted"])
+    assert list(proposed["predicted"]) != list(design["predicted"])
+    assert list(notebook.predict(proposed["sequence"])["predicted"]) == pytest.approx(
+        list(proposed["predicted"])
+    )
 
 
 def test_a_notebook_gets_the_workflows_numbers_for_its_own_function(finished):

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from forgetscope.analysis.class_features import OF_THE_GROUPING, ClassFeatures, Kinship
 from forgetscope.analysis.order_space import OrderSpace
-from forgetscope.analysis.ridge import Ridge
+from forgetscope.analysis.ridge import GroupRidge
 from forgetscope.properties.scores import Rows, pieces
 from forgetscope.task2vec.distance import Floats
 
@@ -35,7 +35,7 @@ class ClassModel:
         products = [self._products(rows[fold], errors[fold]) for fold in folds]
         # A run's steps share most of their noise, so together they count as one.
         examples, every = np.isfinite(errors[:, -1]).sum(), np.sum(products, axis=0)
-        self.ridge = Ridge(every, int(examples), widths)
+        self.ridge = GroupRidge(every, int(examples), widths)
         known = self._of_the_end(rows)
         self._centre = known.mean(axis=0)
         self.held_out = np.empty(len(rows))  # each one's score, as the other folds would give it

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from forgetscope.analysis.predictor import Predictor
+from forgetscope.analysis.response_predictor import AnyPredictor
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import Length
 from forgetscope.core.errors import UserError
@@ -42,7 +42,7 @@ def listed_order(pool: Pool, spelled: Sequence[str], key: str, repeats: bool = F
     return sequence
 
 
-def propose(predictor: Predictor, settings: DesignSettings, length: Length) -> pd.DataFrame:
+def propose(predictor: AnyPredictor, settings: DesignSettings, length: Length) -> pd.DataFrame:
     """A row for each sequence, with its `label` and its `predicted` final error."""
     pool = predictor.book.pool
     count = check_design(pool, settings, length)
@@ -76,7 +76,7 @@ def as_custom(sequences: Sequence[str]) -> pd.DataFrame:
 
 
 class _Search:
-    def __init__(self, predictor: Predictor, settings: DesignSettings) -> None:
+    def __init__(self, predictor: AnyPredictor, settings: DesignSettings) -> None:
         self.predictor, self.stream = predictor, numpy_stream(settings.seed, "design")
         self.progress = Progress("design", 4 * ROUNDS, "rounds")
         classes = [set(task.classes) for task in predictor.book.pool.tasks]

@@ -62,6 +62,10 @@ def check_shaping(study: Study, cells: Sequence[Cell], settings: DesignSettings)
         )
 
 
+def uses_responses(study: Study) -> bool:
+    return bool(study.predictor and study.predictor.responses)
+
+
 def uses_kinship(study: Study, cell: Cell) -> bool:
     """The classes must be regrouped for that to say anything."""
     has_class_orders = cell.is_described and study.datasets[cell.dataset].has_class_orders

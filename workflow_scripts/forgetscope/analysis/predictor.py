@@ -1,93 +1,77 @@
-"""Predicts a sequence's final error from its tasks, by ridge regression.
+"""Predicts a sequence's final error from its properties, by ridge regression.
 
-It predicts each task's error and averages them. A sequence's beginning is a sequence too, so one of
-five tasks gives fifteen examples. The target is the error's square root, which evens out the noise
-of easy and hard tasks. On Fashion-MNIST, where the form was chosen, neither a Gaussian process nor
-terms for a task's direct neighbours predict better.
+It predicts each task's final error and averages them, so a sequence of five is five examples. The
+target is the error's square root, which evens out the noise of easy and hard tasks. Fitting whole
+sequences, or adding terms for a task's direct neighbours, predicts no better on MNIST.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from forgetscope.analysis.ridge import Ridge
 from forgetscope.config.sets import FEWEST_SEQUENCES
 from forgetscope.core.errors import UserError
-from forgetscope.properties.scores import Rows, Scorebook, pieces
+from forgetscope.properties.scores import Rows, Scorebook
 from forgetscope.task2vec.distance import Floats
 
-STEPS = 5  # the last so many are learned from
-LEVELS = 5  # so many positions and ages have a level of their own, and the rest share the last
-OF_PAIRS = ("neighbours", "pairs")
-TASKS_AT_ONCE = 4000
+PENALTIES = np.logspace(-1, 4, 21)
+VALUES_AT_ONCE = 2**22
 
 
 class Predictor:
-    def __init__(
-        self,
-        book: Scorebook,
-        curves: pd.DataFrame,
-        responses: Sequence[Floats] = (),
-        offsets: bool = True,
-    ) -> None:
+    def __init__(self, book: Scorebook, curves: pd.DataFrame, offsets: bool = True) -> None:
         """`curves` are one cell's, on sequences of one length.
 
-        With `offsets`, each task also gets terms of its own, for what no property says of it. They
-        are zero for a task that never occurs in `curves`.
+        With `offsets`, each task also gets a term of its own, for what no property says of it. That
+        term is zero for a task that never occurs in `curves`.
         """
+        from sklearn.linear_model import RidgeCV  # only now, since it takes a second
+
         if curves["sequence"].nunique() < FEWEST_SEQUENCES:
             raise UserError(f"the predictor needs {FEWEST_SEQUENCES} or more `random` sequences.")
-        errors = curves.pivot(index="sequence", columns=["step", "position"], values="error")
-        self.book, rows = book, book.rows(errors.index)
-        self.length, self._seen = rows.shape[1], np.unique(rows if offsets else rows[:0])
-        self._of_tasks = [_standard(own.grid) for own in book.values() if own.over == "tasks"]
-        self._of_pairs = [_standard(own.grid) for own in book.values() if own.over in OF_PAIRS]
-        self._responses = [_standard(own) for table in responses for own in (table, table.T)]
-
-        steps = range(1, self.length + 1)[-STEPS:]
-        roots = {step: np.sqrt(errors[step].sort_index(axis=1).to_numpy()) for step in steps}
-        self._mean, widths = roots[self.length].mean(), [g.shape[2] for g in self._groups(rows[:1])]
-        products = np.zeros((sum(widths) + 1,) * 2)
-        for step, targets in roots.items():
-            for some in pieces(np.arange(len(rows)), rows.size // TASKS_AT_ONCE):
-                lines = np.dstack([*self._groups(rows[some, :step]), targets[some] - self._mean])
-                products += np.tensordot(lines, lines, ((0, 1), (0, 1)))
-        self._slopes = Ridge(products, len(rows) * sum(steps), widths).slopes
-        self._variance = np.var(roots[self.length] - self._roots(rows))
+        final = curves[curves["step"] == curves["step"].max()]
+        errors = final.pivot(index="sequence", columns="position", values="error")
+        self.book, self.offsets, rows = book, offsets, book.rows(errors.index)
+        self.length = rows.shape[1]
+        described = np.stack(list(_features(book, rows)), axis=-1)
+        self._mean, spread = described.mean(axis=(0, 1)), described.std(axis=(0, 1))
+        self._spread = np.where(spread > 1e-9 * np.abs(self._mean), spread, np.inf)
+        self._ridge = RidgeCV(PENALTIES).fit(  # which leaves each example out in turn
+            self._design(rows).reshape(rows.size, -1), np.sqrt(errors.to_numpy()).ravel()
+        )
 
     def __call__(self, rows: Rows) -> Floats:
+        weights, variance = self._ridge.coef_, -self._ridge.best_score_
+        parts = np.array_split(rows, 1 + rows.size * len(weights) // VALUES_AT_ONCE)
+        roots = np.concatenate([self._design(p) @ weights for p in parts]) + self._ridge.intercept_
         # The mean of a square exceeds the square of the mean by the variance.
-        return np.asarray(np.square(self._roots(rows).clip(0, 1)).mean(axis=1) + self._variance)
+        return np.asarray(np.square(roots.clip(0, 1)).mean(axis=1) + variance)
 
-    def _roots(self, rows: Rows) -> Floats:
-        parts = pieces(rows, rows.size // TASKS_AT_ONCE)
-        roots = np.concatenate([np.dstack(self._groups(part)) @ self._slopes for part in parts])
-        return np.asarray(roots + self._mean)
-
-    def _groups(self, rows: Rows) -> list[Floats]:
-        """Each by sequence, position and feature. A task's *age* is how many came after it."""
-        position = np.arange(rows.shape[1])[:, None]
-        age, is_first, later = position[::-1], position == 0, position < position.T
-        earlier = later.T / np.maximum(1, position)
-        levels = np.arange(min(self.length, LEVELS))
-        ages, places = (own.clip(max=levels[-1]) == levels for own in (age, position))
-        which = rows[..., None] == self._seen
-        groups = [np.tile(np.hstack([ages, places, ages * is_first]), (len(rows), 1, 1))]
-        groups += [which, which * is_first, which * np.sqrt(age)] if which.size else []
-        if self._of_tasks:
-            own = np.dstack([grid[rows] for grid in self._of_tasks])
-            groups.append(np.dstack([own, own * is_first, own * np.sqrt(age)]))
-            groups.append(np.dstack([own[:, :1] * ~is_first, earlier @ own, later @ own]))
-        others = np.dstack([later, later * (age.T == 0), earlier, later.T * is_first.T])
-        for grids in filter(None, (self._of_pairs, self._responses)):
-            between = (grid[rows.T[:, :, None], rows] for grid in grids)  # by position, row, other
-            sums = np.dstack([table @ others for table in between]).swapaxes(0, 1)
-            groups += [sums, sums * is_first]
-        return groups
+    def _design(self, rows: Rows) -> Floats:
+        features = np.stack(list(_features(self.book, rows)), axis=-1)
+        described = (features - self._mean) / self._spread
+        if not self.offsets:
+            return np.asarray(described)
+        which = rows[..., None] == np.arange(len(self.book.pool.tasks))
+        is_first = (np.arange(rows.shape[1]) == 0)[:, None]
+        return np.concatenate([described, which, which & is_first], axis=-1)
 
 
-def _standard(values: Floats) -> Floats:
-    spread = values.std()
-    spread = spread if spread > 1e-9 * abs(values.mean()) else np.inf
-    return np.asarray((values - values.mean()) / spread)
+def _features(book: Scorebook, rows: Rows) -> Iterator[Floats]:
+    """Each by sequence and position. Properties of positions or of whole sequences give none."""
+    length = rows.shape[1]
+    position = np.broadcast_to(np.arange(length, dtype=np.float64), rows.shape)
+    is_first, before = position == 0, np.triu(np.ones((length, length)), 1)
+    mean_before = before / np.maximum(1, np.arange(length))
+    yield from (position, is_first.astype(np.float64))
+    for scores in book.values():
+        if scores.over == "tasks":
+            own = scores.grid[rows]
+            yield from (own, own * is_first, own * position)
+            yield from (own[:, :1] * ~is_first, own @ mean_before)  # of the first, and the earlier
+        elif scores.over in ("neighbours", "pairs"):
+            between = scores.grid[rows[:, :, None], rows[:, None, :]]  # by two positions
+            yield between[:, 0] * ~is_first
+            yield (between * mean_before).sum(axis=1)
+            yield (between * before).sum(axis=2)

@@ -1,6 +1,6 @@
 """Holding predictions to errors that were measured afterwards, with fresh seeds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 
 import pandas as pd
 
@@ -8,13 +8,13 @@ from forgetscope.analysis import hardness
 from forgetscope.analysis.hardness import CELL, ROUNDING, SEQUENCE, by_seed
 from forgetscope.analysis.order_model import OrderModel
 from forgetscope.analysis.predictor import Predictor
+from forgetscope.analysis.response_predictor import Fit
 from forgetscope.analysis.statistics import correlate
 from forgetscope.analysis.uneven import ceiling
 from forgetscope.config.sets import FEWEST_SEQUENCES, LEFT_OUT, SAMPLED, SETS
 from forgetscope.config.study import Cell
 from forgetscope.core.tables import matching
 from forgetscope.properties.books import Books
-from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import task_set_of, written
 
@@ -29,9 +29,8 @@ SCORE_COLUMNS = [
 
 
 def prediction_table(
-    errors: pd.DataFrame, books: Books, responses: Mapping[str, Sequence[Floats]]
+    errors: pd.DataFrame, books: Books, fit_for: Callable[[str], Fit] = lambda dataset: Predictor
 ) -> pd.DataFrame:
-    """`responses` are by dataset."""
     curves, parts = hardness.curve_table(errors), []
     means = hardness.hardness_table(hardness.measure_table(errors))
     for key, measured in means.groupby(["dataset", *CELL, "set"], sort=False):
@@ -41,14 +40,13 @@ def prediction_table(
         new = measured[~measured["sequence"].isin(fitted_on["sequence"])]
         if fitted_on["sequence"].nunique() < FEWEST_SEQUENCES or new.empty:
             continue
-        book = books.of(dataset, setting, algorithm)
-        given = book, fitted_on, responses.get(dataset, ())
+        book, fit = books.of(dataset, setting, algorithm), fit_for(dataset)
         rows, tasks = book.rows(new["sequence"]), new["sequence"].map(task_set_of)
         parts.append(
             new.assign(
                 task_set=tasks if set_name == "fresh_permuted" else "",
-                predicted=Predictor(*given)(rows),
-                from_properties=Predictor(*given, offsets=False)(rows),
+                predicted=fit(book, fitted_on)(rows),
+                from_properties=fit(book, fitted_on, offsets=False)(rows),
             )[POINT_COLUMNS]
         )
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=POINT_COLUMNS)

@@ -7,8 +7,7 @@ data as the learner does, and not through the probe.
 
 import numpy as np
 
-from forgetscope.core.paths import StudyFolder
-from forgetscope.data.dataset import Dataset, Split
+from forgetscope.data.dataset import Split
 from forgetscope.task2vec.distance import Floats
 from forgetscope.task2vec.features import per_class
 from forgetscope.tasks.pool import Pool
@@ -16,14 +15,6 @@ from forgetscope.tasks.task import UnitTask
 
 EXAMPLES_PER_CLASS = 100
 TINY = 1e-12
-
-
-def responses_in(folder: StudyFolder, dataset: str) -> list[Floats]:
-    """There are none where the results were copied without the data."""
-    if not folder.path("images", dataset=dataset).exists():
-        return []
-    data = Dataset.load(folder.existing("images", dataset=dataset))
-    return responses(Pool.of(data), data.train)
 
 
 def responses(pool: Pool, train: Split) -> list[Floats]:

@@ -14,7 +14,7 @@ REFINEMENTS = 4
 TINY = 1e-12  # keeps a group that is all zero, and errors that never vary, harmless
 
 
-class Ridge:
+class GroupRidge:
     def __init__(self, products: Floats, examples: int, widths: Sequence[int]) -> None:
         """`products` is AᵀA, where A has the groups' columns side by side, and then the target."""
         group = np.arange(len(widths)).repeat(widths)

@@ -16,7 +16,8 @@ REVISIONS = {
     "outside": 1,  # raising it reads users' results again, and runs no trainer
     "measures": 4,
     "standings": 1,
-    "analysis": 3,  # raising it trains the search and the designed sequences again, too
+    "analysis": 2,  # raising it trains the designed sequences again, too
+    "order model": 1,  # is added to the revision of the jobs that fit it
     "correlations": 3,  # it was once a part of "analysis", and so starts above it
     "figures": 7,
 }

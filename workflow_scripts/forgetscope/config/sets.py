@@ -68,6 +68,7 @@ class PredictorSettings(Section):
     task_sets: TaskSetCount = 3
     seed: Whole = 0
     seeds: SeedCount | None = added()
+    responses: bool = added(False)
 
 
 class TuningSettings(Section):

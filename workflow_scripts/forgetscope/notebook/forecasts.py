@@ -7,8 +7,8 @@ import pandas as pd
 
 from forgetscope.analysis.design import listed_order, propose
 from forgetscope.analysis.models import Sources, proposed_for
-from forgetscope.analysis.predictor import Predictor
 from forgetscope.analysis.predictor_trial import trial_score
+from forgetscope.analysis.response_predictor import Fit
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import LEFT_OUT
 from forgetscope.config.study import Cell, Study
@@ -20,13 +20,11 @@ from forgetscope.outside.naming import spelled_order
 from forgetscope.properties.relabelling import by_tasks
 from forgetscope.properties.scores import Rows, Scorebook
 from forgetscope.report.findings import trust
-from forgetscope.task2vec.distance import Floats
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import written
 
 COMPARED = 1000  # random sequences, for a percentile
 EXTRAPOLATED = "extrapolated from sequences of {} tasks, so it may be far off"
-WITHOUT_DATA = "from the properties alone, since the dataset's images.npz is missing"
 
 
 class ByProperties:
@@ -35,12 +33,11 @@ class ByProperties:
         cell: Cell,
         curves: pd.DataFrame,
         book: Scorebook,
-        responses: list[Floats],
+        fit: Fit,
         repeats: bool,
     ) -> None:
         self.cell, self.pool, self._repeats = cell, book.pool, repeats
-        self._model = Predictor(book, curves, responses)
-        self._notes = [] if responses else [WITHOUT_DATA]
+        self._model = fit(book, curves)
 
     def predict(self, spelled: Sequence[Sequence[str]]) -> pd.DataFrame:
         rows = []
@@ -48,8 +45,7 @@ class ByProperties:
             order = listed_order(self.pool, tasks, "sequence", self._repeats)
             [value] = self._model(own := self._model.book.rows([order]))
             others = self._model(self._random_rows(length := own.shape[1]))
-            notes = [EXTRAPOLATED.format(self._model.length)] * (length != self._model.length)
-            note = "; ".join([*notes, *self._notes])
+            note = EXTRAPOLATED.format(self._model.length) * (length != self._model.length)
             rows.append((order, value, 100 * np.mean(others < value), note))
         return pd.DataFrame(rows, columns=["sequence", "predicted", "percentile", "note"])
 

@@ -12,8 +12,14 @@ import pandas as pd
 
 from forgetscope.analysis.correlation import correlation_table
 from forgetscope.analysis.hardness import CELL, is_described, split_table
-from forgetscope.analysis.models import NOTHING_TO_PREDICT, check_shaping, model_for, uses_kinship
-from forgetscope.analysis.responses import responses_in
+from forgetscope.analysis.models import (
+    NOTHING_TO_PREDICT,
+    check_shaping,
+    model_for,
+    uses_kinship,
+    uses_responses,
+)
+from forgetscope.analysis.response_predictor import fit_for
 from forgetscope.analysis.standings import Standings
 from forgetscope.config.loading import load
 from forgetscope.config.schema import Config, DesignSettings
@@ -190,7 +196,7 @@ class Results:
         every = self.table("curves") if is_stepwise else pd.DataFrame()
         curves = every.query("set == 'random'") if "properties" in kinds else None
         measures = self.table("measures") if "orders" in kinds else None
-        responses = cache(partial(responses_in, self._folder))
+        fits = cache(partial(fit_for, self._folder, uses_responses(self._study)))
         for cell in asked:
             kind = model_for(self._study, cell)
             if kind == "orders" and measures is not None:
@@ -198,7 +204,7 @@ class Results:
             elif kind and curves is not None and len(own := matching(curves, **cell.names)):
                 repeats = self._study.datasets[cell.dataset].sequences.repeats
                 book = self._books.of(cell.dataset, **cell.names)
-                found.append(ByProperties(cell, own, book, responses(cell.dataset), repeats))
+                found.append(ByProperties(cell, own, book, fits(cell.dataset), repeats))
         if not found and curves is not None:
             known = ", ".join((curves["setting"] + "/" + curves["algorithm"]).unique()) or "none"
             raise UserError(

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from forgetscope.analysis.models import OF_ORDERS, Sources, check_shaping, model_for
+from forgetscope.analysis.models import OF_ORDERS, Sources, check_shaping, model_for, uses_responses
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import PREDICTOR_SETS
 from forgetscope.config.study import Cell, Study
@@ -54,6 +54,9 @@ class Designs:
             return PREDICTOR_SETS
         return ["fresh_random"] if cell.is_ours and "random" in cell.sizes else []
 
+    def predicting(self) -> Slice:
+        return {"responses": True} if uses_responses(self.study) else {}
+
     def searching(self, cell: Cell) -> Slice:
         settings = self.design(cell)["settings"]
         return {
@@ -72,4 +75,4 @@ class Designs:
         length = settings.length or self.study.datasets[cell.dataset].sequences.length
         unused = {k: getattr(DesignSettings(), k) for k in (*OF_ORDERS, "seeds")}
         fixed = settings.model_copy(update=unused | {"length": None if length == "all" else length})
-        return {"settings": fixed, "length": length}
+        return {"settings": fixed, "length": length} | self.predicting()
