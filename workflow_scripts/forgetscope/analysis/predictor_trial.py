@@ -8,7 +8,7 @@ from forgetscope.analysis import hardness
 from forgetscope.analysis.hardness import CELL, ROUNDING, SEQUENCE, by_seed
 from forgetscope.analysis.order_model import OrderModel
 from forgetscope.analysis.predictor import Predictor
-from forgetscope.analysis.response_predictor import Fit
+from forgetscope.analysis.response_predictor import Fitter
 from forgetscope.analysis.statistics import correlate
 from forgetscope.analysis.uneven import ceiling
 from forgetscope.config.sets import FEWEST_SEQUENCES, LEFT_OUT, SAMPLED, SETS
@@ -29,7 +29,7 @@ SCORE_COLUMNS = [
 
 
 def prediction_table(
-    errors: pd.DataFrame, books: Books, fit_for: Callable[[str], Fit] = lambda dataset: Predictor
+    errors: pd.DataFrame, books: Books, fit_for: Callable[[str], Fitter] = lambda dataset: Predictor
 ) -> pd.DataFrame:
     curves, parts = hardness.curve_table(errors), []
     means = hardness.hardness_table(hardness.measure_table(errors))

@@ -97,10 +97,10 @@ class ResponsePredictor:
 
 
 AnyPredictor = Predictor | ResponsePredictor
-Fit = Callable[..., AnyPredictor]  # from a book, curves, and whether to have offsets
+Fitter = Callable[..., AnyPredictor]  # from a book, curves, and whether to have offsets
 
 
-def fit_for(folder: StudyFolder, with_responses: bool, dataset: str) -> Fit:
+def fit_for(folder: StudyFolder, with_responses: bool, dataset: str) -> Fitter:
     if not with_responses:
         return Predictor
     data = Dataset.load(folder.existing("images", dataset=dataset))

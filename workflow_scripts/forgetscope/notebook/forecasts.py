@@ -8,7 +8,7 @@ import pandas as pd
 from forgetscope.analysis.design import listed_order, propose
 from forgetscope.analysis.models import Sources, proposed_for
 from forgetscope.analysis.predictor_trial import trial_score
-from forgetscope.analysis.response_predictor import Fit
+from forgetscope.analysis.response_predictor import Fitter
 from forgetscope.config.schema import DesignSettings
 from forgetscope.config.sets import LEFT_OUT
 from forgetscope.config.study import Cell, Study
@@ -33,7 +33,7 @@ class ByProperties:
         cell: Cell,
         curves: pd.DataFrame,
         book: Scorebook,
-        fit: Fit,
+        fit: Fitter,
         repeats: bool,
     ) -> None:
         self.cell, self.pool, self._repeats = cell, book.pool, repeats

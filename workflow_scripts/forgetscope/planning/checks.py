@@ -44,7 +44,8 @@ def check(plan: Plan, name: str, outline: Outline) -> None:
         unlisted = not pool.lists_all(written(order) for own in drawn.values() for order in own)
         for cell in (c for c in plan.designs.designing if plan.study.design and c.dataset == name):
             if cell in plan.designs.by_properties:
-                check_design(pool, **plan.designs.design(cell))
+                asked = plan.designs.design(cell)
+                check_design(pool, asked["settings"], asked["length"])
             else:
                 ran = [
                     o
