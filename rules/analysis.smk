@@ -98,7 +98,7 @@ use rule job as score_cell with:
 CORRELATE = Job(
     "correlate",
     "correlations",
-    PLAN.titles,
+    lambda: PLAN.titles() | PLAN.designs.predicting(),
     context=lambda: {"study": PLAN.study.model_dump_json()},
     gathers=lambda: scores_of(PLAN.study.cells),
 )

@@ -22,6 +22,7 @@ def main(
     record: Path,
     study: str,
     titles: object = None,  # they are in `study` too, but a change here runs the job again
+    responses: bool = False,  # and so is this
 ) -> None:
     runs = folder.table("measures")
     books = Books.read(folder, Study.model_validate_json(study).cells)
