@@ -53,8 +53,7 @@ class ClassModel:
     def _groups(self, rows: Rows, step: int | None = None) -> dict[str, Any]:
         """Of each task's error after this step, and then their mean. Or of the final mean alone."""
         space, last = self._space, self._steps[-1] if step is None else step
-        places = np.full((len(rows), len(space.pieces)), space.length)
-        np.put_along_axis(places, rows[:, : len(space.positions)], space.positions, axis=1)
+        places = space.places_of_pieces(rows)
         tasks = np.eye(last + 1, space.length + 1, dtype=np.float32)
         tasks = np.vstack([tasks, tasks.mean(axis=0)])[-1 if step is None else 0 :]
         sizes = np.bincount([*space.positions, space.length]).astype(np.float32)

@@ -89,8 +89,7 @@ class Allowed:
         """How far each is from meeting the constraints."""
         if not self._bound:
             return np.zeros(len(rows), np.intp)
-        at = np.full((len(rows), len(self.space.pieces)), self.space.length)
-        np.put_along_axis(at, rows, self.space.places(rows.shape[1]), axis=1)
+        at = self.space.places_of_pieces(rows)
         latest = self.space.positions[: len(self._first)].max(initial=0)
         (a, b), (c, d) = (at[:, pairs].swapaxes(0, 1) for pairs in (self._together, self._apart))
         faults = (

@@ -96,6 +96,12 @@ class OrderSpace:
         """The position of each column's task. That of the tail is past the last."""
         return np.pad(self.positions, (0, width - len(self.positions)), constant_values=self.length)
 
+    def places_of_pieces(self, rows: Rows) -> Rows:
+        """The same by row and piece."""
+        places = np.full((len(rows), len(self.pieces)), self.length)
+        np.put_along_axis(places, rows, self.places(rows.shape[1]), axis=1)
+        return places
+
     def piece_with(self, number: int) -> int | None:
         """The first that holds this class."""
         held = ((p,) if self.regroups else self._tasks[str(p)].classes for p in self.pieces)
