@@ -1,5 +1,7 @@
 # Resolves the config into a plan, and speaks to the user as a run starts and ends.
 
+import atexit
+import gc
 import os
 import sys
 import time
@@ -15,6 +17,8 @@ from forgetscope.planning.gallery import Gallery
 from forgetscope.planning.plan import Plan
 from forgetscope.runtime.checkpoints import remove_finished
 from forgetscope.runtime.provenance import Provenance
+
+atexit.register(gc.freeze)  # a last sweep for garbage takes a fifth of a dry run
 
 STARTED = time.time()
 FROZEN_PLAN = f"FORGETSCOPE_PLAN_{RULES_BEFORE}"

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from collections import Counter
 
+import pytest
+
 from support.helpers import ROOT
 
 LIBRARY = ROOT / "workflow_scripts/forgetscope"
@@ -28,8 +30,9 @@ def test_no_test_file_imports_another():
     assert [path.name for path in files if importing.search(path.read_text())] == []
 
 
-def test_what_imports_torch_on_demand_does_not_do_so_at_once():
-    modules = "cli", "commands.preflight", "data.downloads", "runtime.script"
+@pytest.mark.parametrize("slow", ["torch", "scipy.linalg", "scipy.sparse", "scipy.special"])
+def test_what_imports_a_slow_library_on_demand_does_not_do_so_at_once(slow):
+    modules = "cli", "commands.preflight", "data.downloads", "planning.plan", "runtime.script"
     imports = ", ".join(f"forgetscope.{name}" for name in modules)
-    code = f"import sys, {imports}; sys.exit('torch' in sys.modules)"
+    code = f"import sys, {imports}; sys.exit('{slow}' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=LIBRARY.parent).returncode == 0

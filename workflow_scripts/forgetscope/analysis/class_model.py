@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from forgetscope.analysis.class_features import OF_THE_GROUPING, ClassFeatures, Kinship
 from forgetscope.analysis.order_space import OrderSpace
@@ -63,14 +63,14 @@ class ClassModel:
         return {"level": levels} | self._features(last - places, shares)
 
     def _products(self, rows: Rows, errors: Floats) -> Floats:
-        lines = sparse.vstack(list(self._examples(rows, errors)))
+        lines = scipy.sparse.vstack(list(self._examples(rows, errors)))
         return np.asarray((lines.T @ lines).toarray())
 
-    def _examples(self, rows: Rows, errors: Floats) -> Iterator[sparse.csr_array]:
+    def _examples(self, rows: Rows, errors: Floats) -> Iterator[Any]:
         """A line for each known error: its features, and then the error."""
         for step in self._steps:
             for some in pieces(np.arange(len(rows)), len(rows) // ROWS_AT_ONCE):
                 targets = errors[some, step][:, [*range(step + 1), -1], None]
                 lines = np.concatenate([*self._groups(rows[some], step).values(), targets], axis=2)
                 lines[:, -1] *= np.sqrt(MEAN_WEIGHT * (step + 1))
-                yield sparse.csr_array(lines[np.isfinite(lines[..., -1])])
+                yield scipy.sparse.csr_array(lines[np.isfinite(lines[..., -1])])

@@ -16,7 +16,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from forgetscope.analysis.class_features import Kinship
 from forgetscope.analysis.class_model import MOST_CLASSES, ClassModel
@@ -83,7 +83,7 @@ class OrderModel:
         self._weights = weights
         fit = self._fit(kernels, weights)
         self._inverses, self._duals, self._volumes, self._misfits = fit
-        self._shares = special.softmax(_evidence(self._volumes, self._misfits, count))
+        self._shares = scipy.special.softmax(_evidence(self._volumes, self._misfits, count))
         duals = (self._shares * weights[:, :-2].T) @ self._duals[:, :-1]
         self._slopes = np.concatenate(list(map(np.matmul, duals, self._known)))
         self.slopes = np.append(self._slopes, self._by_class.ridge.slopes if self._by_class else [])
@@ -103,7 +103,9 @@ class OrderModel:
         misfits = (self._misfits[:, None] - duals**2 / precisions).clip(NO_MISFIT)
         evidence = _evidence(self._volumes[:, None] + np.log(precisions), misfits, count)
         means, variances = self._means - duals / precisions, misfits / (count - 1) / precisions
-        table = _mixture(special.softmax(evidence, 0), means + self._foreseen, variances, count)
+        table = _mixture(
+            scipy.special.softmax(evidence, 0), means + self._foreseen, variances, count
+        )
         table.insert(0, "sequence", list(map(written, self.orders)))
         return table.assign(final_error=self._runs["mean"], final_error_se=self._runs["sem"])
 
@@ -220,6 +222,6 @@ def _mixture(shares: Floats, means: Floats, variances: Floats, count: int) -> pd
     """Of each weighting's Student's t, from `count` orders. Their disagreement widens it."""
     mean = (shares * means).sum(axis=0)
     spread = np.sqrt((shares * (variances + (means - mean) ** 2)).sum(axis=0))
-    reach = special.stdtrit(count - 1, 0.975) * spread
+    reach = scipy.special.stdtrit(count - 1, 0.975) * spread
     table = pd.DataFrame({"predicted": mean, "ci_low": mean - reach, "ci_high": mean + reach})
     return table.clip(0, 1).round(12)

@@ -6,7 +6,7 @@ It is fitted on sums of products, so the examples need never be in memory all at
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from forgetscope.task2vec.distance import Floats
 
@@ -23,7 +23,9 @@ class GroupRidge:
         penalties = usual
         for _ in range(REFINEMENTS):
             self.penalties = penalties[group].clip(TINY * products.trace())  # even with no noise
-            self._root = np.asarray(linalg.lapack.dtrtri(self._factor(products), lower=True)[0])
+            self._root = np.asarray(
+                scipy.linalg.lapack.dtrtri(self._factor(products), lower=True)[0]
+            )
             self.slopes = self._root.T @ (self._root @ products[:-1, -1])
             self.noise = max(products[-1, -1] - self.slopes @ products[:-1, -1], TINY) / examples
             # MacKay's fixed point, drawn towards `usual` where the data settle few slopes.
@@ -34,7 +36,7 @@ class GroupRidge:
 
     def slopes_on(self, products: Floats) -> Floats:
         """Of other examples, with the same penalties."""
-        return np.asarray(linalg.cho_solve((self._factor(products), True), products[:-1, -1]))
+        return np.asarray(scipy.linalg.cho_solve((self._factor(products), True), products[:-1, -1]))
 
     def plausible_slopes(self, count: int, stream: np.random.Generator) -> Floats:
         """Draws from the posterior."""

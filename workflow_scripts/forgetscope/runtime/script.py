@@ -1,5 +1,7 @@
 """How a rule's script receives its job, and how its results come to stand on disk."""
 
+import atexit
+import gc
 import inspect
 import json
 import logging
@@ -56,6 +58,7 @@ def run(main: Callable[..., None]) -> None:
     On offer are the rule's wildcards, named files and settings, the study's `folder`, a `device`
     and a `checkpoint`. Standard error is the rule's log; progress goes there and to the terminal.
     """
+    atexit.register(gc.freeze)  # a last sweep for garbage takes a fifth of a short job
     logging.raiseExceptions = False  # a full disk or a closed terminal need not end the job
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler(sys.stdout))
