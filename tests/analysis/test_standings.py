@@ -159,3 +159,16 @@ def test_the_harmful_pair_is_found_although_every_task_harms_its_neighbour():
     worst = harm_table(curve_table(made_up_errors(sets, levels, noise=0.01))).iloc[0]
     assert tuple(worst[["later", "earlier", "n"]]) == ("4v5", "2v3", 12)
     assert worst["rise"] == pytest.approx(0.15 + 0.4 / 2, abs=0.01)
+
+
+def test_a_task_that_is_forgotten_after_anything_blames_no_bystander():
+    def levels(names):
+        errors = [0.45 if name == "0v1" else 0.05 for name in names[:-1]] + [0.0]
+        if {"2v3", "4v5"} <= set(names) and names.index("2v3") < names.index("4v5"):
+            errors[names.index("2v3")] += 0.1
+        return errors
+
+    sets = {"permuted": permuted_set(DIGITS, 24, 4, 0, ["0v1", "2v3", "4v5", "6v7"], [])}
+    worst = harm_table(curve_table(made_up_errors(sets, levels, noise=0.002))).iloc[0]
+    assert tuple(worst[["later", "earlier"]]) == ("4v5", "2v3")
+    assert worst["rise"] - worst["usual"] == pytest.approx(0.1, abs=0.02)
