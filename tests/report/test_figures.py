@@ -111,6 +111,26 @@ def test_the_summary_shows_each_cells_split_and_correlations(study):
     )
 
 
+def test_the_summary_puts_many_cells_in_bands(study, monkeypatch):
+    whole = summary(study, "").figure
+    monkeypatch.setattr("forgetscope.report.figures.summary.MOST_COLUMNS", 3)
+    banded = summary(study, "").figure
+
+    def shown(figure):
+        axes = [ax for ax in figure.axes if ax.get_title() == "Random sequences"]
+        rows = [[text.get_text() for text in ax.get_yticklabels()] for ax in axes]
+        tables = [
+            pd.DataFrame(ax.images[0].get_array(), own) for ax, own in zip(axes, rows, strict=True)
+        ]
+        errors = [ax.lines[0].get_ydata() for ax in figure.axes if ax.containers]
+        return pd.concat(tables, axis=1, ignore_index=True).sort_index(), errors
+
+    (table, errors), (expected, [every]) = shown(banded), shown(whole)
+    pd.testing.assert_frame_equal(table, expected)
+    np.testing.assert_array_equal(errors, every.reshape(2, 2))
+    assert banded.get_figwidth() < whole.get_figwidth()
+
+
 def test_a_scatter_plot_says_where_relabelling_disagrees(study, tmp_path):
     copy = StudyFolder(shutil.copytree(study.root, tmp_path / "copy"))
     write_table(study.table("correlations").assign(p_relabel=0.3), copy.path("correlations"))

@@ -1,7 +1,10 @@
 """The summary: what each cell's error is made of, and how every property correlates with it."""
 
+import math
 import textwrap
+from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +19,8 @@ from forgetscope.core.tables import matching
 from forgetscope.report.figures.style import COLOURS, Drawing
 from forgetscope.report.labels import Titles, dispute, format_ceiling, format_r, property_title
 
-ROW_HEIGHT, COLUMN_WIDTH = 0.2, 0.6
+ROW_HEIGHT, COLUMN_WIDTH, MOST_COLUMNS = 0.2, 0.6, 18
+SET = ["set", "length"]
 LABEL_WIDTH = 11  # characters that fit a column
 PARTS = {
     "solo_error": ("", COLOURS[5]),
@@ -31,27 +35,36 @@ KEY = (
 
 
 def summary(folder: StudyFolder, _: str) -> Drawing:
-    """A column for each cell throughout."""
-    hardness = folder.table("hardness")
+    """A column for each cell. Many cells go in several bands, one below the other."""
+    hardness, titles = folder.table("hardness"), Titles.read(folder)
     split = split_table(hardness)
     final = folder.table("correlations").query("measure == 'final_error' and note == ''")
-    sets = dict(list(final.groupby(["set", "length"], sort=False)))
-    heights = [8, *(own["property"].nunique() + 1 for own in sets.values())]
-    size = 3.6 + COLUMN_WIDTH * len(split), ROW_HEIGHT * sum(heights) + 0.35 * len(heights) + 0.6
-    figure = Figure(figsize=size, layout="constrained")
-    axes = figure.subplots(len(heights), height_ratios=heights, sharex=True, squeeze=False)[:, 0]
-    _bars(axes[0], split, _reference(hardness, split))
-    for ax, ((name, length), own) in zip(axes[1:], sets.items(), strict=True):
+    places = np.array_split(np.arange(len(split)), math.ceil(len(split) / MOST_COLUMNS))
+    named = np.array(titles.of_cells(split, " " * LABEL_WIDTH))
+    sets = [final.merge(split[CELL].iloc[own]).groupby(SET, sort=False) for own in places]
+    heights = [[8, *(own["property"].nunique() + 1)] for own in sets]
+    inches = [ROW_HEIGHT * sum(own) + 0.35 * len(own) + 0.6 for own in heights]
+    figure = Figure((3.6 + COLUMN_WIDTH * len(places[0]), sum(inches)), layout="constrained")
+    bands = figure.add_gridspec(len(places), height_ratios=inches)
+    for band, (own, rows) in enumerate(zip(places, heights, strict=True)):
+        grid = bands[band].subgridspec(len(rows), 1, height_ratios=rows)
+        axes = grid.subplots(sharex=True, squeeze=False)[:, 0]
+        _bars(axes[0], split.iloc[own], _reference(hardness, split.iloc[own]))
+        _band(axes, sets[band], split.iloc[own], named[own])
+    if len(final):
+        figure.supxlabel(KEY, fontsize=6.5)
+    return Drawing(figure, pd.concat([split, final], ignore_index=True))
+
+
+def _band(axes: Any, sets: Any, split: pd.DataFrame, named: Iterable[str]) -> None:
+    """The correlations below the bars, and the cells' names."""
+    for ax, ((name, length), own) in zip(axes[1:], sets, strict=True):
         _grid(ax, own, pd.MultiIndex.from_frame(split[CELL]))
         title = SETS[str(name)].title + f" of length {length}" * (name in ("custom", "imported"))
         ax.set_title(title, fontweight="bold")
-    named = Titles.read(folder).of_cells(split, " " * LABEL_WIDTH)
     titles = [textwrap.fill(title, LABEL_WIDTH) for title in named]
     axes[-1].set_xticks(range(len(split)), titles, fontsize=6.5)
     axes[0].tick_params(labelbottom=True, axis="x", labelsize=6.5)
-    if sets:
-        figure.supxlabel(KEY, fontsize=6.5)
-    return Drawing(figure, pd.concat([split, final], ignore_index=True))
 
 
 def _reference(hardness: pd.DataFrame, split: pd.DataFrame) -> str:
