@@ -43,8 +43,6 @@ def test_each_arm_moves_its_property_and_varies_only_what_it_may():
             assert is_regrouped == (arm.varied != "order"), arm
     with pytest.raises(UserError, match="needs class orders"):
         contrasts_set(DIGITS, 3, 0)
-    with pytest.raises(UserError, match="two or more"):
-        contrasts_set(POOL, 1, 0)
 
 
 def test_planted_effects_get_their_verdicts_and_sizes():

@@ -22,6 +22,7 @@ MNIST = Outline(
     test_size=1000,
     image_shape=(1, 28, 28),
 )
+CONTRASTS = [f"{at}sequences.contrasts" for at in ("", "datasets.mnist.", f"{CELLS}.si.")]
 KEYS = {
     limits.SEEDS: [
         *(
@@ -41,6 +42,7 @@ KEYS = {
         *("probe.epochs", "embedding.variational.steps", "embedding.variational.head_steps"),
         *(f"{CELLS}.{name}.epochs" for name in ("si", "vcl", "ewc")),
     ],
+    limits.CONTRASTS: CONTRASTS,
     limits.DRAWS: [f"{CELLS}.er.replay_batch_size"],
     limits.SAMPLES: [
         *(f"{CELLS}.vcl.weight_samples", f"{CELLS}.vcl.prediction_samples"),
@@ -70,6 +72,12 @@ def test_a_count_may_reach_its_limit_and_no_more(key, limit):
     planned({key: limit})
     with refusal(key, limit):
         planned({key: limit + 1})
+
+
+@pytest.mark.parametrize("key", CONTRASTS)
+def test_one_draw_of_contrasts_is_too_few(key):
+    with pytest.raises(UserError, match=rf"{key}: one draw gives no interval"):
+        planned({key: 1})
 
 
 @pytest.mark.parametrize(

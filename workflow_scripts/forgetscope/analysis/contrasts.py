@@ -10,7 +10,6 @@ import numpy as np
 from forgetscope.analysis.order_limits import Allowed
 from forgetscope.analysis.order_space import OrderSpace
 from forgetscope.config.claims import ARMS, CONTROLS
-from forgetscope.config.limits import CONTRASTS, check_limit
 from forgetscope.config.schema import DesignSettings
 from forgetscope.core.errors import UserError
 from forgetscope.core.progress import Progress
@@ -34,9 +33,6 @@ def contrasts_set(pool: Pool, size: int, seed: int, space: TaskSpace | None = No
             "sequences.contrasts needs class orders of three tasks or more, each of two classes or "
             "more. Give the dataset a key such as tasks: {classes: 2}."
         )
-    if size < 2:
-        raise UserError("sequences.contrasts: one draw gives no interval. Ask for two or more.")
-    check_limit(size, CONTRASTS, "sequences.contrasts is {}", "Ask for fewer.")
     drawn = list(random_set(pool, max(size, SHOWN), "all", seed, purpose="contrasts"))
     like, drawn, stream = OrderSpace(drawn), drawn[:size], numpy_stream(seed, "reordered")
     arms = dict(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     GetPydanticSchema,
@@ -16,11 +17,13 @@ from pydantic import (
 
 from forgetscope.config.custom import TASK, read_custom
 from forgetscope.config.limits import (
+    CONTRASTS,
     SeedCount,
     SequenceCount,
     TaskCount,
     TaskList,
     TaskSetCount,
+    at_most,
 )
 from forgetscope.config.section import Name, Section, Whole, added
 
@@ -31,6 +34,12 @@ RESERVED_SEEDS, FRESH_SEEDS, TUNING_SEEDS, SEARCH_SEEDS = range(10**6, 5 * 10**6
 
 def _count_or_all(given: Any, as_count: ValidatorFunctionWrapHandler) -> Any:
     return given if given == "all" else as_count(given)
+
+
+def _none_or_several(draws: int) -> int:
+    if draws == 1:
+        raise ValueError("one draw gives no interval. Ask for two or more.")
+    return draws
 
 
 # Not a union, whose errors would speak of each of its members.
@@ -214,7 +223,10 @@ CONFIGURED = {name: kind for name, kind in SETS.items() if kind.default is not N
 SAMPLED = [name for name, kind in CONFIGURED.items() if kind.correlated]
 PREDICTOR_SETS = [name for name, kind in SETS.items() if kind.trial]
 
-_TYPES = {name: bool if type(kind.default) is bool else Whole for name, kind in CONFIGURED.items()}
+_TYPES: dict[str, Any] = {
+    name: bool if type(kind.default) is bool else Whole for name, kind in CONFIGURED.items()
+}
+_TYPES["contrasts"] = Annotated[Whole, at_most(CONTRASTS), AfterValidator(_none_or_several)]
 _OVERRIDES: dict[str, Any] = {name: (kind | None, None) for name, kind in _TYPES.items()}
 _SIZES: dict[str, Any] = {
     name: (kind, SETS[name].default)
