@@ -98,7 +98,7 @@ use rule job as score_cell with:
 CORRELATE = Job(
     "correlate",
     "correlations",
-    lambda: PLAN.titles() | PLAN.designs.predicting(),
+    PLAN.recording,
     context=lambda: {"study": PLAN.study.model_dump_json()},
     gathers=lambda: scores_of(PLAN.study.cells),
 )

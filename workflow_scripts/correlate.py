@@ -21,8 +21,7 @@ def main(
     comparisons: Path,
     record: Path,
     study: str,
-    titles: object = None,  # they are in `study` too, but a change here runs the job again
-    responses: bool = False,  # and so is this
+    noted: object = None,  # a part of `study`, whose change runs the job again
 ) -> None:
     runs = folder.table("measures")
     books = Books.read(folder, Study.model_validate_json(study).cells)

@@ -103,3 +103,9 @@ def test_a_design_is_searched_trained_afresh_and_carried_over(tmp_path):
     assert planned(tmp_path) == {}
     write_study(tmp_path, merge(STUDY, {"design": {"count": 2}}))
     assert {"propose_design", "search_orders"} & set(planned(tmp_path)) == {"propose_design"}
+
+    write_study(tmp_path, merge(STUDY, {"design": {"budget": 0}}))
+    with pytest.warns(UserWarning, match="out of date"):
+        results.predict(hard["sequence"])
+    snakemake(tmp_path, "results/mine/study.json")
+    assert "search" not in Results(home).predict(hard["sequence"])["note"][0]

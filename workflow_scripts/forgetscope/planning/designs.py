@@ -57,6 +57,12 @@ class Designs:
     def predicting(self) -> Slice:
         return {"responses": True} if uses_responses(self.study) else {}
 
+    @property
+    def choices(self) -> Slice:
+        """Of the keys that decide which model `Results` fits, and on which runs."""
+        is_searched = any(Sources.of(self.study, cell).search for cell in self.designing)
+        return self.predicting() | ({"search": True} if is_searched else {})
+
     def searching(self, cell: Cell) -> Slice:
         settings = self.design(cell)["settings"]
         return {

@@ -8,7 +8,7 @@ from forgetscope.runtime.provenance import Provenance
 
 
 def outdated(folder: StudyFolder, finished: Study, plan: Plan) -> list[Cell]:
-    """As far as their `random` sequences and the properties go."""
+    """As far as their `random` sequences, the properties and the choice of a predictor go."""
     before = Plan.model_validate(dict(plan) | {"study": finished})
     return [
         cell
@@ -31,6 +31,7 @@ def _asked(plan: Plan, cell: Cell) -> str:
             plan.study.properties[dataset],
             plan.embedding(dataset, ""),
             plan.probe() if dataset in plan.probed else None,
+            plan.designs.choices,
         ]
     )
 

@@ -154,10 +154,16 @@ class Plan(BaseModel):
     def ranking(self) -> Slice:
         return {"entrants": [cell.entrant for cell in self.study.cells]}
 
-    def titles(self) -> Slice:
-        """Left out if there are none, so that stored studies keep their digests."""
-        titles = [cell.entrant for cell in self.study.cells if cell.title]
-        return {"titles": titles} if titles else {}
+    def recording(self) -> Slice:
+        """What is read from study.json, though no table before it depends on that.
+
+        Left out if there is none, so that stored studies keep their digests.
+        """
+        noted = {
+            "titles": [cell.entrant for cell in self.study.cells if cell.title],
+            "models": self.designs.choices,
+        }
+        return {"noted": noted} if any(noted.values()) else {}
 
     @property
     def tuned(self) -> list[Cell]:
