@@ -28,15 +28,13 @@ class Predictor:
         """
         from sklearn.linear_model import RidgeCV  # only now, since it takes a second
 
-        if curves["sequence"].nunique() < FEWEST_SEQUENCES:
-            raise UserError(f"the predictor needs {FEWEST_SEQUENCES} or more `random` sequences.")
+        check_enough(curves)
         final = curves[curves["step"] == curves["step"].max()]
         errors = final.pivot(index="sequence", columns="position", values="error")
         self.book, self.offsets, rows = book, offsets, book.rows(errors.index)
         self.length = rows.shape[1]
         described = np.stack(list(_features(book, rows)), axis=-1)
-        self._mean, spread = described.mean(axis=(0, 1)), described.std(axis=(0, 1))
-        self._spread = np.where(spread > 1e-9 * np.abs(self._mean), spread, np.inf)
+        self._mean, self._spread = mean_and_spread(described, axis=(0, 1))
         self._ridge = RidgeCV(PENALTIES).fit(  # which leaves each example out in turn
             self._design(rows).reshape(rows.size, -1), np.sqrt(errors.to_numpy()).ravel()
         )
@@ -45,8 +43,7 @@ class Predictor:
         weights, variance = self._ridge.coef_, -self._ridge.best_score_
         parts = np.array_split(rows, 1 + rows.size * len(weights) // VALUES_AT_ONCE)
         roots = np.concatenate([self._design(p) @ weights for p in parts]) + self._ridge.intercept_
-        # The mean of a square exceeds the square of the mean by the variance.
-        return np.asarray(np.square(roots.clip(0, 1)).mean(axis=1) + variance)
+        return final_error(roots, variance)
 
     def _design(self, rows: Rows) -> Floats:
         features = np.stack(list(_features(self.book, rows)), axis=-1)
@@ -56,6 +53,22 @@ class Predictor:
         which = rows[..., None] == np.arange(len(self.book.pool.tasks))
         is_first = (np.arange(rows.shape[1]) == 0)[:, None]
         return np.concatenate([described, which, which & is_first], axis=-1)
+
+
+def check_enough(curves: pd.DataFrame) -> None:
+    if curves["sequence"].nunique() < FEWEST_SEQUENCES:
+        raise UserError(f"the predictor needs {FEWEST_SEQUENCES} or more `random` sequences.")
+
+
+def mean_and_spread(values: Floats, axis: tuple[int, ...] | None = None) -> tuple[Floats, Floats]:
+    """A constant's spread is infinite, so that it scales to zero and not to its rounding."""
+    mean, spread = np.asarray(values.mean(axis)), values.std(axis)
+    return mean, np.where(spread > 1e-9 * np.abs(mean), spread, np.inf)
+
+
+def final_error(roots: Floats, variance: float) -> Floats:
+    """The mean of a square exceeds the square of the mean by the variance."""
+    return np.asarray(np.square(roots.clip(0, 1)).mean(axis=1) + variance)
 
 
 def _features(book: Scorebook, rows: Rows) -> Iterator[Floats]:

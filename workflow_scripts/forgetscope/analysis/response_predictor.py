@@ -14,11 +14,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from forgetscope.analysis.predictor import Predictor
+from forgetscope.analysis.predictor import Predictor, check_enough, final_error, mean_and_spread
 from forgetscope.analysis.responses import responses
 from forgetscope.analysis.ridge import GroupRidge
-from forgetscope.config.sets import FEWEST_SEQUENCES
-from forgetscope.core.errors import UserError
 from forgetscope.core.paths import StudyFolder
 from forgetscope.data.dataset import Dataset
 from forgetscope.properties.scores import Rows, Scorebook, pieces
@@ -45,8 +43,7 @@ class ResponsePredictor:
         With `offsets`, each task also gets terms of its own, for what no property says of it. They
         are zero for a task that never occurs in `curves`.
         """
-        if curves["sequence"].nunique() < FEWEST_SEQUENCES:
-            raise UserError(f"the predictor needs {FEWEST_SEQUENCES} or more `random` sequences.")
+        check_enough(curves)
         errors = curves.pivot(index="sequence", columns=["step", "position"], values="error")
         self.book, rows = book, book.rows(errors.index)
         self.length, self._seen = rows.shape[1], np.unique(rows if offsets else rows[:0])
@@ -63,11 +60,10 @@ class ResponsePredictor:
                 lines = np.dstack([*self._groups(rows[some, :step]), targets[some] - self._mean])
                 products += np.tensordot(lines, lines, ((0, 1), (0, 1)))
         self._slopes = GroupRidge(products, len(rows) * sum(steps), widths).slopes
-        self._variance = np.var(roots[self.length] - self._roots(rows))
+        self._variance = float(np.var(roots[self.length] - self._roots(rows)))
 
     def __call__(self, rows: Rows) -> Floats:
-        # The mean of a square exceeds the square of the mean by the variance.
-        return np.asarray(np.square(self._roots(rows).clip(0, 1)).mean(axis=1) + self._variance)
+        return final_error(self._roots(rows), self._variance)
 
     def _roots(self, rows: Rows) -> Floats:
         parts = pieces(rows, rows.size // TASKS_AT_ONCE)
@@ -108,6 +104,5 @@ def fit_for(folder: StudyFolder, with_responses: bool, dataset: str) -> Fitter:
 
 
 def _standard(values: Floats) -> Floats:
-    spread = values.std()
-    spread = spread if spread > 1e-9 * abs(values.mean()) else np.inf
-    return np.asarray((values - values.mean()) / spread)
+    mean, spread = mean_and_spread(values)
+    return (values - mean) / spread
