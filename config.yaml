@@ -321,6 +321,23 @@ studies:
         algorithms:
           replay: {<<: *five-each, tune: {learning_rate: [0.0003, 0.001, 0.003]}}
 
+  # The same on Banking77, at each learning rate that tuning did not choose there.
+  learning-rates:
+    datasets: {banking77: *banking77}
+    sequences: {random: 120, permuted: 0, extremes: false, solo: false}
+    seeds: 1
+    predictor: {sequences: 120, seeds: 12}
+    design: {budget: 1480, seeds: 6}
+    settings:
+      banking77:
+        <<: *intents
+        algorithms:
+          replay:
+            epochs: 3
+            batch_size: 32
+            memory_size: 385
+            sweep: {learning_rate: [0.001, 0.003, 0.01, 0.03, 0.3]}
+
   # The field's claims about class orders, put to one test. docs/atlas.md has the results.
   # It needs what `class-orders` needs.
   atlas:
