@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -54,6 +56,20 @@ def test_it_errs_one_time_in_twenty_on_a_straight_line():
         found.append(p_hump)
     assert 0.03 <= np.mean(np.array(found) <= 0.05) <= 0.07
     assert p == p_relabel(np.corrcoef(values, errors)[0, 1], [null], errors)
+
+
+@pytest.mark.parametrize(("length", "least", "most"), [(3, 0, 0), (4, 0.03, 0.07)])
+def test_few_orders_of_one_task_set_make_no_false_hump(length, least, most):
+    """An order and its reverse have the same neighbours, so three tasks give just three values."""
+    rng, orders = np.random.default_rng(0), np.array(list(itertools.permutations(range(length))))
+    relabelled, found = by_tasks(15, 99)[:, orders], []
+    for _ in range(1000):
+        distances = rng.gamma(4, size=(15, 15))
+        distances += distances.T
+        values, null = (distances[o[..., :-1], o[..., 1:]].sum(-1) for o in (orders, relabelled))
+        errors = values + rng.normal(size=(1, len(orders)))
+        found.append(p_line_and_hump(values, [null], errors, [0])[1, 0])
+    assert least <= np.mean(np.array(found) <= 0.05) <= most
 
 
 @pytest.mark.parametrize(

@@ -34,16 +34,16 @@ def p_line_and_hump(
 ) -> Floats:
     """p_relabel and p_hump of each row of `errors`, in one pass over the relabelled values."""
     _, numbered = np.unique(groups, return_inverse=True)
-    targets = standardised(errors)
-    # Without the real property's line, which a relabelled one's square could otherwise pick up.
-    rests = _beyond(targets, standardised(values))
+    targets, real = standardised(errors), standardised(values)
+    # The real property's line is taken out of the errors, so that a slope makes no hump. It is
+    # taken out of the relabelled bends too, or they would fit less well than the real one.
+    rests = _beyond(targets, real)
 
     def both(lines: Floats) -> Floats:
         bends = _beyond(standardised(centred(-np.square(lines), numbered)), lines)
-        unexplained = (1 - np.square(lines @ rests.T)).clip(min=NOTHING_LEFT**2)
-        return np.hstack([lines @ targets.T, bends @ rests.T / np.sqrt(unexplained)])
+        return np.hstack([lines @ targets.T, _beyond(bends, real) @ rests.T])
 
-    return chances(both(standardised(values)[None])[0], both, null, numbered).reshape(2, -1)
+    return chances(both(real[None])[0], both, null, numbered).reshape(2, -1)
 
 
 def _beyond(values: Floats, line: Floats) -> Floats:

@@ -18,7 +18,7 @@ REVISIONS = {
     "standings": 1,
     "analysis": 2,  # raising it trains the designed sequences again, too
     "order model": 1,  # is added to the revision of the jobs that fit it
-    "correlations": 3,  # it was once a part of "analysis", and so starts above it
+    "correlations": 4,  # it was once a part of "analysis", and so starts above it
     "figures": 8,
 }
 # A method trains again when the engine's revision rises, or its own.

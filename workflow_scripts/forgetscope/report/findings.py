@@ -61,7 +61,7 @@ def _humps(final: pd.DataFrame, titles: Titles) -> Iterator[str]:
             f"{SETS[str(set_name)].phrase}, the error of {_methods(own, titles)} is "
             f"{'highest' if best['shape'] == 'hump' else 'lowest'} at middling values of "
             f"{_in_a_sentence(name)}: {property_meaning(name, titles.replaced)}. A straight line "
-            f"misses this {best['shape']} (its own r = {_span(own['hump_r'])})."
+            f"misses this {best['shape']}, whose own r is {_span(own['hump_r'])}."
         )
 
 
