@@ -6,6 +6,7 @@ dependencies:
   - chardet >=7.4.3
   - huggingface_hub >=0.25
   - kornia >=0.8
+  - numba >=0.68
   - numpy >=2.4.5
   - pandas >=2.3.3
   - peft >=0.18

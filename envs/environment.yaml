@@ -8,6 +8,7 @@ dependencies:
   - jinja2 >=3.1
   - kornia >=0.8
   - matplotlib-base >=3.8.4
+  - numba >=0.68
   - numpy >=2.4.5
   - pandas >=2.3.3
   - pillow >=10.3

@@ -82,8 +82,8 @@ def before_the_first_job():
 
     with plain_errors():
         verify_all(ON_DISK.root)  # now, since Snakemake removes a job's results before it starts
-        for warning in preflight(PLAN, CACHE, runs_jobs_here()) if PLAN else []:
-            logger.warning(warning)
+        if PLAN:
+            preflight(PLAN, CACHE, runs_jobs_here())
     if runs_jobs_here():  # a cluster's queue may need it
         lift_the_rate_limit()
     if PLAN and PLAN.commanded:  # one failed run must not hold up hours of others

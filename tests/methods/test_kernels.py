@@ -1,87 +1,55 @@
 import itertools
-import platform
-import shutil
-from functools import cache, partial
-from pathlib import Path
+import os
+import sys
+from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
-from forgetscope.commands.preflight import preflight
-from forgetscope.config.loading import load
 from forgetscope.models.penalty import QuadraticPenalty
-from forgetscope.models.stacked import compiled_passes, optimizer, sparse
-from forgetscope.models.stacked.kernels import native
+from forgetscope.models.stacked import sparse
 from forgetscope.models.stacked.optimizer import StackOptimizer
-from forgetscope.planning.plan import Plan
+from forgetscope.models.stacked.passes import Passes
 from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.pool import task_named
 from forgetscope.tasks.scenarios import placed
+from forgetscope.training.backends import stacked
 from support.helpers import CPU, noise_dataset, order, recipe, set_up
-from support.learners import ALL_RECIPES, SCENARIOS, after, assert_matches_plain_loop, under
+from support.learners import ALL_RECIPES, SCENARIOS, assert_matches_plain_loop, under
+from support.workflows import output_of
 
-pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
-
-# Elsewhere PyTorch's sparse product may round twice where the kernel rounds once.
-EXACTLY = {"rtol": 0, "atol": 0 if platform.machine() == "x86_64" else 1e-2}
-
-
-CACHED = {}  # by the compiler's command, so that the tests do not build a kernel again and again
+PRODUCT = """
+import numpy as np
+from forgetscope.models.stacked.kernels.sparse import sparse_product
+print(sparse_product(3, np.dtype("float32")).cache_hits)
+"""
 
 
 @pytest.fixture
-def compiler(monkeypatch):
-    build = native.compiled
-
-    def use(command):
-        monkeypatch.setenv("CC", command)
-        cached = CACHED.setdefault(command, build if command == "cc" else cache(build.__wrapped__))
-        for module in (native, compiled_passes, optimizer, sparse):
-            monkeypatch.setattr(module, "compiled", cached)
+def as_on_a_gpu(monkeypatch):
+    def use():
+        monkeypatch.setattr(stacked, "passes_for", Passes)
+        monkeypatch.setattr(
+            StackOptimizer, "step", lambda self, models=slice(0, 1): self.step_in_pytorch(models)
+        )
 
     return use
 
 
-@pytest.mark.parametrize("broken", ["no-such-compiler", "false --always"])
-def test_a_missing_compiler_is_logged_and_a_good_one_is_used(compiler, few_digits, broken, capsys):
-    compiler("cc")
-    after(recipe("si", epochs=1), few_digits, order("0v1 3v5"))
-    assert "without" not in capsys.readouterr().err
-    compiler(broken)
-    after(recipe("si", epochs=1), few_digits, order("0v1 3v5"))
-    assert "without mlp.c" in capsys.readouterr().err
+def test_a_kernel_is_compiled_once_for_each_kind_of_processor(tmp_path):
+    def was_kept(**more):
+        variables = os.environ | {"XDG_CACHE_HOME": str(tmp_path)} | more
+        return int(output_of([sys.executable, "-c", PRODUCT], env=variables))
 
-
-def wrapper(folder, first):
-    (path := folder / "wrapped").write_text(f'#!/bin/sh\n{first}\nexec cc "$@"\n')
-    path.chmod(0o755)
-    return str(path)
-
-
-def test_a_compiler_that_refuses_march_native_still_builds_every_kernel(compiler, tmp_path):
-    compiler(wrapper(tmp_path, 'case "$*" in *-march=native*) exit 1; esac'))
-    assert set(native.TRIALS) == {path.stem for path in Path(native.__file__).parent.glob("*.c")}
-    native.try_compiler()
-    assert native.compiled("sparse", 4, TILE=32)
-
-
-def test_a_compiler_that_fails_is_reported_once_in_its_own_words(compiler, tmp_path, capsys):
-    plan = Plan.of(load({"study": "quick"}), tmp_path)
-    compiler("cc")
-    assert list(preflight(plan, tmp_path, trains_here=True)) == []
-    compiler(wrapper(tmp_path, 'case "$*" in *sparse.c*) echo no licence >&2; exit 1; esac'))
-    [warning] = preflight(plan, tmp_path, trains_here=True)
-    assert "sparse.c" in warning
-    assert "no licence" in warning
-    assert native.compiled("sparse", 4, TILE=32) is None
-    assert "no licence" in capsys.readouterr().err
+    assert [was_kept(), was_kept(NUMBA_CPU_NAME="generic"), was_kept()] == [0, 0, 1]
+    assert [len(list(folder.rglob("*.nbc"))) for folder in tmp_path.glob("*/*")] == [1, 1]
 
 
 @pytest.mark.parametrize("name", ["si", "ewc", "lwf", "er", "derpp", "agem", "joint"])
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_without_a_compiler_a_stack_matches_the_plain_loop(compiler, few_digits, name, scenario):
-    """This is also the code that a GPU runs."""
-    compiler("false")
+def test_in_pytorch_a_stack_matches_the_plain_loop(as_on_a_gpu, few_digits, name, scenario):
+    as_on_a_gpu()
     turned = [tuple(task_named(n, (1, 4)) for n in text.split()) for text in ("p1 r30", "r30 p2")]
     for orders in (turned, [order("0v1 3v5"), order("4v9 0v1")]):
         assert_matches_plain_loop(under(scenario, ALL_RECIPES[name]), few_digits.capped(9), orders)
@@ -89,7 +57,9 @@ def test_without_a_compiler_a_stack_matches_the_plain_loop(compiler, few_digits,
 
 @pytest.mark.parametrize("hidden", [[], [1], [20], [23], [130, 9]])
 @pytest.mark.parametrize("images", ["sparse", "dense", "turned"])
-def test_in_float32_the_passes_are_their_twins_up_to_rounding(compiler, few_digits, hidden, images):
+def test_in_float32_the_passes_are_their_twins_up_to_rounding(
+    as_on_a_gpu, few_digits, hidden, images
+):
     data = noise_dataset(10) if images == "dense" else few_digits
     tasks = order("0v1v2 3v5")
     if images == "turned":
@@ -103,14 +73,16 @@ def test_in_float32_the_passes_are_their_twins_up_to_rounding(compiler, few_digi
             states = learner.learn(states, feed.train(task))
         return states[0].model.weights
 
-    compiler("cc")
     fast = weights()
-    compiler("false")
+    as_on_a_gpu()
     torch.testing.assert_close(weights(), fast, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("settings", [{}, {"optimizer": "sgd", "momentum": 0.9}])
-def test_the_optimisers_are_their_twins_to_the_last_bit(compiler, settings):
+def test_the_optimisers_are_their_twins_to_the_last_bit(as_on_a_gpu, monkeypatch, settings):
+    # PyTorch's roots on a CPU are often off in the last place.
+    monkeypatch.setattr(torch.Tensor, "sqrt", lambda x: torch.from_numpy(np.sqrt(x.numpy())))
+
     def result():
         start, anchor, stiffness, *gradients = Stream((0,), CPU).normal((9, 3, 101))
         chosen = recipe("si", **settings).learner
@@ -122,24 +94,17 @@ def test_the_optimisers_are_their_twins_to_the_last_bit(compiler, settings):
             optimiser.step(slice(step % 2, 3))
         return optimiser.result(), optimiser.path
 
-    compiler("cc")
     fast = result()
-    compiler("false")
+    as_on_a_gpu()
     torch.testing.assert_close(result(), fast, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_the_sparse_product_is_the_dense_one_with_or_without_a_compiler(compiler, dtype):
+def test_the_sparse_product_is_the_dense_one(dtype):
     draw = partial(torch.randn, generator=torch.Generator().manual_seed(0), dtype=dtype)
     # Odd and even numbers of rows, and sizes on both sides of a tile and a block.
     shapes = itertools.product([1, 2, 17, 48], [1, 16, 50], [1, 32, 33, 100])
     cases = [(draw(rows, width).relu(), draw(width, units).T) for rows, width, units in shapes]
 
-    def products():
-        return [sparse.SparseRows.of(rows).times_transposed(matrix) for rows, matrix in cases]
-
-    compiler("cc")
-    fast = products()
-    torch.testing.assert_close(fast, [matrix @ rows.T for rows, matrix in cases])
-    compiler("false")
-    torch.testing.assert_close(products(), fast, **(EXACTLY if dtype == torch.float32 else {}))
+    products = [sparse.SparseRows.of(rows).times_transposed(matrix) for rows, matrix in cases]
+    torch.testing.assert_close(products, [matrix @ rows.T for rows, matrix in cases])

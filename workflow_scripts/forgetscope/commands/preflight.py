@@ -1,7 +1,6 @@
 """What the workflow checks before its first job."""
 
 import functools
-from collections.abc import Iterator
 from pathlib import Path
 
 from forgetscope.config.methods import UsersCommand
@@ -10,7 +9,6 @@ from forgetscope.config.study import Recipe
 from forgetscope.core.errors import at_key
 from forgetscope.data.dataset import Outline
 from forgetscope.external.driving import check_program
-from forgetscope.models.stacked.kernels.native import CompilerError, try_compiler
 from forgetscope.planning.checks import check, check_designers, check_names
 from forgetscope.planning.external import check_numbering
 from forgetscope.planning.imports import quietly
@@ -18,8 +16,8 @@ from forgetscope.planning.plan import Plan
 from forgetscope.planning.size import check_memory
 
 
-def preflight(plan: Plan, cache: Path, trains_here: bool) -> Iterator[str]:
-    """Raise for a mistake, and yield warnings."""
+def preflight(plan: Plan, cache: Path, trains_here: bool) -> None:
+    """Raise for a mistake that only the data, or a user's code, can show."""
     outlines = {name: plan.importing(name).outline(name, cache) for name in plan.study.datasets}
     for name, outline in outlines.items():
         check(plan, name, outline)
@@ -41,11 +39,6 @@ def preflight(plan: Plan, cache: Path, trains_here: bool) -> Iterator[str]:
                     from forgetscope.training.text_tasks import check_metrics
 
                     check_metrics(cell.recipe, read(cell.dataset))
-    if any(cell.recipe.method.descends and not cell.recipe.is_deep for cell in plan.study.cells):
-        try:
-            try_compiler()
-        except CompilerError as error:
-            yield f"{error}\nTraining on a CPU will be several times slower. CC names the compiler."
 
 
 def _may_not_build(recipe: Recipe) -> bool:

@@ -26,7 +26,7 @@ class Listing(NamedTuple):
     title: str
     description: str  # for the report, in words that need no formula
     revision: int = 0  # raise it with any change to this method's results
-    descends: bool = True  # by gradient steps, so it needs a network and gains by a C compiler
+    descends: bool = True  # by gradient steps, so it needs a network
     mlp_only: bool = False
     widest_input: int | None = None  # in values
     holds_back: str | None = None  # the setting that says how many of a task's images

@@ -1,18 +1,16 @@
 """The optimisers: Adam and SGD, with torch.optim's arithmetic, on a row of weights a model."""
 
 from collections.abc import Sequence
-from ctypes import byref, c_int64
+from functools import cached_property
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from forgetscope.config.declarations import OptimizerSettings
-from forgetscope.models.costs import aside
 from forgetscope.models.penalty import QuadraticPenalty
-from forgetscope.models.stacked.kernels.native import compiled, structure
-
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+from forgetscope.models.stacked.kernels import optimizer as kernels
+from forgetscope.models.stacked.kernels.optimizer import BETA1, BETA2, EPSILON
 
 
 class StackOptimizer:
@@ -41,36 +39,25 @@ class StackOptimizer:
         self.mean, self.square = zeros(self.is_adam or bool(self.momentum)), zeros(self.is_adam)
         self.steps = weights.new_zeros(len(weights), 1, dtype=torch.float64)
 
-        parts = {
-            "ADAM": self.is_adam,
-            "MOMENTUM": self.momentum,
-            "PENALTY": penalty,
-            "PATH": tracks_path,
-        }
         # Then a step is only weights −= rate·gradient, which a backward pass can do as it goes.
-        self.is_plain = not any(parts.values())
-        macros = {name: int(bool(used)) for name, used in parts.items()}
-        self.kernel = None
-        if weights.is_cpu:
-            with aside():
-                self.kernel = compiled(
-                    "optimizer",
-                    weights.itemsize,
-                    BETA1=BETA1,
-                    BETA2=BETA2,
-                    EPSILON=EPSILON,
-                    **macros,
-                )
-        if self.kernel:
-            buffers = weights, self.gradient, self.mean, self.square, *(penalty or [None] * 2)
-            self.native = structure(
-                *buffers, self.path, self.steps, self.rates, self.momentum, weights.shape[1]
-            )
+        self.is_plain = not (self.is_adam or self.momentum or penalty or tracks_path)
+
+    @cached_property
+    def compiled(self) -> tuple[kernels.Optimizer, Any]:
+        """Return its tensors and its loop as the kernels take them, which only a CPU can."""
+        unused = [self.weights[:, :0].contiguous()] * 2
+        buffers = self.weights, self.gradient, self.mean, self.square, *(self.penalty or unused)
+        arrays = (t.numpy() for t in (*buffers, self.path, self.steps[:, 0], self.rates[:, 0]))
+        optimizer = kernels.Optimizer._make([*arrays, self.momentum])
+        return optimizer, kernels.update_for(optimizer)
 
     def step(self, models: slice = slice(0, 1)) -> None:
-        if self.kernel:
-            self.kernel.step(byref(self.native), c_int64(models.start), c_int64(models.stop))
-            return
+        if self.weights.is_cpu:
+            kernels.step(*self.compiled, models.start, models.stop)
+        else:
+            self.step_in_pytorch(models)
+
+    def step_in_pytorch(self, models: slice) -> None:
         weights, gradient, mean = self.weights[models], self.gradient[models], self.mean[models]
         way = gradient
         if self.penalty:
@@ -97,14 +84,8 @@ class StackOptimizer:
 
     def _adam(self, way: Tensor, models: slice) -> Tensor:
         mean, square, steps = self.mean[models], self.square[models], self.steps[models].add_(1)
-        correction = _root(1 - BETA2**steps)
+        correction = (1 - BETA2**steps).sqrt()
         rate, epsilon = self.rates[models] * correction / (1 - BETA1**steps), EPSILON * correction
-        # No lerp or addcmul: whether they round once or twice depends on the processor.
         mean.mul_(BETA1).add_(way * (1 - BETA1))
         square.mul_(BETA2).add_(way.square().mul_(1 - BETA2))
-        return (mean / _root(square).add_(epsilon.to(way))).mul_(rate.to(way))
-
-
-def _root(values: Tensor) -> Tensor:
-    """Return correctly rounded roots, as C does. PyTorch's are often off in the last place."""
-    return torch.from_numpy(np.sqrt(values.numpy())) if values.is_cpu else values.sqrt()
+        return (mean / square.sqrt().add_(epsilon.to(way))).mul_(rate.to(way))

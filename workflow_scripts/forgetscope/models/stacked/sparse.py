@@ -1,19 +1,16 @@
 """Images that are mostly zeros, such as digits, and their products with weights on a CPU."""
 
-from ctypes import c_int64
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from forgetscope.models.stacked.kernels.native import address, compiled
+from forgetscope.models.stacked.kernels.sparse import TILE, sparse_product, times_transposed
 
 # Below this share of non-zero pixels the sparse product is the quicker one. MNIST has a fifth.
 SPARSE_BELOW = 0.33
 SAMPLED_IMAGES = 256
-# Units multiplied at once, so that their weights stay in a core's own cache.
-KERNEL_TILE, BAG_TILE = 32, 96
 
 
 def is_sparse(images: Tensor) -> bool:
@@ -43,22 +40,7 @@ class SparseRows(NamedTuple):
 
     def times_transposed(self, matrix: Tensor) -> Tensor:
         """Return matrix @ self.T, as (unit, row)."""
-        (units, width), rows = matrix.shape, len(self.starts) - 1
-        product = matrix.new_empty(units, rows)
-        if kernel := compiled("sparse", matrix.itemsize, TILE=KERNEL_TILE):
-            tensors = matrix.contiguous(), matrix.new_zeros(width, KERNEL_TILE), product
-            sizes = map(c_int64, (rows, width, units))
-            kernel.times_transposed(*map(address, self), *sizes, *map(address, tensors))
-            return product
-        # An embedding bag is this product, and the fastest that PyTorch has.
-        tiles = -(-units // BAG_TILE)
-        for tile, out in zip(matrix.tensor_split(tiles), product.tensor_split(tiles), strict=True):
-            bags, *_ = torch.embedding_bag(
-                tile.T.clone(memory_format=torch.contiguous_format),
-                self.columns,
-                self.starts,
-                per_sample_weights=self.values,
-                include_last_offset=True,
-            )
-            out.copy_(bags.T)
-        return product
+        result = matrix.new_empty(len(matrix), len(self.starts) - 1)
+        arrays = [tensor.numpy() for tensor in (*self, matrix.contiguous(), result)]
+        times_transposed(*arrays, sparse_product(TILE, arrays[-1].dtype))
+        return result

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -139,11 +140,10 @@ class StackedFit(Fit):
             if moments:
                 self.optimiser.go_on_from(model, *moments)
         self.negative_rates = -self.optimiser.rates.to(self.weights)[..., None]
-        with costs.aside():  # the first time, it compiles
-            self.passes = passes_for(network, self.model._table, self.weights, self.sources)
+        self.passes = passes_for(network, self.model._table, self.weights, self.sources)
         has_hooks = overrides(method, *STEP_HOOKS) or method.memory.keeps_outputs
-        has_kernels = isinstance(self.passes, CompiledPasses) and self.optimiser.kernel
-        self.needs_python, self.hooks = has_hooks or not has_kernels, None
+        self.needs_python = has_hooks or not isinstance(self.passes, CompiledPasses)
+        self.hooks = None
         if self.needs_python:
             stream, key = self.keys[0]
             stream.at("steps", key).seed_globals()
@@ -170,12 +170,16 @@ class StackedFit(Fit):
                         self.pause(model, epoch, number, step.number, pauses[model][step.number])
             return
         assert isinstance(self.passes, CompiledPasses)
-        heads = torch.tensor([(head.start, head.stop) for head in self.model.heads])
-        plan = epoch.places(), heads if self.has_heads else None, self.optimiser
+        heads = self.model.heads * self.has_heads
+        train = self.passes.training(epoch.places(), heads, self.optimiser)
+        if not any(pauses) and (threads := min(torch.get_num_threads(), len(models))) > 1:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(lambda model: train(model, 0, epoch.steps_of(model)), models))
+            return
         for model, due in enumerate(pauses):
             start = 0
             for last in sorted({*due, epoch.steps_of(model) - 1}):
-                self.passes.train(model, range(start, start := last + 1), *plan)
+                train(model, start, start := last + 1)
                 if last in due:
                     self.pause(model, epoch, number, last, due[last])
 

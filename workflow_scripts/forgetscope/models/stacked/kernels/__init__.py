@@ -1,1 +1,1 @@
-"""C kernels. Each names the Python code that does the same in PyTorch."""
+"""The innermost loops of training on a CPU, which Numba compiles."""
