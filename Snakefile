@@ -10,6 +10,7 @@ include: "rules/common.smk"
 include: "rules/files.smk"
 include: "rules/scripts.smk"
 include: "rules/resources.smk"
+include: "rules/running.smk"
 include: "rules/targets.smk"
 
 

@@ -13,6 +13,7 @@ dependencies:
   - pandas >=2.3.3
   - pillow >=10.3
   - plotly >=6
+  - psutil >=5.9
   - pyarrow >=16
   - pydantic >=2.12,<3
   - pytorch >=2.10

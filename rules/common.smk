@@ -1,4 +1,4 @@
-# Resolves the config into a plan, and speaks to the user as a run starts and ends.
+# Resolves the config into a plan.
 
 import atexit
 import gc
@@ -8,21 +8,22 @@ import time
 
 sys.path.insert(0, str(HOME / "workflow_scripts"))
 
+from forgetscope.commands.run import LAUNCH
 from forgetscope.config.choice import refuse_repeated_options
 from forgetscope.config.loading import load
 from forgetscope.config.revisions import REVISIONS, revisions_of
 from forgetscope.config.yaml_files import read_yaml
-from forgetscope.core.checksums import verify_all
 from forgetscope.core.errors import PREFIX, plain_errors
 from forgetscope.core.paths import CACHE, PUBLISHED, StudyFolder
-from forgetscope.external.processes import RUN_ID
 from forgetscope.planning.figures import StudyFigures
 from forgetscope.planning.plan import Plan
+from forgetscope.runtime.locks import RUN_ID, release_dead_runs
 from forgetscope.runtime.provenance import Provenance, StudyRecord
 from forgetscope.upgrade import upgrade
 
 atexit.register(gc.freeze)  # a last sweep for garbage takes a fifth of a dry run
 
+LAUNCH.muting.close()
 STARTED = time.time()
 os.environ[RUN_ID] = str(os.getpid())
 FROZEN_PLAN = f"FORGETSCOPE_PLAN_{RULES_BEFORE}"
@@ -49,6 +50,8 @@ def with_outlines(plan):
 
 
 with plain_errors():
+    if LAUNCH.is_ours:
+        release_dead_runs()
     if IS_MAIN_PROCESS or FROZEN_PLAN not in os.environ:
         # When this workflow is a module, ./config.yaml belongs to the one that uses it.
         CONFIG = load(config) if IS_A_MODULE else load_as_typed()
@@ -73,28 +76,3 @@ with plain_errors():
         StudyFigures.of_study(STUDY) if PLAN else StudyFigures.of_tables(ON_DISK, IS_PUBLISHED)
     )
     DATASET_NAMES = list(STUDY.datasets) if PLAN else []
-
-
-def before_the_first_job():
-    # Not a job itself: training would have to wait for its output without rerunning when it does,
-    # and Snakemake overlooks changed params below an `ancient` file that is being remade.
-    from forgetscope.commands.preflight import preflight
-
-    with plain_errors():
-        verify_all(ON_DISK.root)  # now, since Snakemake removes a job's results before it starts
-        if PLAN:
-            preflight(PLAN, CACHE, runs_jobs_here())
-    if runs_jobs_here():  # a cluster's queue may need it
-        lift_the_rate_limit()
-    if PLAN and PLAN.commanded:  # one failed run must not hold up hours of others
-        go_on_after_a_failure()
-
-
-def after_the_last_job(succeeded):
-    from forgetscope.report.terminal import failure, summary  # planning needs no scipy
-
-    if succeeded:
-        said = summary(ON_DISK, STARTED, STUDY, FIGURES.sources(ON_DISK))
-    else:
-        said = failure(ON_DISK, STARTED)
-    print(said, file=sys.stderr)

@@ -10,6 +10,7 @@ rule run_backbone:
         log_file("run_backbone/{dataset}"),
     conda:
         PRETRAINED_ENVIRONMENT
+    threads: its_threads
     resources:
         **resources_for(lambda dataset: backbone_demand(PLAN.importing(dataset), CACHE)),
     params:

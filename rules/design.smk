@@ -33,6 +33,7 @@ rule search_orders:
         log_file("search_orders/{setting}/{algorithm}"),
     conda:
         environment_of
+    threads: its_threads
     resources:
         **resources_for(search_demand),
     params:

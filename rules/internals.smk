@@ -31,6 +31,58 @@ def lift_the_rate_limit():
     workflow.scheduler.job_rate_limiter = None
 
 
+def cores_here():
+    return workflow.resource_settings.cores or 1
+
+
+def lock_files():
+    return list(map(Path, getattr(workflow.persistence, "_lockfile", {}).values()))
+
+
+def jobs_to_run():
+    return [job for job in workflow.dag.needrun_jobs() if not job.is_norun]
+
+
+def running_jobs():
+    return set(workflow.scheduler.running)
+
+
+def failed_jobs():
+    return set(workflow.scheduler.failed)
+
+
+def is_finished(job):
+    return workflow.dag.finished(job)
+
+
+def lineage(job):
+    """Return the job with all that must run before it or after it."""
+    dag = workflow.dag
+    return [*dag.bfs(dag.dependencies, job), *dag.bfs(dag.depending, job)]
+
+
+def ask_again_for_resources(job):
+    job._resources = job._scheduler_resources = None
+
+
+def start_with(step, function):
+    """Have a function run a rule's jobs, unless they need another environment than this one.
+
+    It gets their params, threads, resources and log, and what measures a process by its id.
+    """
+    from snakemake.benchmark import benchmarked
+
+    in_a_shell = step.run_func
+
+    def run(*given):
+        _, _, params, _, threads, resources, log, _, conda, container, _, _, modules = given[:13]
+        if conda or container or modules:
+            return in_a_shell(*given)
+        return function(params, threads, resources, log[0], lambda pid: benchmarked(pid, given[13]))
+
+    step.run_func = run
+
+
 def on_disk(path):
     """Return where a rule's file lies, since a module's `prefix` moves it."""
     return Path(_PREFIXES.modify(str(path)))

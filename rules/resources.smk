@@ -1,4 +1,4 @@
-# What the costly jobs ask a cluster for.
+# What the costly jobs ask a cluster for, and how many threads they take on one machine.
 
 import math
 
@@ -6,9 +6,15 @@ from forgetscope.planning.cost import demands
 from forgetscope.planning.cost.backbones import backbone_demand
 from forgetscope.planning.jobs import demand_of
 
+THREADS = {}  # by rule and wildcards, for the jobs that get several. It is filled as a run starts
+
+
+def its_threads(wildcards, rulename):
+    return THREADS.get((rulename, *wildcards), 1)
+
 
 def outline(dataset):
-    return demands.outline_in(ON_DISK.path("images", dataset=dataset))
+    return demands.outline_in(ON_DISK.path("images", dataset=dataset), PLAN.outlines.get(dataset))
 
 
 def resources_for(demand):
@@ -16,6 +22,7 @@ def resources_for(demand):
         "gpu": lambda wildcards: demand(**wildcards).gpus(CONFIG),
         "mem_mb": lambda wildcards, attempt: demand(**wildcards).megabytes(CONFIG, attempt),
         "runtime": lambda wildcards, attempt: demand(**wildcards).minutes(CONFIG, attempt),
+        "core_seconds": lambda wildcards: math.ceil(demand(**wildcards).seconds()),
     }
 
 

@@ -6,6 +6,7 @@
 # The param `context` holds what a script needs but does not depend on, and makes nothing stale.
 
 import functools
+import re
 
 from pydantic_core import to_json
 
@@ -36,6 +37,12 @@ def script(name):
     )
 
 
+def script_of(step):
+    """Return the name of a rule's script, if it has one."""
+    found = re.search(r"{params\.scripts:q}/(\w+)\.py", step.shellcmd or "")
+    return found and found[1]
+
+
 def context(function):
     """Return a param of which Snakemake keeps no record, since its function takes the files."""
     return lambda wildcards, input: function(wildcards)
@@ -46,9 +53,8 @@ def connect_scripts():
     if IS_MAIN_PROCESS:
         with plain_errors():
             write_text(on_disk(NOW), f"{time.time_ns()}\n")
-    for step in our_rules():
-        if "{params.request:q}" in (step.shellcmd or ""):
-            _connect(step)
+    for step in filter(script_of, our_rules()):
+        _connect(step)
 
 
 def _connect(step):

@@ -34,6 +34,7 @@ else:
         priority: 1  # the longest chain of jobs starts here
         conda:
             ENVIRONMENT
+        threads: its_threads
         resources:
             **resources_for(probe_demand),
         params:
@@ -57,6 +58,7 @@ rule embed_tasks:
     priority: 1
     conda:
         lambda w: PRETRAINED_ENVIRONMENT if PLAN.pretrained_probe(w.dataset) else ENVIRONMENT
+    threads: its_threads
     resources:
         **resources_for(embedding_demand),
     params:

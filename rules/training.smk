@@ -20,6 +20,7 @@ rule embed_images:
         key="[0-9a-f]+",
     conda:
         PRETRAINED_ENVIRONMENT
+    threads: its_threads
     resources:
         **resources_for(frozen_features_demand),
     params:
@@ -46,6 +47,7 @@ for seeds, folders in sets_by_seeds(PLAN, TRAINED).items():
             setting=only(folders),
         conda:
             environment_of
+        threads: its_threads
         resources:
             **resources_for(functools.partial(training_demand, seeds)),
         params:
@@ -73,8 +75,10 @@ for seeds, folders in sets_by_seeds(PLAN, TUNED).items():
             log_file(f"tune_block/{block_name(seeds)}"),
         wildcard_constraints:
             setting=only(folders),
+        priority: 1  # the training waits for it
         conda:
             environment_of
+        threads: its_threads
         resources:
             **resources_for(functools.partial(training_demand, seeds)),
         params:
@@ -99,6 +103,7 @@ rule widen_grid:
         log_file("widen_grid/{setting}/{algorithm}"),
     conda:
         environment_of
+    threads: its_threads
     resources:
         **resources_for(widening_demand),
     params:

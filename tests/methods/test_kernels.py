@@ -57,8 +57,9 @@ def test_in_pytorch_a_stack_matches_the_plain_loop(as_on_a_gpu, few_digits, name
 
 @pytest.mark.parametrize("hidden", [[], [1], [20], [23], [130, 9]])
 @pytest.mark.parametrize("images", ["sparse", "dense", "turned"])
+@pytest.mark.parametrize("method", ["er", "er_ace"])  # whose head is one of cosines
 def test_in_float32_the_passes_are_their_twins_up_to_rounding(
-    as_on_a_gpu, few_digits, hidden, images
+    as_on_a_gpu, few_digits, hidden, images, method
 ):
     data = noise_dataset(10) if images == "dense" else few_digits
     tasks = order("0v1v2 3v5")
@@ -66,7 +67,9 @@ def test_in_float32_the_passes_are_their_twins_up_to_rounding(
         tasks = tuple(task_named(name, (1, 4, 6)) for name in ("p1", "r30"))
 
     def weights():
-        chosen = recipe("er", hidden, epochs=2, batch_size=16, optimizer="sgd", learning_rate=0.03)
+        chosen = recipe(
+            method, hidden, epochs=2, batch_size=16, optimizer="sgd", learning_rate=0.03
+        )
         learner, feed, _ = set_up(under("class", chosen), data, dtype=torch.float32)
         states = [learner.start()]
         for task in placed(tasks, "class"):

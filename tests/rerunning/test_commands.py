@@ -12,7 +12,7 @@ import pytest
 from forgetscope.config.methods import UsersCommand
 from forgetscope.core.errors import UserError
 from forgetscope.external.driving import Drive, contents_of
-from forgetscope.external.processes import RUN_ID
+from forgetscope.runtime.locks import RUN_ID
 from forgetscope.tasks.pool import Pool
 from support.helpers import ROOT
 from support.workflows import wait_until

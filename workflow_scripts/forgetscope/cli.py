@@ -7,12 +7,12 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 from forgetscope import __version__
 from forgetscope.config.choice import refuse_repeated_options
-from forgetscope.config.loading import SNAKEMAKE, WORKFLOW, load, overlay
+from forgetscope.config.loading import load, overlay
 from forgetscope.config.schema import Config
 from forgetscope.config.yaml_files import parse_yaml, read_yaml
 from forgetscope.core.errors import UserError, plain_errors
@@ -24,7 +24,9 @@ def main() -> None:
     with plain_errors():
         refuse_repeated_options(sys.argv)
     if sys.argv[1:2] == ["run"]:
-        _run(sys.argv[2:])
+        from forgetscope.commands.run import run
+
+        sys.exit(0 if run(sys.argv[2:]) else 1)
     if isinstance(sys.stdout, io.TextIOWrapper):  # class names may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args()
@@ -88,7 +90,7 @@ def _parser() -> argparse.ArgumentParser:
         "run",
         add_help=False,
         help="run the workflow in this folder, with ./config.yaml if there is one; takes "
-        "Snakemake's arguments, as in: forgetscope run --cores 2",
+        "Snakemake's arguments, and shows its output with --verbose",
     )
 
     predict = commands.add_parser(
@@ -114,17 +116,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _with_bundled_profile(arguments: list[str]) -> list[str]:
-    """Return the arguments with `--profile slurm` as ours. A user's own is `./slurm`."""
-    ours = str(WORKFLOW / "envs" / "slurm")
-    return [
-        word.removesuffix("slurm") + ours
-        if "--profile=slurm" in (word, f"{before}={word}")
-        else word
-        for before, word in pairwise(["", *arguments])
-    ]
-
-
 def _config(options: argparse.Namespace) -> Config:
     files = [read_yaml(options.configfile)] if options.configfile else []
     return load(_assigned(options.config), Path("config.yaml"), files)
@@ -139,31 +130,6 @@ def _assigned(assignments: list[str], within: str = "") -> dict[str, object]:
             raise UserError(f"'{assignment}' should be KEY=VALUE, with no spaces around the =.")
         given = overlay(given, {key: parse_yaml(value, assignment, within + key)})
     return given
-
-
-def _run(arguments: list[str]) -> None:
-    """Become Snakemake, once the config files are known not to hang or crash it."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
-    with plain_errors():
-        for path in parser.parse_known_args(arguments)[0].configfile:
-            if path.suffix != ".json":
-                read_yaml(path)
-        _use_a_writable_cache()
-    os.execv(sys.executable, [*SNAKEMAKE, *_with_bundled_profile(arguments)])
-
-
-def _use_a_writable_cache() -> None:
-    # Snakemake cannot start without one, and a container's home is often read-only.
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    if not os.access(
-        next(path for path in (usual / "snakemake", usual, *usual.parents) if path.exists()),
-        os.W_OK,
-    ):
-        if (usual / "huggingface").exists():  # its models can still be read
-            os.environ.setdefault("HF_HOME", str(usual / "huggingface"))
-        os.environ["XDG_CACHE_HOME"] = str((CACHE / "home").absolute())
-        os.environ.setdefault("MPLCONFIGDIR", str((CACHE / "home" / "matplotlib").absolute()))
 
 
 def _init(options: argparse.Namespace) -> Iterator[str]:

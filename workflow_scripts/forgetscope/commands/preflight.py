@@ -16,7 +16,7 @@ from forgetscope.planning.plan import Plan
 from forgetscope.planning.size import check_memory
 
 
-def preflight(plan: Plan, cache: Path, trains_here: bool) -> None:
+def preflight(plan: Plan, cache: Path, trains_here: bool, may_train: bool = True) -> None:
     """Raise for a mistake that only the data, or a user's code, can show."""
     outlines = {name: plan.importing(name).outline(name, cache) for name in plan.study.datasets}
     for name, outline in outlines.items():
@@ -31,7 +31,7 @@ def preflight(plan: Plan, cache: Path, trains_here: bool) -> None:
         if trains_here and isinstance(entry := cell.recipe.learner, UsersCommand):
             with at_key(plan.key_of(cell)):
                 check_program(entry)
-        if _may_not_build(cell.recipe):
+        if may_train and _may_not_build(cell.recipe):
             with at_key(plan.key_of(cell)):
                 for recipe in cell.candidates:
                     _build(recipe, outlines[cell.dataset])

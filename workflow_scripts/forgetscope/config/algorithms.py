@@ -128,7 +128,8 @@ def algorithms_of(
     if isinstance(nested := given.get("training"), dict):
         given = nested | {key: value for key, value in given.items() if key != "training"}
     declared = set(STEP_KEYS) if plugin else set(ENTRIES[method].model_fields)
-    if plugin and given.keys() & {*Extras.model_fields, *RECIPE_KEYS}:
+    extra = given.keys() & Extras.model_fields.keys()
+    if plugin and (given.keys() & RECIPE_KEYS or (extra and plugin.may_declare(extra))):
         # It takes seconds, but only the class can say whether such a key is a setting of its own.
         from forgetscope.training.backends.user_classes import settings_in
 

@@ -1,7 +1,6 @@
 """From the built-in studies, the user's file and the command line to one resolved study."""
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,6 @@ from forgetscope.core.paths import PUBLISHED
 _PACKAGE = Path(__file__).resolve().parents[1]
 # The folder of the Snakefile: inside the package in a wheel, around it in a checkout.
 WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PACKAGE.parents[1]
-SNAKEMAKE = (sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile"))
 # Stands where null removed an entry, or the study that this one extends would bring it back.
 _REMOVED = object()
 

@@ -3,6 +3,8 @@
 import ast
 import functools
 import re
+import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -14,6 +16,7 @@ from forgetscope.core.paths import typed_path
 from forgetscope.core.storage import digest, file_digest
 
 CODE = re.compile(r"(.+\.py)(?::(\w+))?")
+WITHOUT_SUCH_CLASSES = {"forgetscope", "numpy", "torch", *sys.stdlib_module_names}
 NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -45,6 +48,13 @@ class UserFile(Section):
     def mentions(self, *names: str) -> bool:
         """Say whether its code, or that of a module which it imports, has one of these names."""
         return not _names_in(self.file, self.digest).isdisjoint(names)
+
+    def may_declare(self, names: Collection[str]) -> bool:
+        """Say whether its classes could have such a setting, of their own or from a package."""
+        files = self.files
+        packages = set().union(*map(_packages_in, files)) - {path.stem for path in files}
+        is_named = any(name.encode() in file.read_bytes() for file in files for name in names)
+        return is_named or bool(packages - WITHOUT_SUCH_CLASSES)
 
     def unchanged(self) -> Path:
         if _digest(self.path) != self.digest:
@@ -95,6 +105,13 @@ def _digest(path: Path) -> str:
 
 
 def _imported(file: Path, folder: Path) -> list[Path]:
+    tops = sorted(_packages_in(file) - {"forgetscope"})
+    globs = (glob for top in tops for glob in (f"{top}.py", f"{top}/**/*.py"))
+    return [path for glob in globs for path in sorted(folder.glob(glob))]
+
+
+def _packages_in(file: Path) -> set[str]:
+    """Return the top-level names that a file imports."""
     try:
         nodes = ast.walk(ast.parse(file.read_bytes())) if file.suffix == ".py" else []
     except (SyntaxError, ValueError) as error:
@@ -105,10 +122,4 @@ def _imported(file: Path, folder: Path) -> list[Path]:
             names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and node.module:
             names.add(node.module)
-    tops = sorted({name.partition(".")[0] for name in names} - {"forgetscope"})
-    return [
-        path
-        for top in tops
-        for glob in (f"{top}.py", f"{top}/**/*.py")
-        for path in sorted(folder.glob(glob))
-    ]
+    return {name.partition(".")[0] for name in names}

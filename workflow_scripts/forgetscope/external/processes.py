@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from forgetscope.core.errors import UserError
+from forgetscope.runtime.locks import RUN_ID
 
 SECONDS_TO_END = 10
-RUN_ID = "FORGETSCOPE_RUN"  # the variable that holds the id of Snakemake's process
 # A killed process ends nothing, so a shell stands guard in the program's group. It ends the job
 # once Snakemake is gone, and the group once the job is gone, which closes the shell's input.
 GUARD = f"""

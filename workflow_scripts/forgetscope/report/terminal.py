@@ -1,31 +1,53 @@
-"""The last lines that a run of the workflow prints."""
+"""What a run of the workflow prints: each method's result, and then its summary or its failure."""
 
 import itertools
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from forgetscope.analysis.evaluations import run_table
 from forgetscope.analysis.hardness import CELL
+from forgetscope.analysis.measures import measures_of
 from forgetscope.analysis.statistics.inference import SIGNIFICANCE
 from forgetscope.analysis.statistics.ranking import RankingTables
 from forgetscope.analysis.tuning import read_tuning
-from forgetscope.config.study import Study, natural_key
-from forgetscope.core.errors import FAILED, PREFIX
+from forgetscope.config.metrics import Scale
+from forgetscope.config.study import Cell, Study, natural_key
+from forgetscope.core.errors import FAILED, PREFIX, UserError
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
 from forgetscope.report import advice, table1, verdicts
 from forgetscope.report.answers import best_method, caveats
 from forgetscope.report.external import shared_notes
 from forgetscope.report.findings import few_runs, gains
-from forgetscope.report.labels import Titles, counted
+from forgetscope.report.labels import Titles, counted, digits_for, number
 from forgetscope.report.leaderboard import LeaderboardTable
 from forgetscope.report.markup import plain_table
 from forgetscope.report.ranking import SettingRanking
+from forgetscope.tasks.pool import Pool
+from forgetscope.training.records import read_record
 
+SNAKEMAKE_LOGS = ".snakemake/log"
 MOST_FAILURES = 10  # that are told of in full
 _wrapped = textwrap.TextWrapper(100, break_on_hyphens=False).fill
 _bulleted = textwrap.TextWrapper(100, "- ", "  ", break_on_hyphens=False).fill
+
+
+def finished(folder: StudyFolder, cell: Cell, records: Sequence[Path]) -> str:
+    """Return the line that gives a cell's mean score in these records."""
+    name = f"{cell.entrant.title} on {cell.setting}"
+    try:
+        runs = run_table(map(read_record, records))
+        pools = {dataset: Pool.read(folder, dataset) for dataset in runs["dataset"].unique()}
+        measures = measures_of(runs, pools)
+    except (UserError, OSError):  # a later job says what is wrong
+        return f"{name}: finished"
+    errors = measures.groupby("sequence")[cell.entrant.ranked_by].mean()
+    scale = Scale.of_row(measures.iloc[0])
+    score = number(scale.shown(errors.mean()), digits_for(errors, scale)) + scale.mark
+    failed = f", of whose runs {count} diverged" if (count := runs["diverged"].sum()) else ""
+    return f"{name}: {scale.title} {score} over {counted(len(errors), 'sequence')}{failed}"
 
 
 def summary(
@@ -113,21 +135,28 @@ def _proposed(folder: StudyFolder) -> Iterator[str]:
         yield "\n".join(lines + [f"  {name}" for name in orders["name"]])
 
 
-def failure(folder: StudyFolder, since: float) -> str:
-    """Return what the first job to fail in this run said, and each failed run of a command."""
-    times = {path: path.stat().st_mtime for path in folder.glob("log", job="**/*")}
-    logs = (path for path in sorted(times, key=times.__getitem__) if times[path] >= since)
-    said = {path: text for path in logs if PREFIX in (text := path.read_text(errors="replace"))}
+def failure(folder: StudyFolder, logs: Iterable[Path]) -> str:
+    """Return why the first of the jobs with these logs failed, and each failed run of a command."""
+    found = sorted(filter(Path.exists, logs), key=lambda path: path.stat().st_mtime)
+    said = {path: path.read_text(errors="replace") for path in found}
     home = folder.path("log", job="run_command").with_suffix("")
-    runs = sorted(
-        (path for path in said if path.is_relative_to(home)), key=lambda p: natural_key(str(p))
-    )
-    messages = [said[path].partition(PREFIX)[2].strip() for path in said if path not in runs][:1]
+    runs = [path for path in said if path.is_relative_to(home) and PREFIX in said[path]]
+    messages = [_cause(path, text) for path, text in said.items() if path not in runs][:1]
     if runs:
+        runs.sort(key=lambda path: natural_key(str(path)))
         messages.append("\n".join(_failed_runs({path: said[path] for path in runs})))
     if not messages:
-        return f"\nThe jobs' logs are in {folder.path('log').parent}."
+        messages = [f"a job failed before it wrote a log. Snakemake's is in {SNAKEMAKE_LOGS}."]
     return "".join(f"\n{PREFIX}{message}" for message in messages)
+
+
+def _cause(log: Path, text: str) -> str:
+    if PREFIX in text:
+        return text.partition(PREFIX)[2].strip()
+    *_, after = re.split(r"^  +\S.*\n(?=\S)", text, flags=re.MULTILINE)  # a traceback's frames
+    if "Traceback" in text:
+        return f"{textwrap.shorten(after, 500)}\nThe job's log has the traceback: {log}"
+    return f"a job ended without saying why. Its log is {log}, and Snakemake's in {SNAKEMAKE_LOGS}."
 
 
 def _failed_runs(logs: Mapping[Path, str]) -> Iterator[str]:

@@ -51,6 +51,10 @@ def module_of(plugin: UserFile) -> ModuleType:
     return _module_of(plugin)
 
 
+def has_run_a_plugin() -> bool:
+    return _module_of.cache_info().misses > 0
+
+
 @functools.cache
 def _module_of(plugin: UserFile) -> ModuleType:
     source = plugin.path.read_bytes()

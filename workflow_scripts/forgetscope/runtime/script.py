@@ -4,6 +4,7 @@ import atexit
 import gc
 import inspect
 import logging
+import os
 import shlex
 import signal
 import sys
@@ -18,7 +19,7 @@ from forgetscope.config.schema import Device
 from forgetscope.core.checksums import checksum, verify
 from forgetscope.core.errors import FAILED, NO_ROOM, PREFIX, explained, plain_errors
 from forgetscope.core.paths import CACHE, StudyFolder
-from forgetscope.core.progress import log
+from forgetscope.core.progress import BRIEF, log, routine
 from forgetscope.core.storage import digest, drafting, file_digest, remove_drafts
 from forgetscope.runtime.checkpoints import SUFFIX, Checkpoint
 from forgetscope.runtime.named_files import strings_in
@@ -55,7 +56,8 @@ def run(main: Callable[..., None]) -> None:
     atexit.register(gc.freeze)  # a last sweep for garbage takes a fifth of a short job
     logging.raiseExceptions = False  # a full disk or a closed terminal need not end the job
     log.setLevel(logging.INFO)
-    log.addHandler(logging.StreamHandler(sys.stdout))
+    log.addHandler(terminal := logging.StreamHandler(sys.stdout))
+    terminal.addFilter(lambda record: record.name != routine.name or BRIEF not in os.environ)
     log.addHandler(logging.StreamHandler(sys.stderr))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: sys.exit(128 + number))  # so as to clean up

@@ -11,7 +11,7 @@ from forgetscope.config.schema import Device
 from forgetscope.config.sets import SETS
 from forgetscope.config.study import Recipe
 from forgetscope.core.paths import StudyFolder
-from forgetscope.core.progress import log
+from forgetscope.core.progress import routine
 from forgetscope.core.tables import read_table
 from forgetscope.data.dataset import Dataset
 from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
@@ -83,7 +83,7 @@ class Trainer:
         found = [store.find(block.seed, names) for store in stores]
         if known := sum(map(len, found)):
             wanted = len(recipes) * len(set(names))
-            log.info(f"{block.name}: {known} of {wanted} runs are in the store")
+            routine.info(f"{block.name}: {known} of {wanted} runs are in the store")
         lacking = defaultdict(list)  # recipes that lack the same sequences are trained together
         for number, runs in enumerate(found):
             if new := tuple(order for order in sequences if written(order) not in runs):

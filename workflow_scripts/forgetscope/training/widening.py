@@ -13,7 +13,7 @@ from forgetscope.config.methods import OwnLearner
 from forgetscope.config.plugins import one_spelling
 from forgetscope.config.study import Recipe
 from forgetscope.core.errors import UserError
-from forgetscope.core.progress import log
+from forgetscope.core.progress import log, routine
 from forgetscope.methods.interface.base import settings_of
 from forgetscope.models.architecture import Shape
 from forgetscope.runtime.streams import Stream
@@ -42,7 +42,7 @@ def widened(
         if value is None:
             trials = trials.model_copy(update={"closed": [*trials.closed, end]})
             continue
-        log.info(f"Widening the grid with {key}: {value}")
+        routine.info(f"Widening the grid with {key}: {value}")
         try:
             trials = trials.with_value(key, value, errors_of(trials.grid | {key: [value]}))
         except UserError as error:

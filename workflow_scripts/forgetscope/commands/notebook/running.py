@@ -1,8 +1,8 @@
 """Running a study from a dictionary. `run` is public: see docs/reference/python.md."""
 
-import os
 import signal
 import subprocess
+import sys
 from collections.abc import Mapping
 from contextlib import chdir
 from pathlib import Path
@@ -13,11 +13,17 @@ from pydantic_core import to_jsonable_python
 
 from forgetscope.commands.notebook.results import Results
 from forgetscope.config.choice import studies_in
-from forgetscope.config.loading import SNAKEMAKE, load, study_of
+from forgetscope.config.loading import load, study_of
 from forgetscope.config.yaml_files import read_yaml
 from forgetscope.core.errors import PREFIX, UserError
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.storage import write_text
+
+# The package may be on this process's path alone.
+COMMAND = f"""import sys
+sys.path.append({str(Path(__file__).parents[3])!r})
+from forgetscope.cli import main
+main()"""
 
 
 def run(
@@ -48,13 +54,8 @@ def run(
         write_text(
             folder.path("config"), yaml.safe_dump(given, sort_keys=False, allow_unicode=True)
         )
-        flags = [
-            "--cores",
-            str(cores or os.cpu_count()),
-            "--configfile",
-            str(folder.path("config")),
-        ]
-        _follow([*SNAKEMAKE, *targets, *flags, "--nocolor", "--quiet", "rules", "host"])
+        flags = ["--cores", str(cores or "all"), "--configfile", str(folder.path("config"))]
+        _follow([sys.executable, "-c", COMMAND, "run", *targets, *flags])
     return Results(folder.root)
 
 
@@ -83,5 +84,5 @@ def _follow(command: list[str]) -> None:
             raise
     if process.returncode:
         _, found, message = "".join(lines).rpartition(PREFIX)
-        said = message.partition("\nComplete log")[0] if found else "".join(lines[-12:])
+        said = message if found else "".join(lines[-12:])
         raise UserError(said.strip())

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from forgetscope.models.costs import aside
+from forgetscope.models.network import COSINE_SCALE
 from forgetscope.models.stacked.kernels import mlp
 from forgetscope.models.stacked.kernels.compiling import Array, one_thread_a_product
 from forgetscope.models.stacked.kernels.sparse import sparse_product
@@ -26,8 +27,8 @@ NOT_SPARSE = np.empty(0, np.int64), np.empty(0, np.uint16), np.empty(0, np.uint8
 def passes_for(
     network: StackedNetwork, table: Table, weights: Tensor, sources: Tensor | None
 ) -> Passes:
-    is_plain = isinstance(network, MLP) and not network.has_cosine_head
-    has_kernels = is_plain and weights.is_cpu and table.on_host.dtype in (np.uint8, np.float32)
+    has_kernels = isinstance(network, MLP) and weights.is_cpu
+    has_kernels &= table.on_host.dtype in (np.uint8, np.float32)
     return (CompiledPasses if has_kernels else Passes)(network, table, weights, sources)
 
 
@@ -51,7 +52,8 @@ class CompiledPasses(Passes):
         sources = np.empty((0, 0, 0), np.int64) if self.sources is None else self.sources.numpy()
         hidden = np.empty((models, places * (self._widths[1:-1] + 1).sum()), weights.dtype)
         stack = table, *self._lit, sources, examples.numpy(), self._widths, weights, hidden
-        self._given = mlp.Stack._make(stack), self._product
+        scale = float(COSINE_SCALE * self.network.has_cosine_head)
+        self._given = mlp.Stack._make([*stack, scale]), self._product
 
     def forward(self, step: Step, dropout: Sequence[Stream]) -> Tensor:
         models, size = (span.stop - span.start for span in (step.models, step.places))

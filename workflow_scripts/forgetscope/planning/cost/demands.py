@@ -55,8 +55,9 @@ class Demand:
         first = START_MINUTES + self.seconds(config) / 60
         return min(math.ceil(first * 2 ** (attempt - 1)), config.max_job_minutes)
 
-    def seconds(self, config: Config) -> float:
-        rate = GPU_RATE if self.gpus(config) else CORE_RATE
+    def seconds(self, config: Config | None = None) -> float:
+        """Return its time on the config's device, or else on one core."""
+        rate = GPU_RATE if config and self.gpus(config) else CORE_RATE
         return self.multiplications / rate + self.steps * STEP_SECONDS
 
     def times(self, count: int) -> "Demand":
@@ -64,14 +65,14 @@ class Demand:
         return replace(self, multiplications=count * self.multiplications, steps=count * self.steps)
 
 
-def outline_in(images: Path) -> Outline:
+def outline_in(images: Path, guess: Outline | None = None) -> Outline:
     """Return a dataset's outline, or a guess until it can be read.
 
     Snakemake asks for a job's resources again once its inputs are there.
     """
     with suppress(Exception):  # the job that reads them says what is wrong
         return Outline.load(images)
-    return UNKNOWN_DATASET
+    return guess or UNKNOWN_DATASET
 
 
 def of_probe(

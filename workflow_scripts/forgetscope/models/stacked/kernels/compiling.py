@@ -82,7 +82,8 @@ def _kept(*version: object) -> Iterator[None]:
 @functools.cache
 def _machine() -> object:
     """Return all else that the machine code depends on."""
-    sources = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.py"))]
+    # The kernels take some constants from the files further up.
+    sources = [path.read_text("utf-8") for path in sorted(Path(__file__).parents[2].rglob("*.py"))]
     processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     return processor, numba.config.CPU_NAME, numba.__version__, sources
 

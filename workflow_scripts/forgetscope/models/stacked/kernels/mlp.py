@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from forgetscope.models.stacked.kernels.compiling import Array, Kernel, part
+from forgetscope.models.stacked.kernels.cosine import at_length, back_from_length
 from forgetscope.models.stacked.kernels.cross_entropy import to_loss_gradient
 from forgetscope.models.stacked.kernels.optimizer import Optimizer, step_one
 from forgetscope.models.stacked.kernels.vectors import prefetch
@@ -29,6 +30,7 @@ class Stack(NamedTuple):
     widths: Array  # of the input and of each layer
     weights: Array  # by model
     hidden: Array  # by model: room for the activations
+    cosine_scale: float  # or 0 for a linear head
 
 
 class Inputs(NamedTuple):
@@ -93,10 +95,8 @@ def train(
 @part
 def _gathered(stack: Stack, model: int, examples: Array) -> Inputs:
     real, width, count = stack.weights.dtype.type, stack.widths[0], len(examples)
-    scale, is_sparse = (
-        real(1) / real(255 if stack.table.itemsize == 1 else 1),
-        len(stack.starts) > 0,
-    )
+    scale = real(1) / real(255 if stack.table.itemsize == 1 else 1)
+    is_sparse = len(stack.starts) > 0
     dense = np.empty((0 if is_sparse else count, width + 1), real)
     starts = np.zeros(count + 1, np.int32)
     for i in range(count if is_sparse else 0):
@@ -144,7 +144,15 @@ def _forward(stack: Stack, product: Any, model: int, inputs: Inputs, outputs: Ar
             for unit in range(sums.shape[1]):
                 given[i, unit] = sums.dtype.type(0) if sums[i, unit] < 0 else sums[i, unit]
             given[i, -1] = 1
-    np.dot(_layer(stack.widths, stack.weights[model], head), given.T, outputs)
+    np.dot(*_of_the_head(stack, _layer(stack.widths, stack.weights[model], head), given), outputs)
+
+
+@part
+def _of_the_head(stack: Stack, weights: Array, given: Array) -> tuple[Array, Array]:
+    """Return the two matrices whose product is the outputs."""
+    if stack.cosine_scale:
+        return at_length(weights, stack.cosine_scale), at_length(given, 1.0).T
+    return weights, given.T
 
 
 @part
@@ -154,22 +162,23 @@ def _backward(
     """Write or add the gradient. `into` may be the weights, so a layer is used before it moves."""
     count, head, real = delta.shape[1], len(stack.widths) - 2, into.dtype.type
     for layer in range(head, -1, -1):
-        weights, block = (
-            _layer(stack.widths, stack.weights[model], layer),
-            _layer(stack.widths, into, layer),
-        )
+        weights = _layer(stack.widths, stack.weights[model], layer)
+        block = _layer(stack.widths, into, layer)
         given = _activations(stack, model, layer - 1, count) if layer else inputs.dense
         lower = np.empty((count if layer else 0, given.shape[1]), real)
-        if layer and layer == head:
-            np.dot(delta.T, weights, lower)
-        elif layer:
-            np.dot(delta, weights.T, lower)
-
         if len(given):
             gradient = np.empty(block.shape, real) if add else block
             if layer == head:
-                np.dot(delta, given, gradient)
+                left, right = _of_the_head(stack, weights, given)
+                np.dot(delta, right.T, gradient)
+                if layer:
+                    np.dot(delta.T, left, lower)
+                if stack.cosine_scale:
+                    back_from_length(gradient, weights, stack.cosine_scale)
+                    back_from_length(lower, given, 1.0)
             else:
+                if layer:
+                    np.dot(delta, weights.T, lower)
                 np.dot(given.T, delta, gradient)
             moved, change = block.ravel(), gradient.ravel()
             for k in range(len(moved) if add else 0):

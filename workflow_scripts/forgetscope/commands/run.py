@@ -1,0 +1,109 @@
+"""`forgetscope run`: Snakemake in this process, with our defaults, and with its output kept back."""
+
+import argparse
+import io
+import logging
+import os
+import sys
+from contextlib import ExitStack, redirect_stderr
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from forgetscope.config.loading import WORKFLOW
+from forgetscope.config.yaml_files import read_yaml
+from forgetscope.core.errors import PREFIX, plain_errors
+from forgetscope.core.paths import CACHE
+from forgetscope.core.progress import BRIEF, log
+
+PLANNING = "Building DAG of jobs...\n"  # before which Snakemake only introduces itself
+
+
+@dataclass
+class Launch:
+    """This tells the Snakefile that this command started it, and lets it answer."""
+
+    is_ours: bool = False
+    is_brief: bool = False
+    has_jobs: bool = False  # and so the workflow itself says how they ended
+    # This gives standard error back, once Snakemake has taken the stand-in for its own output.
+    muting: ExitStack = field(default_factory=ExitStack)
+
+
+LAUNCH = Launch()
+
+
+def run(arguments: list[str]) -> bool:
+    """Say whether the run succeeded. It takes Snakemake's arguments."""
+    with plain_errors():
+        _check_config_files(arguments)
+        _use_a_writable_cache()
+
+    from snakemake.cli import args_to_api, parse_args
+    from snakemake.exceptions import print_exception
+
+    ours = ["--snakefile", str(WORKFLOW / "Snakefile"), "--rerun-incomplete"]
+    try:
+        parser, options = parse_args([*ours, "--scheduler=greedy", *_with_our_profile(arguments)])
+        _default_to_all_cores(options)
+        LAUNCH.is_ours, LAUNCH.is_brief = True, not (options.verbose or options.debug)
+        options.verbose = False  # to Snakemake it means a trace of its own workings
+        return _briefly(lambda: args_to_api(options, parser))
+    except Exception as error:
+        print_exception(error)
+        return False
+
+
+def _briefly(call: Any) -> bool:
+    if not LAUNCH.is_brief:
+        return bool(call())
+    os.environ[BRIEF] = "1"
+    log.addHandler(logging.StreamHandler(sys.stdout))
+    log.propagate = False
+    with LAUNCH.muting:
+        LAUNCH.muting.enter_context(redirect_stderr(kept := io.StringIO()))
+        succeeded = bool(call())
+    if not LAUNCH.has_jobs and (said := kept.getvalue().rpartition(PLANNING)[2].strip()):
+        print(said if succeeded else PREFIX + said, file=sys.stderr)
+    return succeeded
+
+
+def _default_to_all_cores(options: argparse.Namespace) -> None:
+    from snakemake.utils import available_cpu_count
+
+    if options.executor in (None, "local") and options.cores is None and options.jobs is None:
+        options.cores = available_cpu_count()
+
+
+def _with_our_profile(arguments: list[str]) -> list[str]:
+    """Return the arguments with `--profile slurm` as ours. A user's own is `./slurm`."""
+    ours = str(WORKFLOW / "envs" / "slurm")
+    return [
+        word.removesuffix("slurm") + ours
+        if "--profile=slurm" in (word, f"{before}={word}")
+        else word
+        for before, word in pairwise(["", *arguments])
+    ]
+
+
+def _check_config_files(arguments: list[str]) -> None:
+    """Refuse one that would hang or crash Snakemake."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
+    for path in parser.parse_known_args(arguments)[0].configfile:
+        if path.suffix != ".json":
+            read_yaml(path)
+
+
+def _use_a_writable_cache() -> None:
+    # Snakemake cannot start without one, and a container's home is often read-only.
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    if not os.access(
+        next(path for path in (usual / "snakemake", usual, *usual.parents) if path.exists()),
+        os.W_OK,
+    ):
+        if (usual / "huggingface").exists():  # its models can still be read
+            os.environ.setdefault("HF_HOME", str(usual / "huggingface"))
+        os.environ["XDG_CACHE_HOME"] = str((CACHE / "home").absolute())
+        os.environ.setdefault("MPLCONFIGDIR", str((CACHE / "home" / "matplotlib").absolute()))

@@ -1,0 +1,139 @@
+"""Starts jobs as forks of a process that has made their imports, which take longer than most jobs.
+
+The server runs no code of a user's and computes nothing, so every job begins as a new Python would.
+"""
+
+import ast
+import atexit
+import gc
+import importlib
+import io
+import multiprocessing
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NamedTuple
+
+from forgetscope.core.errors import PREFIX
+from forgetscope.runtime.plugins import has_run_a_plugin
+
+# Apple's libraries do not survive a fork.
+CAN_FORK = sys.platform == "linux"
+THREAD_POOLS = ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")
+
+
+class Job(NamedTuple):
+    script: Path
+    request: str
+    log: Path
+    temporary: str  # the folder for its temporary files
+
+
+class ForkServer:
+    """This is Snakemake's side. The server ends its jobs, and itself, once this process is gone."""
+
+    def __init__(self, program: Path, modules: Sequence[str], threads: int) -> None:
+        self._socket, theirs = socket.socketpair()
+        pools = {f"{name}_NUM_THREADS": str(threads) for name in THREAD_POOLS}
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, program, *modules], stdin=theirs, env=os.environ | pools
+            )
+        atexit.register(self._end)
+
+    def _end(self) -> None:
+        self._process.kill()  # Snakemake has waited for the jobs
+        self._process.wait()
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def run(self, job: Job, measured: Callable[[int], AbstractContextManager[object]]) -> None:
+        """Wait for the job within `measured`, which gets its id. Raise if it fails."""
+        ours, theirs = multiprocessing.Pipe()
+        status = 1  # unless the server lives to tell
+        with ours, theirs, suppress(EOFError, ConnectionError):
+            socket.send_fds(self._socket, [b"."], [theirs.fileno()])
+            theirs.close()
+            ours.send(job)
+            with measured(ours.recv()):
+                ours.send("measured")  # until now its id must stay its own
+                status = ours.recv()
+        if status < 0:
+            hint = " The system does that when memory runs out." * (status == -signal.SIGKILL)
+            with job.log.open("a") as log:
+                print(f"{PREFIX}a job was ended ({signal.strsignal(-status)}).{hint}", file=log)
+        if status:
+            raise subprocess.CalledProcessError(status, job.script.name)
+
+
+def serve(modules: Sequence[str]) -> None:
+    """Fork a job for each connection that arrives on standard input."""
+    gc.disable()  # imports make no garbage, and its search takes a fifth of their time
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the jobs get it too, and clean up
+    for name in modules:
+        with suppress(Exception):  # a job that needs it says what is wrong
+            importlib.import_module(name)
+    job, connection = _next_job()
+    with suppress(EOFError):
+        connection.recv()
+    _carry_out(job)
+
+
+def _next_job() -> tuple[Job, Connection]:
+    """Return only in a fork."""
+    running: dict[int, Connection] = {}
+
+    def report(*_: object) -> None:
+        for pid in list(running):
+            with suppress(OSError):
+                if (ended := os.waitpid(pid, os.WNOHANG))[0]:
+                    running.pop(pid).send(os.waitstatus_to_exitcode(ended[1]))
+
+    signal.signal(signal.SIGCHLD, report)
+    control = socket.socket(fileno=os.dup(0))
+    while descriptors := socket.recv_fds(control, 1, 1)[1]:
+        connection = Connection(descriptors[0])
+        _import_for((job := connection.recv()).script)
+        gc.freeze()  # or a fork's search for garbage would copy every page
+        if not (pid := os.fork()):
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            for other in (control, *running.values()):
+                other.close()
+            return job, connection
+        connection.send(pid)
+        running[pid] = connection
+        report()
+    for pid in list(running):
+        os.kill(pid, signal.SIGTERM)
+    os._exit(0)
+
+
+def _import_for(script: Path) -> None:
+    body = ast.parse(script.read_bytes()).body
+    imports = [node for node in body if isinstance(node, ast.Import | ast.ImportFrom)]
+    with suppress(Exception):
+        exec(compile(ast.Module(list(imports), []), script, "exec"), {})
+
+
+def _carry_out(job: Job) -> None:
+    """Run the script as `printf request | python script 2> log` would."""
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(os.open(job.log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666), 2)
+    os.environ.update(dict.fromkeys(("TMPDIR", "TMP", "TEMPDIR", "TEMP"), job.temporary))
+    sys.argv, sys.stdin = [str(job.script)], io.StringIO(job.request)
+    gc.enable()
+    runpy.run_path(str(job.script), run_name="__main__")
+    if not has_run_a_plugin():  # whose open files Python would close. That takes half a second
+        atexit._run_exitfuncs()
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(0)
