@@ -66,11 +66,14 @@ def test_in_float32_the_passes_are_their_twins_up_to_rounding(
     if images == "turned":
         tasks = tuple(task_named(name, (1, 4, 6)) for name in ("p1", "r30"))
 
+    # The cosine of a single feature is ±1, so its gradient is nothing but rounding.
+    dtype = torch.float64 if (method, hidden) == ("er_ace", [1]) else torch.float32
+
     def weights():
         chosen = recipe(
             method, hidden, epochs=2, batch_size=16, optimizer="sgd", learning_rate=0.03
         )
-        learner, feed, _ = set_up(under("class", chosen), data, dtype=torch.float32)
+        learner, feed, _ = set_up(under("class", chosen), data, dtype=dtype)
         states = [learner.start()]
         for task in placed(tasks, "class"):
             states = learner.learn(states, feed.train(task))

@@ -3,23 +3,21 @@
 A new Python takes one to three seconds to start. All else about such a run is real.
 """
 
+import atexit
 import functools
 import importlib
-import io
 import logging
 import multiprocessing
 import os
-import re
-import runpy
 import signal
-import subprocess
+import socket
 import sys
 import tempfile
-import threading
 import traceback
 from contextlib import suppress
 from pathlib import Path
 
+from forgetscope.runtime import fork_server
 from forgetscope.runtime.devices import job_device
 from forgetscope.runtime.provenance import THIS_JOB
 from forgetscope.training.fitting import train_runs
@@ -55,15 +53,12 @@ def call(main, arguments, folder):
     """Return the exit status and all the output of a command line's `main`."""
 
     def work():
-        from snakemake.shell import shell
-
         os.chdir(folder)
         sys.argv = ["main", *map(str, arguments)]
         logging.root.handlers.clear()  # which are pytest's
         job_device.cache_clear()
         THIS_JOB.stored.clear()
-        shell.__new__ = staticmethod(_start_job_server())
-        os.execv = lambda _, words: run_snakemake(words[3:])  # as `forgetscope run` ends
+        fork_server.ForkServer.__init__ = _start_job_server()
         main()
 
     warm_up()
@@ -73,48 +68,36 @@ def call(main, arguments, folder):
         return status, said.read()
 
 
-def run_snakemake(arguments=None):
+def run_snakemake():
     from snakemake.cli import main
 
-    sys.argv[1:] = [*(arguments or sys.argv[1:]), "--scheduler", "greedy"]
+    sys.argv[1:] = [*sys.argv[1:], "--scheduler", "greedy"]
     main()
 
 
 def _start_job_server():
-    """Return a stand-in for the shell command of rules/scripts.smk.
+    """Return a stand-in for `ForkServer.__init__`, whose server has our imports.
 
-    Jobs are forked by a process of their own. A fork of Snakemake could inherit a lock that one
-    of its threads holds, and wait for it for ever.
+    It is forked now. A fork of Snakemake could inherit a lock that one of its threads holds.
     """
-    (ours, theirs), turn = multiprocessing.Pipe(), threading.Lock()
+    (ours, theirs), (telling, told) = socket.socketpair(), multiprocessing.Pipe()
 
     def serve():
         ours.close()
+        telling.close()
         with suppress(EOFError):
-            while True:
-                log, *job = theirs.recv()
-                with Path(log).open("w") as errors:
-                    theirs.send(_wait(_fork(functools.partial(_run_a_script, *job), errors)))
+            folder, environment = told.recv()
+            os.chdir(folder)
+            os.environ.update(environment)
+            os.dup2(theirs.fileno(), 0)
+            fork_server.serve([])
 
-    def shell(_, command, **__):
-        job = sys._getframe(1).f_locals
-        script = Path(job["params"].scripts, re.search(r"/(\w+\.py) 2>", command)[1])
-        job["bench_record"].running_time = 0
-        with turn:
-            request = str(script), job["params"].request, Path.cwd(), dict(os.environ)
-            ours.send((Path(job["log"][0]).absolute(), *request))
-            if status := ours.recv():
-                raise subprocess.CalledProcessError(status, command)
+    def start(server, *_):
+        telling.send((Path.cwd(), dict(os.environ)))
+        server._socket, server.is_alive = ours, lambda: True
 
     _fork(serve, sys.stderr)
-    return shell
-
-
-def _run_a_script(script, request, folder, environment):
-    os.chdir(folder)
-    os.environ.update(environment)
-    sys.argv, sys.stdin = [script], io.StringIO(request)
-    runpy.run_path(script, run_name="__main__")
+    return start
 
 
 def _fork(work, errors, output=None):
@@ -124,6 +107,7 @@ def _fork(work, errors, output=None):
     status = 1
     try:
         signal.alarm(MOST_SECONDS)
+        atexit._clear()  # which are pytest's
         os.dup2(errors.fileno(), 2)
         os.dup2(output.fileno() if output else 1, 1)
         sys.stdout, sys.stderr = (os.fdopen(n, "w", buffering=1, closefd=False) for n in (1, 2))

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Never
 
 from tqdm import tqdm
 
@@ -46,7 +47,7 @@ class Display:
     def __init__(self, jobs: Sequence[Job], results: Sequence[Result], cores: int) -> None:
         self.jobs, self.results, self.cores = jobs, list(results), cores
         self._started, self._next_line = time.monotonic(), float(SECONDS_BETWEEN_LINES)
-        self._bar: tqdm[None] | None = None  # type: ignore[type-var]
+        self._bar: tqdm[Never] | None = None
 
     @contextmanager
     def showing(self, look: Callable[[], None]) -> Iterator[None]:

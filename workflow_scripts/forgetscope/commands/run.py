@@ -1,4 +1,4 @@
-"""`forgetscope run`: Snakemake in this process, with our defaults, and with its output kept back."""
+"""`forgetscope run`: Snakemake in this process, with our defaults and its output kept back."""
 
 import argparse
 import io

@@ -44,7 +44,9 @@ class ForkServer:
         pools = {f"{name}_NUM_THREADS": str(threads) for name in THREAD_POOLS}
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, program, *modules], stdin=theirs, env=os.environ | pools
+                [sys.executable, str(program), *modules],
+                stdin=theirs.fileno(),
+                env=os.environ | pools,
             )
         atexit.register(self._end)
 
@@ -105,7 +107,8 @@ def _next_job() -> tuple[Job, Connection]:
         gc.freeze()  # or a fork's search for garbage would copy every page
         if not (pid := os.fork()):
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            for other in (control, *running.values()):
+            control.close()
+            for other in running.values():
                 other.close()
             return job, connection
         connection.send(pid)
