@@ -17,6 +17,7 @@ from forgetscope.core.errors import PREFIX, plain_errors
 from forgetscope.core.paths import CACHE, PUBLISHED, StudyFolder
 from forgetscope.planning.figures import StudyFigures
 from forgetscope.planning.plan import Plan
+from forgetscope.runtime.fork_server import CAN_FORK, server_for
 from forgetscope.runtime.locks import RUN_ID, release_dead_runs
 from forgetscope.runtime.provenance import Provenance, StudyRecord
 from forgetscope.upgrade import upgrade
@@ -26,6 +27,10 @@ atexit.register(gc.freeze)  # a last sweep for garbage takes a fifth of a dry ru
 LAUNCH.muting.close()
 STARTED = time.time()
 os.environ[RUN_ID] = str(os.getpid())
+FORKER = HOME / "workflow_scripts" / "fork_jobs.py"
+FORKS_JOBS = CAN_FORK and IS_MAIN_PROCESS and not (IN_CONDA or IS_A_MODULE or IS_A_DRY_RUN)
+if FORKS_JOBS:
+    server_for(FORKER)  # so that it imports while we plan
 FROZEN_PLAN = f"FORGETSCOPE_PLAN_{RULES_BEFORE}"
 
 

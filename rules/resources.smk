@@ -63,6 +63,10 @@ def frozen_features_demand(dataset, key):
     return demands.of_frozen_features(outline(dataset), features.network, features.train_per_class)
 
 
+def describing_seconds(dataset):
+    return math.ceil(demands.seconds_to_describe(outline(dataset), STUDY.set_sizes(dataset)))
+
+
 def search_demand(**names):
     cell = PLAN.cell_of(**names)
     data, length = outline(cell.dataset), STUDY.datasets[cell.dataset].sequences.length

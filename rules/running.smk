@@ -1,16 +1,13 @@
 # What happens as a run starts and ends. A module's handlers are skipped, and so is all of this.
 
-import threading
 from contextlib import ExitStack
 
 from forgetscope.core.checksums import verify_all
 from forgetscope.planning.threads import threads_for
 from forgetscope.runtime import locks
-from forgetscope.runtime.fork_server import CAN_FORK, ForkServer, Job
+from forgetscope.runtime.fork_server import Job
 
-# What the costly scripts import only once they know that the store lacks their work.
-OF_COSTLY_JOBS = ("forgetscope.training.preloaded",)
-SERVERS, ONE_AT_A_TIME, DURING_THE_RUN = {}, threading.Lock(), ExitStack()
+DURING_THE_RUN = ExitStack()
 
 
 def before_the_first_job():
@@ -25,13 +22,14 @@ def before_the_first_job():
         share_out_the_cores(jobs)
     if LAUNCH.is_brief:
         show_progress(jobs)
-    if CAN_FORK and not IN_CONDA:
+    if FORKS_JOBS:
         fork_jobs(jobs)
     with plain_errors(), ExitStack() as unless_all_is_well:
         unless_all_is_well.push(DURING_THE_RUN)
         verify_all(ON_DISK.root)  # now, since Snakemake removes a job's results before it starts
         if PLAN:
-            preflight(PLAN, CACHE, runs_jobs_here(), may_train=any(map(is_costly, jobs)))
+            may_train = any(uses_pytorch(job.rule) for job in jobs)
+            preflight(PLAN, CACHE, runs_jobs_here(), may_train=may_train)
         unless_all_is_well.pop_all()
     if PLAN and PLAN.commanded:  # one failed run must not hold up hours of others
         go_on_after_a_failure()
@@ -52,6 +50,10 @@ def is_costly(job):
     return "core_seconds" in job.rule.resources
 
 
+def uses_pytorch(step):
+    return {"core_seconds", "gpu"} <= set(step.resources.keys())
+
+
 def share_out_the_cores(jobs):
     seconds = {job: job.resources.core_seconds for job in jobs if is_costly(job)}
     for job, count in threads_for(seconds, lambda job: job.name, lineage, cores_here()).items():
@@ -63,15 +65,12 @@ def fork_jobs(jobs):
     """Have the jobs that run here forked, by servers that begin their imports at once."""
 
     def server(step, threads):
-        key = OF_COSTLY_JOBS * ("core_seconds" in step.resources), threads
-        with ONE_AT_A_TIME:
-            if key not in SERVERS or not SERVERS[key].is_alive():
-                SERVERS[key] = ForkServer(HOME / "workflow_scripts" / "fork_jobs.py", *key)
-            return SERVERS[key]
+        return server_for(FORKER, uses_pytorch(step), threads)
 
     def fork(step, params, threads, resources, log, measured):
         script = Path(params.scripts, f"{script_of(step)}.py")
-        job = Job(script, params.request, Path(log), resources.tmpdir)
+        temporary = dict.fromkeys(("TMPDIR", "TMP", "TEMPDIR", "TEMP"), resources.tmpdir)
+        job = Job(script, params.request, Path(log), Path.cwd(), os.environ | temporary)
         server(step, threads).run(job, measured)
 
     for step in filter(script_of, our_rules()):

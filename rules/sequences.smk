@@ -38,8 +38,10 @@ rule describe_sequences:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: its_threads
     resources:
         mem_mb=1000,
+        core_seconds=lambda w: describing_seconds(w.dataset),
     params:
         revision=REVISIONS["analysis"],
         sets=lambda w: list(STUDY.set_sizes(w.dataset)),

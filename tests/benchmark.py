@@ -25,7 +25,15 @@ from forgetscope.runtime.streams import Stream
 from forgetscope.training.class_tasks import ClassTasks
 from forgetscope.training.fitting import train_runs
 from forgetscope.training.records import Block
-from support import analysis_peaks, deep_peers, language_peer, oracles, plain_loops, timed_stages
+from support import (
+    analysis_peaks,
+    deep_peers,
+    language_peer,
+    oracles,
+    plain_loops,
+    timed_stages,
+    waits,
+)
 from support.helpers import printed, write_study
 from support.timed_stages import CACHE, anywhere, snakemake, timed
 
@@ -263,7 +271,7 @@ def time_cell(name, plan, dataset, device):
 def main():
     embeddings = {"variational": timed_stages.time_variational, "exact": timed_stages.time_exact}
     cases = [*CELLS, "tutorial", "tuning", *embeddings, "class-orders", "workflow", "analysis"]
-    cases += [*deep_peers.CASES, "t5/lora"]
+    cases += [*deep_peers.CASES, "t5/lora", *waits.CASES]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(cases)}")
     for name in ("mnist", "cifar10", "cifar100"):
@@ -274,6 +282,8 @@ def main():
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--precision", default="float32", choices=["float32", "bfloat16"])
     parser.add_argument("--seeding", default="fresh", choices=["fresh", "shared"])
+    parser.add_argument("--against", help="an earlier checkout, for the cases wait/…")
+    parser.add_argument("--keep", help="a new folder in which those leave their studies")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(cases):
         parser.error(f"there is no case {unknown.pop()}")
@@ -285,6 +295,8 @@ def main():
     for name in options.cases or cases:
         if name == "workflow":
             timed_stages.time_workflow(options.mnist, device)
+        elif name in waits.CASES:
+            waits.time_waits(name, options.against, options.keep)
         elif name in deep_peers.CASES:
             images = None if options.cifar100 == "noise" else dataset("cifar100")
             deep_peers.time_deep(name, images, device, options.precision)

@@ -7,15 +7,12 @@ import atexit
 import functools
 import importlib
 import logging
-import multiprocessing
 import os
 import signal
 import socket
 import sys
 import tempfile
 import traceback
-from contextlib import suppress
-from pathlib import Path
 
 from forgetscope.runtime import fork_server
 from forgetscope.runtime.devices import job_device
@@ -80,21 +77,15 @@ def _start_job_server():
 
     It is forked now. A fork of Snakemake could inherit a lock that one of its threads holds.
     """
-    (ours, theirs), (telling, told) = socket.socketpair(), multiprocessing.Pipe()
+    ours, theirs = socket.socketpair()
 
     def serve():
         ours.close()
-        telling.close()
-        with suppress(EOFError):
-            folder, environment = told.recv()
-            os.chdir(folder)
-            os.environ.update(environment)
-            os.dup2(theirs.fileno(), 0)
-            fork_server.serve([])
+        os.dup2(theirs.fileno(), 0)
+        fork_server.serve([])
 
     def start(server, *_):
-        telling.send((Path.cwd(), dict(os.environ)))
-        server._socket, server.is_alive = ours, lambda: True
+        server._socket, server._pools, server.is_alive = ours, {}, lambda: True
 
     _fork(serve, sys.stderr)
     return start

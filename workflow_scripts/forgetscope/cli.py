@@ -1,6 +1,7 @@
 """The `forgetscope` command. Each action imports what it needs, since some imports take seconds."""
 
 import argparse
+import gc
 import io
 import logging
 import os
@@ -9,18 +10,21 @@ import sys
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from forgetscope import __version__
 from forgetscope.config.choice import refuse_repeated_options
-from forgetscope.config.loading import load, overlay
-from forgetscope.config.schema import Config
 from forgetscope.config.yaml_files import parse_yaml, read_yaml
 from forgetscope.core.errors import UserError, plain_errors
 from forgetscope.core.paths import CACHE, StudyFolder
 from forgetscope.core.progress import log
 
+if TYPE_CHECKING:
+    from forgetscope.config.schema import Config
+
 
 def main() -> None:
+    gc.set_threshold(100_000)  # searches for garbage would take a fifth of the imports' time
     with plain_errors():
         refuse_repeated_options(sys.argv)
     if sys.argv[1:2] == ["run"]:
@@ -116,13 +120,17 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _config(options: argparse.Namespace) -> Config:
+def _config(options: argparse.Namespace) -> "Config":
+    from forgetscope.config.loading import load
+
     files = [read_yaml(options.configfile)] if options.configfile else []
     return load(_assigned(options.config), Path("config.yaml"), files)
 
 
 def _assigned(assignments: list[str], within: str = "") -> dict[str, object]:
     """Return KEY=VALUE words as a mapping. `within` is where these keys stand in a config."""
+    from forgetscope.config.loading import overlay
+
     given: dict[str, object] = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")

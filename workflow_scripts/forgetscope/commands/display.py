@@ -105,7 +105,6 @@ def _printing_above_the_bar() -> Iterator[None]:
     """Pass standard output through this process, also that of the processes which it starts."""
     sys.stdout.flush()
     (reading, writing), real = os.pipe(), os.fdopen(os.dup(1), "w", 1, errors="backslashreplace")
-    os.environ["PYTHONUNBUFFERED"] = "1"  # as a job's prints would be on the terminal itself
 
     def relay() -> None:
         with os.fdopen(reading, errors="replace") as lines:

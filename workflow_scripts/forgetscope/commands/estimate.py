@@ -18,7 +18,10 @@ from forgetscope.planning.jobs import seeds_by_job
 from forgetscope.planning.plan import Plan
 from forgetscope.planning.size import check_memory
 from forgetscope.runtime.devices import device_name, use_device
+from forgetscope.runtime.fork_server import CAN_FORK
 from forgetscope.training.block import data_for
+
+FORKING_SECONDS = 0.3  # to start a job, and to read and write its files
 
 
 def report(plan: Plan, cores: int) -> Iterator[str]:
@@ -32,7 +35,9 @@ def report(plan: Plan, cores: int) -> Iterator[str]:
         total, longest = total + cost, max(longest, cost / jobs)
         yield f"{name:{width}} {jobs:>6} {duration(cost / jobs):>10} {duration(cost):>10}"
     if device.type == "cpu":
-        wall = duration(max(longest, total / cores))
+        # A long job gets the idle cores, but gains less from them than separate jobs do.
+        ends = map(duration, (total / cores, max(longest, total / cores)))
+        wall = " to ".join(dict.fromkeys(ends))
         yield f"\nTotal: {duration(total)} on one core, or about {wall} with --cores {cores}."
     else:
         yield f"\nTotal: {duration(total)} on this GPU, one job at a time."
@@ -63,7 +68,7 @@ def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]
         check(plan, name, dataset.outline())
         check_memory(plan, name, dataset.outline())
         capped[name] = dataset.capped(study.datasets[name].train_per_class)
-    start_up = _importing("pandas, torch")
+    start_up = FORKING_SECONDS if CAN_FORK else _importing("pandas, torch")
 
     for name, entry in study.datasets.items():
         if entry.backbone:

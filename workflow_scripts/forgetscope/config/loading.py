@@ -30,7 +30,7 @@ def load(
     layers = [*more, given]
     if file and os.path.lexists(file) and file.resolve() != built_in.resolve():
         layers.insert(0, read_yaml(file))
-    layered, namesakes = overlay({}, read_yaml(built_in)), set()
+    layered, namesakes = overlay({}, read_yaml(built_in, is_ours=True)), set()
     for layer in layers:
         layered, altered = _with_layer(layered, layer)
         namesakes |= altered

@@ -26,10 +26,10 @@ NO_NUMBER = re.compile(r"[-+]?0[\d_]+|[-+]?\d[\d_]*:.*|\d{4}-\d.*")
 PLAIN_NUMBER = re.compile(r"0|[1-9]\d{0,17}")
 
 
-def read_yaml(path: Path) -> Mapping[str, Any]:
+def read_yaml(path: Path, is_ours: bool = False) -> Mapping[str, Any]:
     try:
         with path.open("rb") as stream:
-            content = parse_yaml(stream, str(path)) or {}
+            content = parse_yaml(stream, str(path), is_ours=is_ours) or {}
     except OSError as error:
         raise UserError(f"cannot read {path} ({error.strerror}).") from None
     if not isinstance(content, Mapping):
@@ -37,7 +37,7 @@ def read_yaml(path: Path) -> Mapping[str, Any]:
     return content
 
 
-def parse_yaml(text: str | IO[bytes], name: str, key: str = "") -> Any:
+def parse_yaml(text: str | IO[bytes], name: str, key: str = "", is_ours: bool = False) -> Any:
     """Return the values of a config, or of a part of one.
 
     `key` is where it stands in a config, as in studies/mine/seeds, if it is no whole one.
@@ -47,7 +47,10 @@ def parse_yaml(text: str | IO[bytes], name: str, key: str = "") -> Any:
         "its own anchor?"
     )
     try:
-        loader = yaml.SafeLoader(text)
+        # libyaml is ten times as fast, but a file that is nested too deep crashes it.
+        loader = (getattr(yaml, "CSafeLoader", yaml.SafeLoader) if is_ours else yaml.SafeLoader)(
+            text
+        )
         if (root := loader.get_single_node()) is None:
             return None
         for count, (node, place) in enumerate(_walk(root, (key,) if key else ())):

@@ -26,7 +26,6 @@ from forgetscope.models.network import Weights
 from forgetscope.models.penalty import QuadraticPenalty
 from forgetscope.models.stacked.gaussians import (
     Gaussians,
-    kl_divergence,
     sample_activations,
     sample_weights,
 )
@@ -138,20 +137,23 @@ class VCL(FunctionalMethod[Any], OptimizerSettings):
         self, starts: Sequence[Gaussians], priors: Sequence[Gaussians], task: Sample, noise: Streams
     ) -> list[Gaussians]:
         layout = Layout([start.mean for start in starts])
-        posterior, prior = _pack(layout, starts).requires_grad_(), _pack(layout, priors)
-        optimiser = self._optimiser(posterior.detach(), means=posterior.shape[1])
+        posterior, prior = _pack(layout, starts), _moments(_pack(layout, priors))
+        optimiser = self._optimiser(posterior, means=posterior.shape[1])
         chunks = _chunks(task, reused=self.sampling == "local")
         size = sum(len(images) for images, _ in chunks)
+        # The KL's gradient is (μ − μ₀)/σ₀² at a mean, and (σ² − σ₀²)/2σ₀² at a log-variance.
+        stiffness = self.strength / size / torch.stack([prior[1], 2 * prior[1]])
+        gradient = optimiser.gradient.view_as(posterior)
         for step in costs.alike(range(self.epochs)):
-            mean, log_variance = posterior
-            tensors, logits = self._sampler(
-                layout.views(mean), layout.views(log_variance.exp()), noise.at(task.task.key, step)
-            )
-            divergence = kl_divergence(mean, log_variance, *prior)
-            roots = [*tensors, self.strength * divergence / size]
-            at_roots = [*_gradients(tensors, logits, chunks), torch.ones_like(divergence)]
-            [gradient] = torch.autograd.grad(roots, posterior, at_roots)
-            optimiser.gradient.copy_(gradient.flatten())
+            moments = _moments(posterior)
+            leaves = [view.requires_grad_() for part in moments for view in layout.views(part)]
+            tensors, logits = self._sampler(leaves, noise.at(task.task.key, step))
+            at_leaves = _gradients(tensors, logits, chunks)
+            if tensors is not leaves:
+                at_leaves = list(torch.autograd.grad(tensors, leaves, at_leaves))
+            torch.cat([part.flatten() for part in at_leaves], out=gradient.view(-1))
+            gradient[1] *= moments[1]
+            gradient += moments.sub_(prior).mul_(stiffness)
             optimiser.step()
         return list(map(Gaussians, *map(layout.unpack, optimiser.result().view_as(posterior))))
 
@@ -167,9 +169,12 @@ class VCL(FunctionalMethod[Any], OptimizerSettings):
             chances.append(logits.softmax(dim=1).mean(dim=2))
         return torch.cat(chances, dim=2)
 
-    def _sampler(self, mean: Weights, variance: Weights, stream: Streams) -> tuple[Weights, Logits]:
-        """Return what the chunks of a step share, and how a chunk's logits follow from that."""
-        samples, half = self.weight_samples, len(mean)
+    def _sampler(self, moments: Weights, stream: Streams) -> tuple[Weights, Logits]:
+        """Return what the chunks of a step share, and how a chunk's logits follow from that.
+
+        `moments` holds the means, and then the variances.
+        """
+        samples, half = self.weight_samples, len(moments) // 2
 
         def local(both: Weights, images: SharedInputs, chunk: int) -> Tensor:
             return sample_activations(both[:half], both[half:], images, 1, stream.at(chunk))
@@ -179,8 +184,8 @@ class VCL(FunctionalMethod[Any], OptimizerSettings):
             return logits.view(-1, samples, *logits.shape[1:]).transpose(1, 2)
 
         if self.sampling == "local":
-            return mean + variance, local
-        return sample_weights(mean, variance, samples, stream), of_sampled
+            return moments, local
+        return sample_weights(moments[:half], moments[half:], samples, stream), of_sampled
 
     def _starts_and_priors(
         self, states: Sequence[VCLState], task: Lesson
@@ -260,6 +265,13 @@ def _gradients(tensors: Weights, logits: Logits, chunks: Sequence[Chunk]) -> Wei
 def _pack(layout: Layout, models: Sequence[Gaussians]) -> Tensor:
     means = layout.pack([model.mean for model in models])
     return torch.stack([means, layout.pack([model.log_variance for model in models])])
+
+
+def _moments(packed: Tensor) -> Tensor:
+    """Return the means and the variances, from the means and the log-variances."""
+    moments = packed.clone()
+    moments[1].exp_()
+    return moments
 
 
 def _truncated_normal(shapes: Sequence[Shape], stream: Stream) -> Weights:

@@ -25,6 +25,7 @@ from forgetscope.properties.task2vec.composition import places_of
 from forgetscope.properties.task2vec.distance import Embeddings, cosine_distance, distance
 from forgetscope.properties.task2vec.features import Features
 from forgetscope.runtime.plugins import blaming, member_of
+from forgetscope.runtime.threads import job_threads
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import lengths
 
@@ -52,7 +53,7 @@ def measure(
     `spaces` holds the study's embeddings under "", and those to compare under their suffixes.
     """
     built_in = built_in_formulas((name for name in properties if not properties[name]), spaces[""])
-    found = _evaluated(built_in, spaces[""], sequences, repeats)
+    found = _evaluated(built_in, spaces[""], sequences, repeats, threads=job_threads())
     for name, users in properties.items():
         if users:
             with at_key(f"properties.{name}"), blaming(users.source):
@@ -104,13 +105,14 @@ def _evaluated(
     sequences: pd.DataFrame,
     repeats: bool,
     relabellings: int = COMPOSED_BUILT_IN,
+    threads: int = 1,
 ) -> dict[str, Scores]:
     pool, longest, width = space.pool, _longest(sequences), space.embeddings.tasks.shape[1]
     listed = {task.name: task for task in space.tasks}
     terms = {
         name: tabulate(formula, listed, longest, repeats) for name, formula in formulas.items()
     }
-    composed = compose(formulas, space.unlisted, pool, sequences, relabellings, width)
+    composed = compose(formulas, space.unlisted, pool, sequences, relabellings, width, threads)
     return {name: Scores(f.over, pool, terms[name], composed[name]) for name, f in formulas.items()}
 
 

@@ -19,6 +19,7 @@ from forgetscope.properties.relabelling import by_tasks
 from forgetscope.properties.scores import Rows, checked, chunks, keys_of, totals
 from forgetscope.properties.task2vec.composition import Members, places_of
 from forgetscope.properties.task2vec.distance import Floats
+from forgetscope.runtime.threads import side_by_side
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import lengths, names_in, task_set_of
 
@@ -64,6 +65,7 @@ def compose(
     sequences: pd.DataFrame,
     relabellings: int,
     width: int = 1,
+    threads: int = 1,
 ) -> dict[str, dict[str, Floats]]:
     """Return the values under each relabelling, by property and sequence with unlisted tasks.
 
@@ -74,9 +76,8 @@ def compose(
     classes = len(pool.classes)
     maps = np.vstack([np.arange(classes), by_tasks(classes, relabellings)])
     progress = Progress(", ".join(formulas)[:40], len(is_tested), "sequences")
-    # Orders of the same tasks share their terms.
-    for _, group in itertools.groupby(sorted(is_tested, key=task_set_of), key=task_set_of):
-        alike = list(group)
+
+    def values_of(alike: list[str]) -> Floats:
         names = names_in(alike[0])
         rows = np.array([list(map(names.index, names_in(text))) for text in alike])
         members = [places_of(pool.task(name), pool.classes) for name in names]
@@ -85,7 +86,15 @@ def compose(
         for some in chunks(needed, len(needed) * size // VALUES_AT_ONCE):
             tasks = [view(some[:, places]) for places in members]
             parts.append([evaluate(f, tasks, rows, len(some)) for f in formulas.values()])
-        for name, by_sequence in zip(formulas, np.concatenate(parts, axis=2), strict=True):
+        return np.concatenate(parts, axis=2)
+
+    # Orders of the same tasks share their terms.
+    by_task_set = itertools.groupby(sorted(is_tested, key=task_set_of), key=task_set_of)
+    groups = [list(group) for _, group in by_task_set]
+    first = list(map(values_of, groups[:1]))  # which fills the tables that all of them read
+    every = itertools.chain(first, side_by_side(values_of, groups[1:], threads))
+    for alike, values in zip(groups, every, strict=True):
+        for name, by_sequence in zip(formulas, values, strict=True):
             found[name].update(zip(alike, by_sequence, strict=True))
         progress.advance(len(alike))
     return found

@@ -37,11 +37,10 @@ def pictures_of(
 
 def _picture(path: Path, caption: str) -> dict[str, Any]:
     """Return a picture of 300 dpi as the page holds it: stored at 200, and shown at 120."""
-    with Image.open(path) as image:
-        width, stored = image.width * 2 // 5, io.BytesIO()
-        image.thumbnail(
-            (min(image.width * 2 // 3, LARGEST_WEBP), LARGEST_WEBP), Image.Resampling.LANCZOS
-        )
-        image.convert("RGB").save(stored, "webp", quality=85)
+    with Image.open(path) as file:
+        image = file.convert("RGB")
+    width, stored = image.width * 2 // 5, io.BytesIO()
+    image.thumbnail((min(image.width * 2 // 3, LARGEST_WEBP), LARGEST_WEBP))
+    image.save(stored, "webp", quality=85, method=2)
     source = "data:image/webp;base64," + base64.b64encode(stored.getvalue()).decode()
     return {"caption": caption, "source": source, "width": width}

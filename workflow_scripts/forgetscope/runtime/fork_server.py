@@ -15,6 +15,8 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from multiprocessing.connection import Connection
@@ -27,13 +29,17 @@ from forgetscope.runtime.plugins import has_run_a_plugin
 # Apple's libraries do not survive a fork.
 CAN_FORK = sys.platform == "linux"
 THREAD_POOLS = ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")
+# A server imports these first, and then what each script names before that is forked.
+OF_LIGHT_JOBS = ("forgetscope.runtime.script", "pandas", "scipy.special")
+OF_COSTLY_JOBS = ("forgetscope.training.preloaded",)
 
 
 class Job(NamedTuple):
     script: Path
     request: str
     log: Path
-    temporary: str  # the folder for its temporary files
+    folder: Path  # in which it runs
+    environment: dict[str, str]
 
 
 class ForkServer:
@@ -41,7 +47,7 @@ class ForkServer:
 
     def __init__(self, program: Path, modules: Sequence[str], threads: int) -> None:
         self._socket, theirs = socket.socketpair()
-        pools = {f"{name}_NUM_THREADS": str(threads) for name in THREAD_POOLS}
+        self._pools = pools = {f"{name}_NUM_THREADS": str(threads) for name in THREAD_POOLS}
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, str(program), *modules],
@@ -62,9 +68,9 @@ class ForkServer:
         ours, theirs = multiprocessing.Pipe()
         status = 1  # unless the server lives to tell
         with ours, theirs, suppress(EOFError, ConnectionError):
-            socket.send_fds(self._socket, [b"."], [theirs.fileno()])
+            socket.send_fds(self._socket, [b"."], [theirs.fileno(), 1])
             theirs.close()
-            ours.send(job)
+            ours.send(job._replace(environment=job.environment | self._pools))
             with measured(ours.recv()):
                 ours.send("measured")  # until now its id must stay its own
                 status = ours.recv()
@@ -74,6 +80,19 @@ class ForkServer:
                 print(f"{PREFIX}a job was ended ({signal.strsignal(-status)}).{hint}", file=log)
         if status:
             raise subprocess.CalledProcessError(status, job.script.name)
+
+
+_servers: dict[tuple[bool, int], ForkServer] = {}
+_one_at_a_time = threading.Lock()
+
+
+def server_for(program: Path, is_costly: bool = False, threads: int = 1) -> ForkServer:
+    """Return the server of such jobs. A new one begins its imports at once."""
+    with _one_at_a_time:
+        if not ((server := _servers.get((is_costly, threads))) and server.is_alive()):
+            modules = OF_COSTLY_JOBS if is_costly else OF_LIGHT_JOBS
+            server = _servers[is_costly, threads] = ForkServer(program, modules, threads)
+        return server
 
 
 def serve(modules: Sequence[str]) -> None:
@@ -101,8 +120,11 @@ def _next_job() -> tuple[Job, Connection]:
 
     signal.signal(signal.SIGCHLD, report)
     control = socket.socket(fileno=os.dup(0))
-    while descriptors := socket.recv_fds(control, 1, 1)[1]:
-        connection = Connection(descriptors[0])
+    while descriptors := socket.recv_fds(control, 1, 2)[1]:
+        connection, output = Connection(descriptors[0]), descriptors[1]
+        os.set_inheritable(connection.fileno(), False)
+        os.dup2(output, 1)
+        os.close(output)
         _import_for((job := connection.recv()).script)
         gc.freeze()  # or a fork's search for garbage would copy every page
         if not (pid := os.fork()):
@@ -128,9 +150,12 @@ def _import_for(script: Path) -> None:
 
 def _carry_out(job: Job) -> None:
     """Run the script as `printf request | python script 2> log` would."""
+    os.chdir(job.folder)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(os.open(job.log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666), 2)
-    os.environ.update(dict.fromkeys(("TMPDIR", "TMP", "TEMPDIR", "TEMP"), job.temporary))
+    os.environ.update(job.environment)
+    sys.stdout = os.fdopen(1, "w", 1, sys.stdout.encoding, sys.stdout.errors, closefd=False)
+    tempfile.tempdir = None  # which an import may have chosen
     sys.argv, sys.stdin = [str(job.script)], io.StringIO(job.request)
     gc.enable()
     runpy.run_path(str(job.script), run_name="__main__")

@@ -1,5 +1,6 @@
 """Drawing the sets of config/sets.py. A larger set always begins with the smaller one."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -103,7 +104,7 @@ def extremes_set(
     Before the tasks are embedded, any order stands in for that of `complexity`.
     """
     count = min(usual_length(pool, length, repeats), pool.most_tasks)
-    named = _extremes(pool, count, complexity or (lambda _: 0))
+    named = _extremes(pool, count, functools.cache(complexity or (lambda _: 0)))
     standard = pool.standard[:count]
     if len(standard) == count and (pool.cut or set(standard) <= set(pool.tasks)):
         named["standard"] = standard

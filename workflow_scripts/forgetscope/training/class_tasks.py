@@ -149,8 +149,10 @@ class ClassTasks:
         folds = self._folds[np.isin(self.dataset.test.labels, task.classes)]
         firsts, cells = places * width, len(task.classes) * width
         counts = (np.bincount(firsts + row, minlength=cells).reshape(-1, width) for row in answers)
+        rows = {number: row for row, number in enumerate(task.classes)}
+        sizes = np.bincount(places, minlength=len(rows)).tolist()
         return [
-            Confusion(task.classes, matrix, is_finite, places, folds, row)
+            Confusion(rows, sizes, matrix, is_finite, places, folds, row)
             for matrix, is_finite, row in zip(counts, are_finite, answers, strict=True)
         ]
 

@@ -1,5 +1,6 @@
 """Counts a model's mistakes on tasks of classes: by task, by class, and by fold of the test set."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +20,8 @@ from forgetscope.training.runs import KINDS, Counts
 class Confusion(NamedTuple):
     """This holds one model's answers in one test."""
 
-    classes: tuple[int, ...]
+    classes: dict[int, int]  # the row of each
+    sizes: list[int]  # by row, its number of examples
     matrix: NDArray[np.int64]  # counts by class and unit
     is_finite: bool  # or else the model has diverged
     # By example: its class's place among the classes, its fold, and the unit that won.
@@ -29,22 +31,22 @@ class Confusion(NamedTuple):
 
     def of(self, task: UnitTask) -> NDArray[np.int64]:
         """Return a copy of the rows of a task's classes."""
-        return self.matrix[list(map(self.classes.index, task.classes))]
+        return self.matrix.take([self.classes[number] for number in task.classes], axis=0)
 
     def error(self, task: UnitTask) -> float:
         if not self.is_finite:
             return math.nan
-        rows = self.of(task)
-        total, units = int(rows.sum()), task.units or range(len(rows))
-        right = (rows.item(row, unit) for row, unit in enumerate(units) if unit < rows.shape[1])
-        return (total - sum(right)) / total
+        total, right, width = 0, 0, self.matrix.shape[1]
+        for number, unit in zip(task.classes, task.units or itertools.count(), strict=False):
+            total += self.sizes[row := self.classes[number]]
+            right += self.matrix.item(row, unit) if unit < width else 0
+        return (total - right) / total
 
     def wrong_in_folds(self, tasks: Sequence[UnitTask], weights: Sequence[float]) -> NDArray[Any]:
         """Add up the mistakes in each fold, with a weight for those of each task."""
-        places = {number: place for place, number in enumerate(self.classes)}
         costs = np.zeros(self.matrix.shape)  # by class and unit
         for task, weight in zip(tasks, weights, strict=True):
-            rows = [places[number] for number in task.classes]
+            rows = [self.classes[number] for number in task.classes]
             costs[rows] += weight
             costs[rows, task.units or range(len(rows))] -= weight
         return np.bincount(self.folds, costs[self.ranks, self.units], TEST_FOLDS)
@@ -97,8 +99,10 @@ class Tally:
         return np.asarray(1 / np.multiply(sizes, len(learned)))
 
 
-def _rows(*columns: ArrayLike) -> Counts:
-    return np.column_stack(np.broadcast_arrays(*columns)).astype(np.int32)
+def _rows(numbers: NDArray[np.int64], kinds: ArrayLike, counts: ArrayLike) -> Counts:
+    rows = np.empty((len(numbers), 3), np.int32)
+    rows[:, 0], rows[:, 1], rows[:, 2] = numbers, kinds, counts
+    return rows
 
 
 def _classes_by_unit(learned: Order) -> NDArray[np.int64]:

@@ -10,11 +10,12 @@ import pandas as pd
 from forgetscope.analysis.evaluations import run_table
 from forgetscope.analysis.measures import curves_of, measures_of
 from forgetscope.analysis.prediction.class_features import ClassSimilarity
+from forgetscope.analysis.prediction.memo import NO_MEMO, Memo
 from forgetscope.analysis.prediction.responses import responses
 from forgetscope.analysis.scales import scales_in
 from forgetscope.config.metrics import Scale
 from forgetscope.config.study import Cell
-from forgetscope.core.paths import StudyFolder
+from forgetscope.core.paths import CACHE, StudyFolder
 from forgetscope.core.tables import matching
 from forgetscope.data.dataset import Dataset
 from forgetscope.properties.classes import ClassTables
@@ -46,6 +47,13 @@ class Evidence:
             return matching(self._table("measures"), **cell.names)
         pools = {cell.dataset: self.pool(cell.dataset)}
         return measures_of(matching(self._runs, **cell.names), pools)
+
+    def memo(self, cell: Cell) -> Memo:
+        """Return where a fit on the study's tables is kept. A job fits each model only once."""
+        home = self.folder.root.parent.parent / CACHE
+        if self._runs is not None or not home.is_dir():
+            return NO_MEMO
+        return Memo(home / "fits" / self.folder.root.name / cell.setting / cell.algorithm)
 
     def scale(self, cell: Cell) -> Scale:
         runs = self._table("measures") if self._runs is None else self._runs

@@ -4,6 +4,7 @@ A run says much more than its final error: it has an error for each task, after 
 those of the last few steps are examples here, since an order's beginning is an order too.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import scipy
 
 from forgetscope.analysis.prediction.class_features import OF_THE_GROUPING
+from forgetscope.analysis.prediction.memo import NO_MEMO, Memo
 from forgetscope.analysis.prediction.order_space import OrderSpace
 from forgetscope.analysis.prediction.ridge import GroupRidge
 from forgetscope.properties.scores import Rows, chunks
@@ -32,6 +34,7 @@ class MatrixModel:
         rows: Rows,
         errors: Floats,
         weights: Floats,
+        memo: Memo = NO_MEMO,
     ) -> None:
         """Fit it to `errors` by row, step and position, with the step's mean last, or NaN.
 
@@ -41,20 +44,30 @@ class MatrixModel:
         self._space, self._features = space, features
         self._steps = range(max(0, space.length - STEPS), space.length)
         groups = self._groups(rows[:1])
-        widths = [group.shape[2] for group in groups.values()]
+        self._widths = widths = [group.shape[2] for group in groups.values()]
         self.of_the_grouping = np.repeat([name in OF_THE_GROUPING for name in groups], widths)
 
+        known = self._of_the_end(rows)
+        self._centre = known.mean(axis=0)
+        self._fit = functools.cache(lambda: self._fitted(rows, errors, known - self._centre))
+        # `held_out` has each row's score, as the other folds would give it.
+        given = rows, errors, weights, known
+        self.coefficients, self.held_out = memo("ridge", given, lambda: self._fit()[1:])
+
+    def posterior_draws(self, count: int, stream: np.random.Generator) -> Floats:
+        return self._fit()[0].posterior_draws(count, stream)
+
+    def _fitted(
+        self, rows: Rows, errors: Floats, centred: Floats
+    ) -> tuple[GroupRidge, Floats, Floats]:
         folds = [slice(fold, None, FOLDS) for fold in range(min(FOLDS, len(rows)))]
         products = [self._products(rows[fold], errors[fold]) for fold in folds]
         # A run's steps share most of their noise, so together they count as one.
-        examples, every = np.isfinite(errors[:, -1]).sum(), np.sum(products, axis=0)
-        self.ridge = GroupRidge(every, int(examples), widths)
-        known = self._of_the_end(rows)
-        self._centre = known.mean(axis=0)
-        self.held_out = np.empty(len(rows))  # each one's score, as the other folds would give it
+        examples, every = np.isfinite(errors[:, -1]).sum(), sum(products[1:], products[0])
+        ridge, held_out = GroupRidge(every, int(examples), self._widths), np.empty(len(rows))
         for fold, its_products in zip(folds, products, strict=True):
-            coefficients = self.ridge.coefficients_on(every - its_products)
-            self.held_out[fold] = (known[fold] - self._centre) @ coefficients
+            held_out[fold] = centred[fold] @ ridge.coefficients_on(every - its_products)
+        return ridge, ridge.coefficients, held_out
 
     def features(self, rows: Rows) -> Floats:
         """Return a line for each row, which the coefficients turn into its centred final error."""
@@ -82,7 +95,7 @@ class MatrixModel:
 
     def _products(self, rows: Rows, errors: Floats) -> Floats:
         lines = scipy.sparse.vstack(list(self._examples(rows, errors)))
-        return np.asarray((lines.T @ lines).toarray())
+        return np.asarray((lines.T @ lines).toarray().T)  # by row
 
     def _examples(self, rows: Rows, errors: Floats) -> Iterator[Any]:
         """Yield a line for each known error: its features, and then the error."""

@@ -22,6 +22,7 @@ import scipy
 from forgetscope.analysis.hardness import ROUNDING
 from forgetscope.analysis.prediction.class_features import ClassFeatures, ClassSimilarity
 from forgetscope.analysis.prediction.matrix_model import MOST_CLASSES, Features, MatrixModel
+from forgetscope.analysis.prediction.memo import NO_MEMO, Memo
 from forgetscope.analysis.prediction.order_features import OF_THE_GROUPING, OrderFeatures
 from forgetscope.analysis.prediction.order_space import OrderSpace
 from forgetscope.analysis.prediction.task_features import task_features
@@ -63,6 +64,7 @@ class OrderModel:
         matrices: Matrices | None = None,
         by_size: bool = False,
         is_bounded: bool = True,
+        memo: Memo = NO_MEMO,
     ) -> None:
         """Fit it to the `usable_orders` of the runs. `by_size` weighs tasks by their classes."""
         self._bounds = (0, 1) if is_bounded else (-np.inf, np.inf)
@@ -76,7 +78,7 @@ class OrderModel:
         if features and np.ptp(means) > ROUNDING:  # a null control's do not vary
             sizes = np.bincount(self.space.positions).astype(float) ** by_size
             steps = _with_means(self.orders, matrices or {}, means, sizes)
-            self._stepwise = MatrixModel(self.space, features, rows, steps, sizes)
+            self._stepwise = MatrixModel(self.space, features, rows, steps, sizes, memo)
         # Held-out scores leave as much to explain as those of new orders will.
         self._prior_means = self._stepwise.held_out if self._stepwise else np.zeros(count)
         self._means = means - self._prior_means
@@ -92,17 +94,19 @@ class OrderModel:
         weights = stream.dirichlet([CONCENTRATION] * (len(kernels) + 2), WEIGHTINGS)
         weights[:, -2] += 1e-4  # so that every covariance can be inverted
         if WEIGHTINGS * count**2 > VALUES_KEPT:  # many orders leave little doubt of the weights
-            weights = self._likeliest(kernels)
+            given = self._means, self._repeats, *self._known
+            [weights] = memo("weights", given, lambda: [self._likeliest(kernels)])
         self._weights = weights
         fit = self._fit(kernels, weights)
-        self._inverses, self._duals, self._log_determinants, self._misfits = fit
+        kriging, self._inverses, self._duals, self._misfits = fit
+        self._log_determinants = np.linalg.slogdet(kriging).logabsdet
         self._shares = scipy.special.softmax(
             _evidence(self._log_determinants, self._misfits, count)
         )
         duals = (self._shares * weights[:, :-2].T) @ self._duals[:, :-1]
         self._coefficients = np.concatenate(list(map(np.matmul, duals, self._known)))
         self.coefficients = np.append(
-            self._coefficients, self._stepwise.ridge.coefficients if self._stepwise else []
+            self._coefficients, self._stepwise.coefficients if self._stepwise else []
         )
 
     def __call__(self, orders: Iterable[Order]) -> pd.DataFrame:
@@ -110,6 +114,12 @@ class OrderModel:
         rows = self.space.rows(orders)
         parts = chunks(rows, len(rows) // ORDERS_AT_ONCE)
         return pd.concat(map(self._predictions, parts), ignore_index=True).clip(*self._bounds)
+
+    def means(self, orders: Iterable[Order]) -> Floats:
+        """Return the `predicted` errors alone, which is much quicker."""
+        level = self._means[0] + self._shares @ self._duals[:, -1]
+        scores = self.scores(self.space.rows(orders), self.coefficients)
+        return np.asarray((level + scores).round(12).clip(*self._bounds))
 
     def left_out(self) -> pd.DataFrame:
         """Return each order as predicted by the others, which alone also weigh the weightings.
@@ -154,13 +164,13 @@ class OrderModel:
         noises = stream.normal(0, np.sqrt(peculiar + noise / self._repeats), (count, len(known)))
         duals = (prior @ known.T + noises) @ self._inverses[best, :-1, :-1]
         explained = duals @ known * variances * len(known) / self._misfits[best]
-        stepwise = [self._stepwise.ridge.posterior_draws(count, stream)] if self._stepwise else []
+        stepwise = [self._stepwise.posterior_draws(count, stream)] if self._stepwise else []
         return np.hstack([self._coefficients + prior - explained, *stepwise])
 
     def covariance(self, rows: Rows) -> tuple[Floats, float]:
         """Return the posterior covariance and a run's added variance, at the mean weighting."""
         new, weights = self._scaled(rows), self._shares @ self._weights
-        inverse = self._fit(_kernels(self._known, self._known), weights[None])[0][0]
+        inverse = self._fit(_kernels(self._known, self._known), weights[None])[1][0]
         across = _bordered(np.tensordot(weights[:-2], _kernels(new, self._known), 1))
         prior = np.tensordot(weights[:-2], _kernels(new, new), 1)
         return prior - across @ inverse @ across.T, weights[-2:].sum()
@@ -175,7 +185,7 @@ class OrderModel:
         weights = np.append(np.full(len(kernels), 0.5 / len(kernels)), [0.25, 0.25])
         noises = np.array([np.ones_like(self._repeats), 1 / self._repeats])
         for _ in range(REFINEMENTS):
-            [inverse], [duals], _, [misfit] = self._fit(kernels, weights[None])
+            _, [inverse], [duals], [misfit] = self._fit(kernels, weights[None])
             inverse, duals = inverse[:-1, :-1], duals[:-1]
             explained = np.append(kernels @ duals @ duals, noises @ duals**2)
             expected = np.append(np.tensordot(kernels, inverse), noises @ inverse.diagonal())
@@ -184,7 +194,7 @@ class OrderModel:
         return weights[None]
 
     def _fit(self, kernels: Floats, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Return, by weighting, the kriging matrix's inverse, duals, log-determinant and misfit."""
+        """Return, by weighting, the kriging matrix, its inverse, the duals and the misfit."""
         each, errors = np.arange(len(self._means)), np.append(self._means - self._means[0], 0)
         matrices = np.ones((len(weights), len(errors), len(errors)))
         matrices[:, :-1, :-1] = np.tensordot(weights[:, :-2], kernels, 1)
@@ -193,14 +203,14 @@ class OrderModel:
         inverses = np.asarray(np.linalg.inv(matrices), np.float64)
         duals = inverses @ errors
         misfits = (duals @ errors).clip(NO_MISFIT)
-        return inverses, duals, np.linalg.slogdet(matrices).logabsdet, misfits
+        return matrices, inverses, duals, misfits
 
     def _predictions(self, rows: Rows) -> pd.DataFrame:
         new, weights, count = self._scaled(rows), self._weights, len(self.orders)
         across = _bordered(np.tensordot(weights[:, :-2], _kernels(new, self._known), 1))
         means = self._means[0] + np.einsum("wrn,wn->wr", across, self._duals)
         if self._stepwise:
-            means += self._stepwise.features(rows) @ self._stepwise.ridge.coefficients
+            means += self._stepwise.features(rows) @ self._stepwise.coefficients
         prior = weights[:, :-2] @ _kernels(new, new).diagonal(axis1=1, axis2=2)
         posterior = prior - (across @ self._inverses * across).sum(axis=2)
         # Means keep only a part of a run's noise. The scatter about them tells the rest.

@@ -105,7 +105,7 @@ class OrderPredictor(Predictor):
     def _read(self, evidence: Evidence) -> None:
         cell = self.cell
         self._pool, self._measures = evidence.pool(cell.dataset), evidence.measures(cell)
-        self._scale = evidence.scale(cell)
+        self._scale, self._memo = evidence.scale(cell), evidence.memo(cell)
         self._similarity, self._matrices = None, dict[Order, Floats]()
         if self._regroups_known_classes:
             self._similarity = evidence.similarity(cell.dataset)
@@ -117,9 +117,9 @@ class OrderPredictor(Predictor):
         runs = runs_by_order(self._measures, measure, pool, *searched)
         matrices = matrices_of_search(*searched, pool=pool) | self._matrices
         matrices = matrices if self._similarity or pool.is_named else {}
-        by_size = measure == "overall_error"
+        by_size, is_bounded = measure == "overall_error", self._scale.is_bounded
         with at_key(self._name):
-            return OrderModel(runs, self._similarity, matrices, by_size, self._scale.is_bounded)
+            return OrderModel(runs, self._similarity, matrices, by_size, is_bounded, self._memo)
 
     def order(self, spelled: Sequence[str]) -> Order:
         return spelled_order(self._pool, spelled)
@@ -130,7 +130,7 @@ class OrderPredictor(Predictor):
 
     def _predict_random(self, length: int) -> Floats:
         orders = self._model.space.random(COMPARED, numpy_stream("percentile"))
-        return self._model(orders)["predicted"].to_numpy(float)
+        return self._model.means(orders)
 
 
 def runs_by_order(
@@ -153,10 +153,11 @@ def runs_by_order(
 
 
 def matrices_of_curves(curves: pd.DataFrame, pool: Pool) -> Matrices:
-    found = {}
-    for text, points in curves[curves["set"].isin(SAMPLED)].groupby("sequence"):
+    found, sampled = {}, curves[curves["set"].isin(SAMPLED)]
+    step, position, error = (sampled[name].to_numpy() for name in ("step", "position", "error"))
+    for text, points in sampled.groupby("sequence").indices.items():
         matrix = found[pool.order(str(text))] = _blank(str(text))
-        matrix[points["step"] - 1, points["position"] - 1] = points["error"]
+        matrix[step[points] - 1, position[points] - 1] = error[points]
     return found
 
 

@@ -23,22 +23,22 @@ class GroupRidge:
         penalties = usual
         for _ in range(REFINEMENTS):
             self.penalties = penalties[group].clip(TINY * products.trace())  # even with no noise
-            self._root = np.asarray(
-                scipy.linalg.lapack.dtrtri(self._factor(products), lower=True)[0]
-            )
+            factor = self._factor(products)
+            self._root = np.asarray(scipy.linalg.lapack.dtrtri(factor, True, overwrite_c=True)[0])
             self.coefficients = self._root.T @ (self._root @ products[:-1, -1])
             self.noise = (
                 max(products[-1, -1] - self.coefficients @ products[:-1, -1], TINY) / examples
             )
             # MacKay's fixed point, drawn towards `usual` where the data settle few coefficients.
-            settled = np.bincount(group, 1 - self.penalties * np.square(self._root).sum(axis=0))
+            settled = np.bincount(group, 1 - self.penalties * np.vecdot(self._root.T, self._root.T))
             penalties = (settled + 1) / (
                 np.bincount(group, self.coefficients**2) / self.noise + 1 / usual
             )
 
     def coefficients_on(self, products: Floats) -> Floats:
         """Return the coefficients for other examples, with the same penalties."""
-        return np.asarray(scipy.linalg.cho_solve((self._factor(products), True), products[:-1, -1]))
+        factor, target = self._factor(products), products[:-1, -1]
+        return np.asarray(scipy.linalg.cho_solve((factor, True), target, check_finite=False))
 
     def posterior_draws(self, count: int, stream: np.random.Generator) -> Floats:
         """Draw coefficients from the posterior, with the shape (count, features)."""
@@ -48,4 +48,7 @@ class GroupRidge:
         )
 
     def _factor(self, products: Floats) -> Floats:
-        return np.asarray(np.linalg.cholesky(products[:-1, :-1] + np.diag(self.penalties)), float)
+        # It is symmetric, and LAPACK works in place on one that lies by column.
+        matrix = np.array(products[:-1, :-1], float, order="C").T
+        np.fill_diagonal(matrix, matrix.diagonal() + self.penalties)
+        return np.asarray(scipy.linalg.cholesky(matrix, True, overwrite_a=True, check_finite=False))

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-import scipy  # which loads scipy.stats only when it is used: that takes a second
+import pandas as pd
+import scipy  # but not scipy.stats, whose import takes a second
 from numpy.typing import ArrayLike
 
 from forgetscope.config.sets import FEWEST_SEQUENCES
@@ -26,18 +27,18 @@ def correlate(values: ArrayLike, errors: ArrayLike, groups: int = 1) -> dict[str
     for name, column in (("property", x), ("error", y)):
         if not standardised(column).any():
             return {"n": len(x), "note": f"the {name} is constant"}
-    r = float(scipy.stats.pearsonr(x, y).statistic)
+    r = float(np.corrcoef(x, y)[0, 1])
     with np.errstate(divide="ignore", invalid="ignore"):  # for a perfect r, or only three points
         margin = scipy.special.ndtri(1 - SIGNIFICANCE / 2) / np.sqrt(size - 3)
         low, high = np.tanh(np.arctanh(r) + np.array([-margin, margin])) if size > 3 else (-1, 1)
-    tied_x, tied_y = standardised(np.stack([x, y])).round(9)  # where they differ by rounding
+    tied = standardised(np.stack([x, y])).round(9)  # where they differ by rounding
     return {
         "n": len(x),
         "r": r,
         "p": float(2 * scipy.special.betainc(size / 2 - 1, size / 2 - 1, (1 - abs(r)) / 2)),
         "ci_low": float(low),
         "ci_high": float(high),
-        "spearman": float(scipy.stats.spearmanr(tied_x, tied_y).statistic),
+        "spearman": float(np.corrcoef(pd.DataFrame(tied).rank(axis=1))[0, 1]),
         "note": "",
     }
 

@@ -1,6 +1,7 @@
 """The passes of fully connected networks on a CPU, by our kernels."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ from forgetscope.models.stacked.passes import Passes
 from forgetscope.models.stacked.sparse import SAMPLED_IMAGES, is_sparse
 from forgetscope.models.table import Step, Table
 from forgetscope.runtime.streams import Stream
+from forgetscope.runtime.threads import side_by_side
 
 MOST_SPARSE_VALUES, MOST_SPARSE_WIDTH = 2**28, 2**16  # of a table that is copied in sparse form
 MOST_SPARSE_UNITS = 1024  # each of whose vectors has its own instructions
@@ -58,12 +60,12 @@ class CompiledPasses(Passes):
     def forward(self, step: Step, dropout: Sequence[Stream]) -> Tensor:
         models, size = (span.stop - span.start for span in (step.models, step.places))
         outputs = self.weights.new_empty(models, self._widths[-1], size)
-        mlp.forward(*self._given, _where(step), outputs.numpy())
+        _in_shares(step, lambda at, own: mlp.forward(*self._given, at, outputs.numpy()[own]))
         return outputs.mT.contiguous()
 
     def backward(self, step: Step, at_outputs: Tensor, into: Tensor, add: bool = False) -> None:
-        given = at_outputs.mT.contiguous().numpy(), into.numpy(), add
-        mlp.backward(*self._given, _where(step), *given)
+        given, rest = at_outputs.mT.contiguous().numpy(), (into.numpy(), add)
+        _in_shares(step, lambda at, own: mlp.backward(*self._given, at, given[own], *rest))
 
     def training(
         self, places: Tensor, heads: Sequence[range], optimizer: StackOptimizer
@@ -78,9 +80,18 @@ class CompiledPasses(Passes):
         return lambda *where: mlp.train(*given, np.array(where))
 
 
-def _where(step: Step) -> Array:
-    models, number, places = step
-    return np.array([models.start, models.stop, number, places.start, places.stop])
+def _in_shares(step: Step, work: Callable[[Array, slice], None]) -> None:
+    """Give each thread some models: as a step's five numbers, and as a slice of this step's."""
+    (models, number, places), threads = step, torch.get_num_threads()
+    count = models.stop - models.start
+    size = math.ceil(count / threads)
+
+    def share(first: int) -> None:
+        own = slice(first, min(first + size, count))
+        span = models.start + own.start, models.start + own.stop
+        work(np.array([*span, number, places.start, places.stop]), own)
+
+    list(side_by_side(share, range(0, count, size), threads if size < count else 1))
 
 
 @functools.lru_cache(maxsize=1)

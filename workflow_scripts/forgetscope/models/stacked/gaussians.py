@@ -42,14 +42,6 @@ def _continued(old: Tensor, new: Tensor) -> Tensor:
     return torch.cat([old, new[len(old) :]])
 
 
-def kl_divergence(
-    mean: Tensor, log_variance: Tensor, prior_mean: Tensor, prior_log_variance: Tensor
-) -> Tensor:
-    log_ratio = log_variance - prior_log_variance
-    shift = (mean - prior_mean).square() * (-prior_log_variance).exp()
-    return (log_ratio.exp() + shift - log_ratio - 1).sum() / 2
-
-
 def sample_activations(
     mean: Weights, variance: Weights, images: SharedInputs, samples: int, stream: Stream | Streams
 ) -> Tensor:

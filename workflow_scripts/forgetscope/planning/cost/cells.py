@@ -161,7 +161,7 @@ def training_seconds(
     def stack_at(place: int, size: int) -> list[Any]:
         return list(itertools.islice(itertools.cycle(states[place]), size))
 
-    def fit(place: int, size: int) -> float:
+    def fit(place: int, size: int, uses: float) -> float:
         every = (not place and recipe.training.first_task.epochs) or epochs
 
         def learn(some: int) -> None:
@@ -171,14 +171,14 @@ def training_seconds(
                     state.epochs = some
             learner_with(some).learn(stack, tasks.train(order[place]))
 
-        return extrapolated(learn, every)
+        return extrapolated(learn, every, uses)
 
-    def test(place: int, size: int) -> float:
+    def test(place: int, size: int, uses: float) -> float:
         """Return the seconds for each class, on its usual number of test images."""
         learned = order[: place + 1]
         last = tasks.tests(learner, learned)[-1]
         models = [Trained(state, learned, False) for state in stack_at(place + 1, size)]
-        spent = seconds(lambda: tasks.score(last, learner, models))
+        spent = seconds(lambda: tasks.score(last, learner, models), uses / len(dataset.classes))
         images = sum(tasks.testing.sizes(last.task))
         return spent / images * len(dataset.test.labels) / len(dataset.classes)
 
@@ -225,9 +225,10 @@ def _deep_seconds(
     return total + max(more) * spent * places.total() / len(order)
 
 
-def _total(cost: Callable[[int, int], float], stacks: dict[int, list[int]]) -> float:
+def _total(cost: Callable[[int, int, float], float], stacks: dict[int, list[int]]) -> float:
     """Return the cost of all the stacks. It is linear in their size, so a mean one is timed."""
     sizes = {place: len(seen) / sum(1 / size for size in seen) for place, seen in stacks.items()}
     timed = sorted({0, min(1, max(stacks)), max(stacks) // 2, max(stacks)})
-    each = [cost(place, round(sizes[place])) / round(sizes[place]) for place in timed]
+    uses = sum(1 / size for seen in stacks.values() for size in seen)
+    each = [cost(place, round(sizes[place]), uses) / round(sizes[place]) for place in timed]
     return sum(float(np.interp(place, timed, each)) * len(seen) for place, seen in stacks.items())

@@ -25,6 +25,7 @@ from forgetscope.tasks.pool import Pool
 START_MB, CUDA_MB, START_MINUTES = 1500, 3000, 10
 CORE_RATE, GPU_RATE = 5e9, 2e11  # multiplications a second
 STEP_SECONDS = 1e-3
+SECONDS_A_PAIR = 0.01  # of tasks, for their properties under all relabellings
 # ResNet-18's, for each pixel of an image
 PROBE_MULTIPLICATIONS, PROBE_ACTIVATIONS = 36_000, 150
 SMALL_HEAD_MULTIPLICATIONS = 50_000  # for each example, in the small probe's fit of a task
@@ -104,6 +105,14 @@ def of_embedding(data: Outline, image_size: int, settings: Mapping[str, Any]) ->
     # The exact estimator holds, for each image, a product of every two positions.
     working = 3 * sum(sizes) * pixels + 256 * (PROBE_ACTIVATIONS * pixels + pixels**2 / 8)
     return Demand(_stored(data) + 2 * working, 3 * PROBE_MULTIPLICATIONS * pixels * passes)
+
+
+def seconds_to_describe(data: Outline, sizes: Mapping[str, int | None]) -> float:
+    """Return the time for the properties of class orders. Listed tasks take next to none."""
+    if not data.cut:
+        return 0
+    pairs = len(data.cut) ** 2 * (sizes.get("random") or sizes.get("imported") or 1)
+    return pairs * SECONDS_A_PAIR
 
 
 def of_cell(data: Outline, cell: Cell, set_name: str, size: int | None, length: Length) -> Demand:

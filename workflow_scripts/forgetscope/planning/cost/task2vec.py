@@ -42,12 +42,12 @@ def embedding_seconds(
     image_size: int,
     device: torch.device,
 ) -> float:
-    probe = Probe(image_size).to(device).eval().requires_grad_(False)
     pool, data = Pool.of(dataset), dataset.capped(settings.samples_per_class).train
     batches = features = 0.0
     if not pool.cut:
         data = data.capped(per_class(pool, settings.samples_per_class))
     if dataset.kind == "images":
+        probe = Probe(image_size).to(device).eval().requires_grad_(False)
         batch = probe.framed(data.images[: exact.batch_size(probe)])
         probe(batch)  # the first call also builds the small maps' matrices
         batches = len(data.labels) / len(batch)

@@ -4,6 +4,7 @@ The Fisher information of a softmax is a sum over pairs of classes, and each ima
 them. So a task adds k − 1 times as much to the prior as its average pair does.
 """
 
+import functools
 from collections.abc import Iterable
 
 import numpy as np
@@ -14,6 +15,8 @@ from forgetscope.properties.task2vec.distance import Embeddings, Floats
 from forgetscope.tasks.task import UnitTask
 
 Members = NDArray[np.intp]  # a row for each task, of its classes' places among all the classes
+
+_pairs_among = functools.cache(np.triu_indices)
 
 
 def places_of(task: UnitTask, classes: Iterable[int]) -> Members:
@@ -37,7 +40,7 @@ class Composer:
         if size == 1:  # there is nothing to learn
             trivial = np.tile(priors.mean(axis=0), (count, 1))
             return Embeddings(trivial, trivial)
-        first, second = np.triu_indices(size, 1)
+        first, second = _pairs_among(size, 1)
         rows = self._rows[members[:, first], members[:, second]].ravel()
         averaging = scipy.sparse.csr_array(
             (np.full(len(rows), 1 / len(first)), rows, len(first) * np.arange(count + 1)),

@@ -21,8 +21,15 @@ class Embeddings(NamedTuple):
 
 def distance(first: Floats, second: Floats) -> Floats:
     """Return the cosine distance of e₁/(e₁+e₂) and e₂/(e₁+e₂) along the last axis (Eq. 3)."""
-    total = np.add(first, second, dtype=np.float64)
-    return cosine_distance(first / total, second / total)
+    # The two vectors are (1 ± gap)/2, so the gaps' mean and variance give it in few passes, and
+    # with no cancellation: d(e, e) is exactly 0.
+    gaps = np.subtract(first, second, dtype=np.float64)
+    gaps /= np.add(first, second, dtype=np.float64)
+    mean = gaps.mean(axis=-1)
+    gaps -= mean[..., None]
+    variance = np.vecdot(gaps, gaps) / gaps.shape[-1]
+    lengths = np.sqrt(((1 + mean) ** 2 + variance) * ((1 - mean) ** 2 + variance))
+    return np.asarray(4 * variance / (lengths * (lengths + 1 - mean**2 - variance)))
 
 
 def cosine_distance(first: Floats, second: Floats) -> Floats:

@@ -44,7 +44,7 @@ def embed_dataset(
     if uses_small_probe(data.outline()):
         vectors = as_vectors(data.train)
         small, penalty = SmallProbe(vectors), ExactFit.model_validate(fit).head_penalty
-        result = small.embed(vectors.capped(in_a_task), pool, penalty, label)
+        result = small.embed(vectors.capped(in_a_task), pool, penalty, label, checkpoint)
         accuracy = small.accuracy(as_vectors(data.test.capped(samples_per_class)))
         plain = vectors.capped(kept)
     else:

@@ -20,6 +20,7 @@ from forgetscope.core.progress import Progress
 from forgetscope.data.dataset import Split
 from forgetscope.properties.task2vec.distance import Embeddings, Floats
 from forgetscope.properties.task2vec.heads import fit_small_head
+from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import UnitTask
 
@@ -50,25 +51,42 @@ class SmallProbe:
     def inputs(self, vectors: Floats) -> Floats:
         return np.asarray(self._scaler.transform(vectors), dtype=np.float64)
 
-    def embed(self, data: Split, pool: Pool, penalty: float, label: str) -> Embeddings:
+    def embed(
+        self,
+        data: Split,
+        pool: Pool,
+        penalty: float,
+        label: str,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
+    ) -> Embeddings:
         """Embed as `exact` does, but with the β at which the average task doubles the prior.
 
         A fixed β would suit one dataset, and leave another's complexities all near 0.
         """
-        information = self.fisher(data, pool.embedded, penalty, label)
+        information = self.fisher(data, pool.embedded, penalty, label, checkpoint)
         usual = information.mean() * (max(1, pool.cut[1] - 1) if pool.cut else 1)
         prior = np.full_like(information, 1 / np.square(self.weight, dtype=np.float64).mean())
         return Embeddings(prior * (1 + information / (usual or 1)), prior)
 
-    def fisher(self, data: Split, tasks: Sequence[UnitTask], penalty: float, label: str) -> Floats:
+    def fisher(
+        self,
+        data: Split,
+        tasks: Sequence[UnitTask],
+        penalty: float,
+        label: str,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
+    ) -> Floats:
         @functools.cache
         def seen(part: UnitTask) -> tuple[Floats, Floats]:
             x = self.inputs(part.examples(data).images)
             units = np.maximum(0, x @ self.weight + self.bias)
             return units, (units > 0) * np.square(x).mean(axis=1, keepdims=True)
 
-        rows, progress = [], Progress(label, len(tasks), "tasks")
-        for task in tasks:
+        rows = np.empty((len(tasks), UNITS))
+        done = len(kept := checkpoint.restore(rows[:0]))
+        rows[:done] = kept
+        progress = Progress(label, len(tasks), "tasks", done)
+        for row, task in enumerate(tasks[done:], done):
             units, energies = zip(*map(seen, task.parts), strict=True)
             head = fit_small_head(units, penalty)
             if head.ndim == 1:
@@ -76,6 +94,7 @@ class SmallProbe:
             weights = head[:, :-1]
             chances = softmax(np.concatenate(units) @ weights.T + head[:, -1], axis=1)
             variances = chances @ np.square(weights) - np.square(chances @ weights)
-            rows.append((variances.clip(min=0) * np.concatenate(energies)).mean(axis=0))
+            rows[row] = (variances.clip(min=0) * np.concatenate(energies)).mean(axis=0)
             progress.advance()
-        return np.stack(rows)
+            checkpoint.offer(rows[: row + 1])
+        return rows

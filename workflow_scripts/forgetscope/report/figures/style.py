@@ -52,8 +52,17 @@ class Drawing(NamedTuple):
     data: pd.DataFrame  # what it shows
 
     def save(self, pdf: Path, png: Path) -> None:
-        self.figure.savefig(pdf, metadata={"CreationDate": None})
-        self.figure.savefig(png)
+        """Write both files. `savefig` would lay the figure out, and draw it twice, for each."""
+        figure, style = self.figure, matplotlib.rcParams
+        if style["savefig.dpi"] != "figure":
+            figure.set_dpi(style["savefig.dpi"])
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        is_tight = style["savefig.bbox"] == "tight"
+        box = figure.get_tightbbox().padded(style["savefig.pad_inches"]) if is_tight else None
+        figure.savefig(pdf, bbox_inches=box, metadata={"CreationDate": None})
+        figure.savefig(png, bbox_inches=box)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -22,6 +21,7 @@ from forgetscope.models.stacked.networks import CHUNK, CNN, MLP, StackedNetwork
 from forgetscope.models.stacked.optimizer import StackOptimizer
 from forgetscope.models.table import Step
 from forgetscope.runtime.streams import Stream
+from forgetscope.runtime.threads import side_by_side
 from forgetscope.tasks.task import UnitTask
 from forgetscope.training.backends.fit import STEP_HOOKS, Fit, Trainee, gradient_of
 from forgetscope.training.backends.method_backend import MethodBackend
@@ -173,8 +173,7 @@ class StackedFit(Fit):
         heads = self.model.heads * self.has_heads
         train = self.passes.training(epoch.places(), heads, self.optimiser)
         if not any(pauses) and (threads := min(torch.get_num_threads(), len(models))) > 1:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(lambda model: train(model, 0, epoch.steps_of(model)), models))
+            list(side_by_side(lambda m: train(m, 0, epoch.steps_of(m)), models, threads))
             return
         for model, due in enumerate(pauses):
             start = 0
