@@ -50,9 +50,10 @@ class ClassFeatures:
         ranks = (is_beside & (classes < classes[:, None])).sum(axis=2)  # under `domain`, the labels
         has_my_rank = ranks[:, :, None] == ranks[:, None]
 
+        weights = (shares[:, :, None] * spans.mT[:, None]).reshape(len(ages), -1, len(classes))
+
         def by_age(values: Any) -> Any:
             """Return the values' share in each error, apart for each span of the class's age."""
-            weights = (shares[:, :, None] * spans.mT[:, None]).reshape(len(ages), -1, len(classes))
             return (weights @ values).reshape(*shares.shape[:2], -1)
 
         rivals = np.log1p(self._rivalry @ spans.cumsum(axis=2))  # the nearest, up to each age

@@ -94,14 +94,21 @@ class MatrixModel:
         return {"level": levels} | self._features(last - places, shares)
 
     def _products(self, rows: Rows, errors: Floats) -> Floats:
-        lines = scipy.sparse.vstack(list(self._examples(rows, errors)))
-        return np.asarray((lines.T @ lines).toarray().T)  # by row
+        tasks, means = zip(*self._examples(rows, errors), strict=True)
+        sparse, dense = scipy.sparse.vstack(tasks), np.vstack(means)
+        return np.asarray((sparse.T @ sparse).toarray().T + dense.T @ dense)
 
-    def _examples(self, rows: Rows, errors: Floats) -> Iterator[Any]:
-        """Yield a line for each known error: its features, and then the error."""
+    def _examples(self, rows: Rows, errors: Floats) -> Iterator[tuple[Any, Floats]]:
+        """Yield a line for each known error: its features, and then the error.
+
+        Those of tasks are mostly zeros, and come apart from those of means.
+        """
         for step in self._steps:
             for some in chunks(np.arange(len(rows)), len(rows) // ROWS_AT_ONCE):
                 targets = errors[some, step][:, [*range(step + 1), -1], None]
                 lines = np.concatenate([*self._groups(rows[some], step).values(), targets], axis=2)
                 lines[:, -1] *= np.sqrt(MEAN_WEIGHT * (step + 1))
-                yield scipy.sparse.csr_array(lines[np.isfinite(lines[..., -1])])
+                tasks, means = (
+                    part[np.isfinite(part[..., -1])] for part in np.split(lines, [-1], 1)
+                )
+                yield scipy.sparse.csr_array(tasks), means
