@@ -15,7 +15,7 @@ def before_the_first_job():
     # and Snakemake overlooks changed params below an `ancient` file that is being remade.
     from forgetscope.commands.preflight import preflight
 
-    jobs, LAUNCH.has_jobs = jobs_to_run(), True
+    jobs = jobs_to_run()
     if runs_jobs_here():  # a cluster's queue may need the limit, and its jobs outlive this process
         lift_the_rate_limit()
         locks.sign(lock_files())
@@ -43,7 +43,10 @@ def after_the_last_job(succeeded):
         said = summary(ON_DISK, STARTED, STUDY, FIGURES.sources(ON_DISK))
     else:
         said = failure(ON_DISK, [Path(log) for job in failed_jobs() for log in job.log])
-    print(said, file=sys.stdout if succeeded and LAUNCH.is_brief else sys.stderr)
+    LAUNCH.has_answered = bool(said)
+    if said or not LAUNCH.is_brief:
+        said = said or f"\nThe jobs' logs are in {on_disk(LOGS)}."
+        print(said, file=sys.stdout if succeeded and LAUNCH.is_brief else sys.stderr)
 
 
 def is_costly(job):
@@ -70,7 +73,8 @@ def fork_jobs(jobs):
     def fork(step, params, threads, resources, log, measured):
         script = Path(params.scripts, f"{script_of(step)}.py")
         temporary = dict.fromkeys(("TMPDIR", "TMP", "TEMPDIR", "TEMP"), resources.tmpdir)
-        job = Job(script, params.request, Path(log), Path.cwd(), os.environ | temporary)
+        place = Path.cwd(), os.environ | temporary
+        job = Job(script, params.request, Path(log), *place, may_outlive_us=not LAUNCH.is_ours)
         server(step, threads).run(job, measured)
 
     for step in filter(script_of, our_rules()):

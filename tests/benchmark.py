@@ -63,6 +63,7 @@ CELLS = {
     "mnist-256x2/vcl": Part(sequences=1, epochs=12, per_class=(7000, 100)),
     "cifar10/si": Part(sequences=10, epochs=1, per_class=(256, 4)),
 }
+THROUGH_THE_WORKFLOW = "mnist-20/si", "banking77/replay"
 
 LINEAR = {"scenario": "class", "network": {"hidden": []}}
 REPLAY = {"epochs": 3, "batch_size": 32}
@@ -258,6 +259,10 @@ def time_cell(name, plan, dataset, device):
     for title, spent in theirs.items():
         each = spent / len(blocks)
         print(f"    {each / (ours / count):5.2f}× {title} ({each:.3g} s)")
+    if name in THROUGH_THE_WORKFLOW:
+        whole = timed_stages.workflow_seconds(recipe, dataset, sizes, device)
+        ratios = (f"{spent / len(blocks) / whole:.1f}× {title}" for title, spent in theirs.items())
+        print(f"    {whole:.3g} s through the workflow: {', '.join(ratios)}")
     if not recipe.evaluate.every:
         print(f"    {limit / ours:6.0%} of the limit ({rate / 1e9:.0f} GFLOP/s)")
     print(f"    {estimate / ours:6.0%} of this time is what `forgetscope estimate` expected")
@@ -270,7 +275,7 @@ def time_cell(name, plan, dataset, device):
 
 def main():
     embeddings = {"variational": timed_stages.time_variational, "exact": timed_stages.time_exact}
-    cases = [*CELLS, "tutorial", "tuning", *embeddings, "class-orders", "workflow", "analysis"]
+    cases = [*CELLS, "tutorial", "tuning", *embeddings, "class-orders", "analysis"]
     cases += [*deep_peers.CASES, "t5/lora", *waits.CASES]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(cases)}")
@@ -293,9 +298,7 @@ def main():
     dataset = functools.cache(lambda name: read_source(getattr(options, name)))
     print(f"One thread, {device_name(device)}, torch {torch.__version__}, {options.seeding} seeds")
     for name in options.cases or cases:
-        if name == "workflow":
-            timed_stages.time_workflow(options.mnist, device)
-        elif name in waits.CASES:
+        if name in waits.CASES:
             waits.time_waits(name, options.against, options.keep)
         elif name in deep_peers.CASES:
             images = None if options.cifar100 == "noise" else dataset("cifar100")

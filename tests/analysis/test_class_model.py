@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from forgetscope.analysis.prediction.class_features import SHARPNESS, ClassFeatures, ClassSimilarity
+from forgetscope.analysis.prediction.matrix_model import MatrixModel
+from forgetscope.analysis.prediction.memo import Memo
 from forgetscope.analysis.prediction.order_model import OrderModel
 from forgetscope.analysis.prediction.order_predictor import matrices_of_curves, matrices_of_search
 from forgetscope.tasks.pool import Pool
@@ -135,3 +137,19 @@ def test_matrices_come_from_the_curves_and_from_a_search():
             POOL.order("2v3 0v1"): np.array([[0.1, np.nan], [0.2, 0.3]]),
         },
     )
+
+
+def test_a_kept_fit_is_used_only_for_the_same_runs(tmp_path, monkeypatch):
+    def predicted(noise):
+        matrices = {order: matrix(order, noise) for order in OLD[:20]}
+        runs = {order: [errors[-1].mean()] for order, errors in matrices.items()}
+        model = OrderModel(runs, SIMILARITY, matrices, memo=Memo(tmp_path))
+        np.testing.assert_allclose(model.means(NEW[:9]), model(NEW[:9])["predicted"], atol=1e-7)
+        return model(NEW[:9])
+
+    (tmp_path / "ridge.npz").write_text("damaged")
+    first = predicted(0.01)
+    monkeypatch.setattr(MatrixModel, "_fitted", lambda *_: 1 / 0)
+    pd.testing.assert_frame_equal(predicted(0.01), first, check_exact=True)
+    with pytest.raises(ZeroDivisionError):
+        predicted(0.02)

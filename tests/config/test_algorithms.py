@@ -61,6 +61,16 @@ def test_a_users_class_keeps_only_the_keys_that_it_declares(tmp_path):
     assert [recipe.learner.settings for recipe in other.candidates] == [{"alpha": 1}, {"alpha": 2}]
 
 
+def test_a_class_is_asked_for_its_keys_only_if_it_could_have_them(tmp_path, monkeypatch):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/a_package.py").write_text(PLAIN + "    title = 'x'\n")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    (heir := tmp_path / "heir.py").write_text("import a_package\nclass A(a_package.Mine): ...\n")
+    (slow := tmp_path / "slow.py").write_text(PLAIN + "raise SystemExit\n")
+    cells = study(**{p.stem: {"method": str(p), "title": "Mine"} for p in (heir, slow)}).cells
+    assert [cell.title for cell in cells] == [None, "Mine"]
+
+
 @pytest.mark.parametrize(
     ("algorithms", "said"),
     [

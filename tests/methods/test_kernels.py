@@ -114,3 +114,29 @@ def test_the_sparse_product_is_the_dense_one(dtype):
 
     products = [sparse.SparseRows.of(rows).times_transposed(matrix) for rows, matrix in cases]
     torch.testing.assert_close(products, [matrix @ rows.T for rows, matrix in cases])
+
+
+@pytest.mark.parametrize("name", ["er", "derpp"])
+def test_threads_share_out_a_stacks_models(few_digits, name, monkeypatch):
+    def weights(threads):
+        monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+        learner, feed, _ = set_up(under("class", ALL_RECIPES[name]), few_digits.capped(9))
+        states = [learner.start(Stream((seed,), CPU, torch.float64)) for seed in range(5)]
+        for task in placed(order("0v1 3v5"), "class"):
+            states = learner.learn(states, feed.train(task))
+        return torch.stack([state.model.weights for state in states])
+
+    assert torch.equal(weights(3), weights(1))
+
+
+def test_a_test_that_skips_black_pixels_gives_the_same_scores(few_digits, monkeypatch):
+    learner, feed, _ = set_up(recipe("finetune", [130, 9], epochs=1), few_digits)
+    [task], starts = (
+        placed(order("3v5"), "task"),
+        [learner.start(Stream((n,), CPU, torch.float64)) for n in (0, 1)],
+    )
+    given = learner.learn(starts, feed.train(task)), task, feed.test(task)[0]
+    scores = learner.predict(*given)
+    monkeypatch.setattr(sparse, "SPARSE_BELOW", 0)
+    monkeypatch.setattr(sparse.SparseRows, "of", None)
+    torch.testing.assert_close(scores, learner.predict(*given))

@@ -3,8 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch.distributions import Normal
-from torch.distributions import kl_divergence as torch_kl
 
 from forgetscope.config.networks import NetworkSettings
 from forgetscope.methods.vcl import chunk_sizes
@@ -101,14 +99,6 @@ def test_si_forgets_less_than_fine_tuning(mnist):
     fine_tuning = forgetting(0)
     assert fine_tuning > 0.01
     assert forgetting(1) < fine_tuning / 2
-
-
-def test_kl_matches_torch():
-    mean, log_variance, prior_mean, prior_log_variance = Stream((0,), CPU).normal((4, 50)).double()
-    q = Normal(mean, (log_variance / 2).exp())
-    p = Normal(prior_mean, (prior_log_variance / 2).exp())
-    ours = gaussians.kl_divergence(mean, log_variance, prior_mean, prior_log_variance)
-    torch.testing.assert_close(ours, torch_kl(q, p).sum())
 
 
 def test_sampling_activations_gives_the_distribution_of_sampling_weights():

@@ -21,16 +21,17 @@ from forgetscope.tasks.task import written
 from support.helpers import DIGITS, ROOT, made_up_space, noise_dataset, record
 
 CLASS_ORDERS = Pool({number: str(number) for number in range(100)}, [], [10] * 10)
-# Each with its pool, its number of random sequences and their length.
+# Each with its pool, its number of random sequences and their length, and any more cells.
 SIZES = {
     "12,000 sequences of 5 tasks": (DIGITS, 12_000, 5),
     "120 sequences of 45 tasks": (DIGITS, 120, 45),
     "1,200 class orders of 10 tasks": (CLASS_ORDERS, 1200, 10),
+    "120 class orders of 10 tasks": (CLASS_ORDERS, 120, 10, 46),
 }
 ALGORITHMS, SEEDS = ("finetune", "ewc", "replay", "joint"), 10
 OUTPUTS = {
     "describe_sequences": ("sequences", "scores", "relabelled_scores", "distances"),
-    "collect_errors": ("curves", "measures", "hardness"),
+    "collect_errors": ("curves", "measures", "hardness", "transfer"),
     "compare_methods": (
         "leaderboard",
         "differences",
@@ -38,8 +39,10 @@ OUTPUTS = {
         "spread",
         "forgotten",
         "mistakes",
+        "means",
+        "learning_curves",
     ),
-    "correlate": ("correlations", "comparisons", "record"),
+    "correlate": ("correlations", "comparisons", "transfer_correlations", "record"),
 }
 # A process starts with the peak of its parent, so a small one stands between.
 METER = """import resource, subprocess, sys
@@ -48,9 +51,9 @@ used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e9)"""
 
 
-def measure_peaks():
-    for title, size in SIZES.items():
-        print(f"analysis: {title}, {len(ALGORITHMS)} cells, {SEEDS} seeds")
+def measure_peaks(sizes=SIZES):
+    for title, size in sizes.items():
+        print(f"analysis: {title}, {len(ALGORITHMS) + sum(size[3:])} cells, {SEEDS} seeds")
         with tempfile.TemporaryDirectory() as root:
             folder = StudyFolder(Path(root))
             for script, arguments in made_up_jobs(folder, *size).items():
@@ -58,10 +61,12 @@ def measure_peaks():
                 print(f"    {gigabytes:5.2f} GB and {seconds:3.0f} CPU s for {script}", flush=True)
 
 
-def made_up_jobs(folder, pool, size, length):
+def made_up_jobs(folder, pool, size, length, more=0):
     """Write what the scripts read, and return the arguments of each."""
     dataset = {"source": "mnist-sample"} | ({"tasks": {"classes": 10}} if pool.cut else {})
-    setting = {"dataset": "digits", "algorithms": {name: {} for name in ALGORITHMS}}
+    algorithms = {name: {} for name in ALGORITHMS}
+    algorithms |= {f"si-{number}": {"method": "si"} for number in range(more)}
+    setting = {"dataset": "digits", "algorithms": algorithms}
     study = {
         "datasets": {"digits": dataset},
         "sequences": {"random": size, "length": length, "permuted": 0, "extremes": False},
@@ -110,7 +115,8 @@ def made_up_jobs(folder, pool, size, length):
             "repeats": False,
         },
         "collect_errors": {"joint": joint} | runs(blocks),
-        "compare_methods": {"entrants": [c.entrant for c in cells]} | runs(plan.sampled_blocks),
+        "compare_methods": {"entrants": [c.entrant for c in cells], "layout": plan.study.layout}
+        | runs(plan.sampled_blocks),
         "correlate": {"study": plan.study, "revision": REVISIONS["analysis"]},
     }
 

@@ -1,8 +1,6 @@
-"""The benchmark's cases for Task2Vec and for the workflow itself."""
+"""The benchmark's cases for Task2Vec, and a cell's time through the workflow."""
 
-import functools
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -25,7 +23,8 @@ from forgetscope.properties.task2vec.small_probe import SmallProbe
 from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.pool import every_pair
 from support import task2vec_oracles
-from support.helpers import ROOT, merge, unit, write_study
+from support.helpers import ROOT, unit, write_study
+from support.workflows import FORGETSCOPE, output_of
 
 CACHE = Path("data/benchmark")  # a backbone takes minutes, so its vectors are kept
 
@@ -116,35 +115,27 @@ def composed_against_direct(folder):
     return {what: np.corrcoef(f(composed), f(direct))[0, 1] for what, f in measures.items()}
 
 
-def time_workflow(source, device):
-    """mnist-20/si for two seeds through Snakemake: two cores against one, and the start-up."""
-    paper = {"datasets": {"cifar10": None, "mnist": {"source": anywhere(source)}}, "seeds": 2}
-    settings = dict.fromkeys(["cifar10", "mnist-50", "mnist-256x2"])
-    settings["mnist-20"] = {"algorithms": {"vcl": None, "coreset_vcl": None}}
-    study = paper | {
-        "extends": "paper",
-        "sequences": {"extremes": 0, "solo": 0},
-        "settings": settings,
-    }
+def workflow_seconds(recipe, dataset, sizes, device):
+    """Return the seconds for each run of a cell in a whole `forgetscope run` on one core.
 
+    They include starting, planning, reading the data and writing the measures. There are two seeds.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        run = functools.partial(snakemake, folder)
-
-        def job_seconds():
-            files = Path(folder).glob("results/mine/benchmarks/train_block/**/*.tsv")
-            return [float(path.read_text().splitlines()[1].split()[0]) for path in files]
-
-        # Jobs of one step cost their start-up, and leave the data imported.
-        idle = {"train_per_class": 1, "sequences": {"random": 1, "permuted": 1}}
-        write_study(
-            Path(folder), merge(study, {"settings": {"mnist-20": idle}}), device=device.type
+        splits = {"train": dataset.train, "test": dataset.test}
+        arrays = {f"x_{name}": np.asarray(split.images) for name, split in splits.items()}
+        np.savez(
+            Path(folder, "data.npz"), **arrays, **{f"y_{n}": s.labels for n, s in splits.items()}
         )
-        run(1, "collect_errors")
-        start_up = statistics.mean(job_seconds())
-        write_study(Path(folder), study, device=device.type)
-        run(1, *(f"results/mine/mnist/orders/{name}-120.csv" for name in ("random", "permuted")))
-        one, jobs = timed(run, 1, "collect_errors"), job_seconds()
-        two = timed(run, 2, "collect_errors", "--forcerun", "train_block")
-    print(f"workflow: {len(jobs)} jobs of mnist-20/si, {one:.3g} s with --cores 1")
-    print(f"    {one / two:5.2f}× as fast with --cores 2 ({two:.3g} s)")
-    print(f"    {start_up:5.1f} s of a job's {statistics.mean(jobs):.3g} s are start-up")
+        data = {"source": "data.npz", "kind": dataset.kind}
+        data |= {"tasks": {"classes": dataset.cut[0]}} if dataset.cut else {}
+        setting = {"dataset": "data", "scenario": recipe.scenario}
+        setting["network"] = {"hidden": recipe.network.hidden}
+        setting["algorithms"] = {"timed": recipe.learner.model_dump(exclude_none=True)}
+        sequences = {"permuted": 0, "extremes": False, "solo": False} | sizes
+        study = {"datasets": {"data": data}, "sequences": sequences, "settings": {"a": setting}}
+        write_study(
+            Path(folder), study | {"seeds": 2, "seeding": recipe.seeding}, device=device.type
+        )
+        words = [*FORGETSCOPE, "run", "results/mine/measures.csv", "--cores", "1"]
+        spent = timed(lambda: output_of(words, cwd=folder))
+        return spent / len(StudyFolder(Path(folder, "results/mine")).table("measures"))

@@ -4,12 +4,13 @@ import torch
 import torch.nn.functional as F
 
 from forgetscope.data.dataset import Split
-from forgetscope.properties.task2vec import exact
+from forgetscope.properties.task2vec import exact, small_probe
 from forgetscope.properties.task2vec.chance import near_chance
 from forgetscope.properties.task2vec.composition import Composer, places_of
 from forgetscope.properties.task2vec.heads import fit_head, fit_small_head
 from forgetscope.properties.task2vec.probe import Probe
 from forgetscope.properties.task2vec.small_probe import SmallProbe
+from forgetscope.runtime.checkpoints import Checkpoint
 from forgetscope.tasks.pool import Pool, task_of
 from support.helpers import DIGITS, order, unit
 
@@ -93,3 +94,19 @@ def test_composed_embeddings_follow_those_of_the_tasks_themselves(small, vectors
 def test_a_probe_near_chance_is_warned_of():
     assert "its test accuracy is 5.0%, where guessing has 1.0%" in near_chance("pets", 0.05, 100)
     assert [near_chance("pets", accuracy, 100) for accuracy in (0.12, np.nan)] == [None, None]
+
+
+def test_the_small_probe_goes_on_from_its_checkpoint(small, vectors, tmp_path, monkeypatch):
+    given, fits = (vectors.capped(8), order("0v1 3v5 4v9"), PENALTY, ""), []
+    whole, checkpoint = small.fisher(*given), Checkpoint(tmp_path / "checkpoint", seconds=0)
+
+    def two_fits(*arguments):
+        fits.append(1 / (2 - len(fits)))
+        return fit_small_head(*arguments)
+
+    monkeypatch.setattr(small_probe, "fit_small_head", two_fits)
+    with pytest.raises(ZeroDivisionError):
+        small.fisher(*given, checkpoint)
+    fits.clear()
+    np.testing.assert_array_equal(small.fisher(*given, checkpoint), whole)
+    assert len(fits) == 1

@@ -30,10 +30,13 @@ def test_a_study_survives_scancel_and_an_edited_config(cluster, fresh, finished,
         words = [*cluster, *FORGETSCOPE, "run", "tables", *profile]
         run = subprocess.Popen(words, cwd=folder, stdout=output, stderr=output)
     try:
-        wait_until(lambda: "rule_train_probe" in log.read_text() or run.poll() is not None)
+        submitted = folder / ".snakemake/slurm_logs/rule_train_probe"
+        wait_until(lambda: submitted.exists() or run.poll() is not None)
         other = {"settings": {"tiny": {"algorithms": {"coreset_vcl": {"epochs": 9}}}}}
         write_study(folder, merge(study, other | {"probe": {"epochs": 3}}))
-        [victim] = [job for job in jobs_of(cluster) if job["Comment"] == "rule_train_probe"]
+        [victim] = wait_until(
+            lambda: [j for j in jobs_of(cluster) if j["Comment"] == "rule_train_probe"]
+        )
         checkpoint = folder / "results/mine/probe.pt.checkpoint"
         wait_until(lambda: checkpoint.exists() or run.poll() is not None)
         output_of([*cluster, "scancel", victim["JobId"]])
@@ -85,3 +88,16 @@ def test_cheap_seeds_are_one_job_that_asks_for_gpus_as_the_manual_says(cluster, 
     assert "gpu:1" in job["TresPerNode"]
     assert "TresPerJob" not in job  # which is what --gpus sets
     assert (folder / target.format(1)).exists()
+
+
+@needs_slurm
+def test_slurms_refusal_is_shown(cluster, fresh):
+    profile = [
+        "--profile",
+        "slurm",
+        "--default-resources",
+        "slurm_partition=nowhere",
+        "--retries=0",
+    ]
+    words = [*cluster, *FORGETSCOPE, "run", "results/mine/probe.pt", *profile, *QUICK_POLLS]
+    assert "partition" in output_of(words, False, cwd=fresh())

@@ -189,7 +189,7 @@ def test_the_wheel_has_every_script_and_gives_the_same(installed, finished, fres
             assert (installed / "forgetscope/_workflow" / path.relative_to(ROOT)).exists()
     folder, target = fresh(), "results/mine/runs/tiny/si/random/seed-0/part-0/errors.json"
     variables = os.environ | {"PYTHONPATH": str(installed)}
-    output = output_of([*FORGETSCOPE, "run", target, "--cores", "2"], cwd=folder, env=variables)
+    output = output_of([*FORGETSCOPE, "run", target, "--verbose"], cwd=folder, env=variables)
     assert str(installed / "forgetscope/_workflow/Snakefile") in output
     assert differing(folder, finished[0], at_least=4) == []
 

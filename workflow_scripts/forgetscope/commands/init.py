@@ -26,7 +26,7 @@ from forgetscope.tasks.choice import with_tasks
 
 TEMPLATE = """\
 # A forgetscope study. Try it with `forgetscope check`, see its cost with `forgetscope estimate`,
-# and run it with `forgetscope run --cores 2`. docs/reference/config.md lists every key.
+# and run it with `forgetscope run`. docs/reference/config.md lists every key.
 
 study: {study}
 studies:

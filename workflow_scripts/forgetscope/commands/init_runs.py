@@ -35,7 +35,7 @@ from forgetscope.tasks.task import is_unknown
 
 TEMPLATE = """\
 # A forgetscope study of runs that another program trained. `forgetscope check` says which runs are
-# used, and `forgetscope run --cores 2` writes the report. docs/guides/other-programs.md
+# used, and `forgetscope run` writes the report. docs/guides/other-programs.md
 # explains the keys.
 
 study: my-runs

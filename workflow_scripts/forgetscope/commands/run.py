@@ -1,15 +1,16 @@
 """`forgetscope run`: Snakemake in this process, with our defaults and its output kept back."""
 
 import argparse
+import functools
 import io
 import logging
 import os
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, redirect_stderr
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 from forgetscope.config.loading import WORKFLOW
 from forgetscope.config.yaml_files import read_yaml
@@ -18,6 +19,7 @@ from forgetscope.core.paths import CACHE
 from forgetscope.core.progress import BRIEF, log
 
 PLANNING = "Building DAG of jobs...\n"  # before which Snakemake only introduces itself
+INTERRUPTED, MOST_LINES = "Terminating processes on user request", 30
 
 
 @dataclass
@@ -26,7 +28,7 @@ class Launch:
 
     is_ours: bool = False
     is_brief: bool = False
-    has_jobs: bool = False  # and so the workflow itself says how they ended
+    has_answered: bool = False  # with its summary, or with why a job failed
     # This gives standard error back, once Snakemake has taken the stand-in for its own output.
     muting: ExitStack = field(default_factory=ExitStack)
 
@@ -49,23 +51,39 @@ def run(arguments: list[str]) -> bool:
         _default_to_all_cores(options)
         LAUNCH.is_ours, LAUNCH.is_brief = True, not (options.verbose or options.debug)
         options.verbose = False  # to Snakemake it means a trace of its own workings
-        return _briefly(lambda: args_to_api(options, parser))
+        execute = functools.partial(args_to_api, options, parser)
+        return _briefly(execute) if LAUNCH.is_brief else bool(execute())
     except Exception as error:
         print_exception(error)
         return False
 
 
-def _briefly(call: Any) -> bool:
-    if not LAUNCH.is_brief:
-        return bool(call())
+def _briefly(execute: Callable[[], bool]) -> bool:
+    """Keep Snakemake's output back, but for what it alone can tell of the end."""
+    from snakemake.logging import logger
+
     os.environ[BRIEF] = "1"
     log.addHandler(logging.StreamHandler(sys.stdout))
     log.propagate = False
+    kept, errors = io.StringIO(), []
+
+    def note(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR:
+            errors.append(kept.tell())
+        return True
+
+    logger.addFilter(note)
     with LAUNCH.muting:
-        LAUNCH.muting.enter_context(redirect_stderr(kept := io.StringIO()))
-        succeeded = bool(call())
-    if not LAUNCH.has_jobs and (said := kept.getvalue().rpartition(PLANNING)[2].strip()):
-        print(said if succeeded else PREFIX + said, file=sys.stderr)
+        LAUNCH.muting.enter_context(redirect_stderr(kept))
+        succeeded = execute()
+    said = kept.getvalue()
+    if INTERRUPTED in said:
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
+    elif not LAUNCH.has_answered:
+        start = errors[0] if errors and not succeeded else 0
+        lines = said[start:].rpartition(PLANNING)[2].strip().splitlines()
+        lines = lines[:MOST_LINES] if start else lines[-MOST_LINES:]
+        print(PREFIX * (not succeeded) + "\n".join(lines), end="\n" * bool(lines), file=sys.stderr)
     return succeeded
 
 

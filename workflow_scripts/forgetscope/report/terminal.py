@@ -28,7 +28,6 @@ from forgetscope.report.ranking import SettingRanking
 from forgetscope.tasks.pool import Pool
 from forgetscope.training.records import read_record
 
-SNAKEMAKE_LOGS = ".snakemake/log"
 MOST_FAILURES = 10  # that are told of in full
 _wrapped = textwrap.TextWrapper(100, break_on_hyphens=False).fill
 _bulleted = textwrap.TextWrapper(100, "- ", "  ", break_on_hyphens=False).fill
@@ -136,17 +135,15 @@ def _proposed(folder: StudyFolder) -> Iterator[str]:
 
 
 def failure(folder: StudyFolder, logs: Iterable[Path]) -> str:
-    """Return why the first of the jobs with these logs failed, and each failed run of a command."""
+    """Return why the first of these jobs failed, and each failed run of a command, if logs tell."""
     found = sorted(filter(Path.exists, logs), key=lambda path: path.stat().st_mtime)
     said = {path: path.read_text(errors="replace") for path in found}
     home = folder.path("log", job="run_command").with_suffix("")
     runs = [path for path in said if path.is_relative_to(home) and PREFIX in said[path]]
-    messages = [_cause(path, text) for path, text in said.items() if path not in runs][:1]
+    messages = [*filter(None, (_cause(path, said[path]) for path in said if path not in runs))][:1]
     if runs:
         runs.sort(key=lambda path: natural_key(str(path)))
         messages.append("\n".join(_failed_runs({path: said[path] for path in runs})))
-    if not messages:
-        messages = [f"a job failed before it wrote a log. Snakemake's is in {SNAKEMAKE_LOGS}."]
     return "".join(f"\n{PREFIX}{message}" for message in messages)
 
 
@@ -156,7 +153,7 @@ def _cause(log: Path, text: str) -> str:
     *_, after = re.split(r"^  +\S.*\n(?=\S)", text, flags=re.MULTILINE)  # a traceback's frames
     if "Traceback" in text:
         return f"{textwrap.shorten(after, 500)}\nThe job's log has the traceback: {log}"
-    return f"a job ended without saying why. Its log is {log}, and Snakemake's in {SNAKEMAKE_LOGS}."
+    return ""
 
 
 def _failed_runs(logs: Mapping[Path, str]) -> Iterator[str]:

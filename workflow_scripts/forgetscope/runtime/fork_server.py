@@ -40,10 +40,11 @@ class Job(NamedTuple):
     log: Path
     folder: Path  # in which it runs
     environment: dict[str, str]
+    may_outlive_us: bool  # and so still put its work in the store, if Snakemake is killed
 
 
 class ForkServer:
-    """This is Snakemake's side. The server ends its jobs, and itself, once this process is gone."""
+    """This is Snakemake's side. The server ends once this process is gone."""
 
     def __init__(self, program: Path, modules: Sequence[str], threads: int) -> None:
         self._socket, theirs = socket.socketpair()
@@ -111,6 +112,7 @@ def serve(modules: Sequence[str]) -> None:
 def _next_job() -> tuple[Job, Connection]:
     """Return only in a fork."""
     running: dict[int, Connection] = {}
+    to_end: set[int] = set()
 
     def report(*_: object) -> None:
         for pid in list(running):
@@ -135,8 +137,10 @@ def _next_job() -> tuple[Job, Connection]:
             return job, connection
         connection.send(pid)
         running[pid] = connection
+        to_end |= set() if job.may_outlive_us else {pid}
         report()
-    for pid in list(running):
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # so that their ids stay theirs
+    for pid in running.keys() & to_end:
         os.kill(pid, signal.SIGTERM)
     os._exit(0)
 

@@ -116,5 +116,5 @@ class StudyRecord(_File):
             raise UserError(f"{path} is damaged. Delete it, and build the study's `tables` again.")
         raise UserError(
             f"{folder.root} holds no finished study. Build its `tables` first: "
-            "forgetscope run tables --cores 2"
+            "forgetscope run tables"
         )

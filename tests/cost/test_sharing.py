@@ -1,0 +1,51 @@
+"""The threads that jobs get, and the time that a run has left."""
+
+import logging
+import os
+import time
+
+import pytest
+
+from forgetscope.core import progress
+from forgetscope.planning.cost.time_left import Job, seconds_left
+from forgetscope.planning.threads import threads_for
+
+HOUR = 3600
+
+
+def threads(seconds, cores, chains=()):
+    def lineage(job):
+        return [other for chain in chains if job in chain for other in chain]
+
+    return threads_for(seconds, lambda job: job.rstrip("0123456789"), lineage, cores)
+
+
+def test_jobs_share_the_cores_with_those_that_can_run_beside_them():
+    runs = {f"run{n}": HOUR for n in range(40)}
+    assert threads({"run0": HOUR}, 8) == {"run0": 8}
+    assert threads({"run0": HOUR, "run1": HOUR, "run2": 1}, 8) == {"run0": 4, "run1": 4}
+    assert threads(runs, 8) == threads({"run0": 20}, 8) == {}
+    assert threads(runs | {"probe": HOUR}, 8) == {}
+    before_all = [["backbone", run] for run in runs]
+    assert threads(runs | {"backbone": HOUR}, 8, before_all) == {"backbone": 8}
+
+
+def test_the_time_left_goes_by_the_pace_of_like_jobs_or_else_of_all():
+    waiting = [Job("", "slow", 20) for _ in range(4)]
+    assert seconds_left([*waiting, Job("", "figure", 0, is_done=True, seconds=1)], 2) is None
+    quick = Job("", "quick", 10, is_done=True, seconds=10)
+    assert seconds_left([quick, *waiting], 2) == 40
+    slow = Job("", "slow", 10, is_done=True, seconds=50)
+    assert seconds_left([quick, slow, *waiting], 2) == 200
+    assert seconds_left([quick, slow, *waiting], 64) == 100
+
+
+def test_a_single_job_is_believed_by_its_log(tmp_path, monkeypatch, caplog):
+    meter = progress.Progress("probe", 100, "steps")
+    monkeypatch.setattr(time, "monotonic", lambda: meter.started + 1000)
+    with caplog.at_level(logging.INFO, progress.log.name):
+        meter.advance(20)
+    (log := tmp_path / "job.log").write_text(caplog.messages[0] + "\n")
+    os.utime(log, (time.time() - 10,) * 2)
+    job = Job("", "probe", 5, log, is_running=True, seconds=1010)
+    assert seconds_left([job], 2) == pytest.approx(3990, abs=2)
