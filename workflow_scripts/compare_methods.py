@@ -5,7 +5,7 @@ from pathlib import Path
 
 from forgetscope.analysis.evaluations import run_table
 from forgetscope.analysis.forgotten import ClassTotals
-from forgetscope.analysis.measures import curves_of, measures_of, steps_of
+from forgetscope.analysis.measures import curves_of, measures_of
 from forgetscope.analysis.statistics.learning_curves import curve_table
 from forgetscope.analysis.statistics.means import means_table
 from forgetscope.analysis.statistics.ranking import RankingTables, sampled_runs
@@ -51,7 +51,7 @@ def main(
         *ranked,
         *classes.tables(pools),
         means_table(compared, ranked.leaderboard, layout, by_fold),
-        curve_table(errors, steps_of(errors, pools), ranked.leaderboard),
+        curve_table(errors, pools, ranked.leaderboard),
     )
     paths = leaderboard, differences, variance, spread, forgotten, mistakes, means, learning_curves
     for table, path in zip(tables, paths, strict=True):

@@ -15,7 +15,7 @@ from PIL import Image
 
 from forgetscope.analysis.evaluations import run_table
 from forgetscope.analysis.hardness import hardness_table
-from forgetscope.analysis.measures import curves_of, measures_of, steps_of
+from forgetscope.analysis.measures import curves_of, measures_of
 from forgetscope.analysis.prediction.task_model import TaskModel
 from forgetscope.analysis.prediction.task_predictor import trial_points
 from forgetscope.analysis.statistics.comparison import comparison_table
@@ -234,10 +234,9 @@ def made_up_study(slopes, root):
     correlations = correlation_table(measures, books)
     standings = standings_of(errors)
     tried = pd.DataFrame({"setting": "b", "algorithm": "si", "title": "SI", "epochs": [1, 2]})
-    steps = steps_of(errors, {})
     tables = standings._asdict() | {
         "leaderboard": standings.leaderboard.assign(**dict.fromkeys(COSTS, 1.5)),
-        "learning_curves": curve_table(errors, steps, standings.leaderboard),
+        "learning_curves": curve_table(errors, {}, standings.leaderboard),
         "tuning": tried.assign(validation_error=[0.2, 0.1], chosen=[False, True], edge="", note=""),
         "hardness": hardness_table(measures),
         "correlations": correlations,

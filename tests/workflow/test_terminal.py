@@ -103,10 +103,11 @@ def test_a_failure_shows_its_cause_first(tmp_path, line, cause):
     assert len(said.splitlines()) < 8
 
 
-def test_snakemakes_own_refusal_is_shown(tmp_path):
+@pytest.mark.parametrize("typed", ["comprae", "--corse"])
+def test_snakemakes_own_refusal_is_shown(tmp_path, typed):
     study(tmp_path)
-    said = forgetscope(tmp_path, "run", "comprae", succeeds=False)
-    assert "comprae" in said
+    said = forgetscope(tmp_path, "run", typed, succeeds=False)
+    assert typed in said
     assert len(said.splitlines()) < 6
 
 

@@ -5,6 +5,7 @@ import functools
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stderr
@@ -19,6 +20,7 @@ from forgetscope.core.paths import CACHE
 from forgetscope.core.progress import BRIEF, log
 
 PLANNING = "Building DAG of jobs...\n"  # before which Snakemake only introduces itself
+STOPPED = "Stopped. The same command goes on from here."
 INTERRUPTED, MOST_LINES = "Terminating processes on user request", 30
 
 
@@ -41,14 +43,19 @@ def run(arguments: list[str]) -> bool:
     with plain_errors():
         _check_config_files(arguments)
         _use_a_writable_cache()
+    try:
+        return _run(arguments)
+    except KeyboardInterrupt:  # before the first job. Later, Snakemake takes it
+        print(f"\n{STOPPED}", file=sys.stderr)
+        return False
 
-    from snakemake.cli import args_to_api, parse_args
+
+def _run(arguments: list[str]) -> bool:
+    from snakemake.cli import args_to_api
     from snakemake.exceptions import print_exception
 
-    ours = ["--snakefile", str(WORKFLOW / "Snakefile"), "--rerun-incomplete"]
     try:
-        parser, options = parse_args([*ours, "--scheduler=greedy", *_with_our_profile(arguments)])
-        _default_to_all_cores(options)
+        parser, options = _parsed(arguments)
         LAUNCH.is_ours, LAUNCH.is_brief = True, not (options.verbose or options.debug)
         options.verbose = False  # to Snakemake it means a trace of its own workings
         execute = functools.partial(args_to_api, options, parser)
@@ -78,7 +85,7 @@ def _briefly(execute: Callable[[], bool]) -> bool:
         succeeded = execute()
     said = kept.getvalue()
     if INTERRUPTED in said:
-        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        print(STOPPED, file=sys.stderr)
     elif not LAUNCH.has_answered:
         start = errors[0] if errors and not succeeded else 0
         lines = said[start:].rpartition(PLANNING)[2].strip().splitlines()
@@ -87,11 +94,21 @@ def _briefly(execute: Callable[[], bool]) -> bool:
     return succeeded
 
 
-def _default_to_all_cores(options: argparse.Namespace) -> None:
+def _parsed(arguments: list[str]) -> tuple[argparse.ArgumentParser, argparse.Namespace]:
+    """Return Snakemake's parser and its options, with our defaults."""
+    from snakemake.cli import parse_args
     from snakemake.utils import available_cpu_count
 
+    ours = ["--snakefile", str(WORKFLOW / "Snakefile"), "--rerun-incomplete", "--scheduler=greedy"]
+    try:
+        with redirect_stderr(said := io.StringIO()):
+            parser, options = parse_args([*ours, *_with_our_profile(arguments)])
+    except SystemExit:  # a mistake comes after ninety lines of usage
+        sys.stderr.write(re.sub(r"^usage:.*\n( .*\n)*", "", said.getvalue()))
+        raise
     if options.executor in (None, "local") and options.cores is None and options.jobs is None:
         options.cores = available_cpu_count()
+    return parser, options
 
 
 def _with_our_profile(arguments: list[str]) -> list[str]:

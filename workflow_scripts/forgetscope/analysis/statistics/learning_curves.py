@@ -1,32 +1,34 @@
 """learning_curves.csv: the error so far as a sequence goes on, averaged over a set's sequences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from forgetscope.analysis.hardness import CELL, shares_seeds
+from forgetscope.analysis.measures import steps_of
 from forgetscope.analysis.statistics.anova import Anova
 from forgetscope.analysis.statistics.leaderboard import main_set
 from forgetscope.core.tables import matching
+from forgetscope.tasks.pool import Pool
 
 COLUMNS = [*CELL, "set", "axis", "at", "error", "ci_low", "ci_high"]
 
 
-def curve_table(runs: pd.DataFrame, steps: pd.DataFrame, leaderboard: pd.DataFrame) -> pd.DataFrame:
+def curve_table(
+    runs: pd.DataFrame, pools: Mapping[str, Pool], leaderboard: pd.DataFrame
+) -> pd.DataFrame:
     """Return a row for each task's end, and for each test inside the tasks, that all runs have.
 
-    `runs` is a `run_table`, and `steps` are its `steps_of`.
+    `runs` is a `run_table`. Its steps are unpacked cell by cell, since they are many.
     """
     keys, rows = [*CELL, "set"], []
-    runs_of, steps_of = (dict(list(table.groupby(keys))) for table in (runs, steps))
+    runs_of = dict(list(runs.groupby(keys)))
     for _, board in leaderboard.groupby("setting", sort=False):
         for row in matching(board, set=main_set(board)).to_dict("records"):
             cell = runs_of[key := tuple(row[name] for name in keys)]
-            index = ["sequence", "seed"]
-            tables = {
-                "tasks": steps_of[key].pivot(index=index, columns="step", values=row["ranked_by"])
-            }
+            index, steps = ["sequence", "seed"], steps_of(cell, pools)
+            tables = {"tasks": steps.pivot(index=index, columns="step", values=row["ranked_by"])}
             if cell["anytime"].notna().all():
                 tests = [dict(each) for each in cell["anytime"]]
                 tables["examples"] = pd.DataFrame(tests, pd.MultiIndex.from_frame(cell[index]))
