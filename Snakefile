@@ -43,6 +43,7 @@ if BESIDE_THE_PAPER:
 
 
 connect_scripts()
+LAUNCH.targets = [step.name for step in our_rules() if not script_of(step)]
 
 
 onstart:

@@ -43,7 +43,8 @@ def main(
         if limit and tried.open_ends:
             from forgetscope.training import widening  # it imports PyTorch
 
-            tried = widening.widened(tried, recipe, dataset.image_shape, limit, errors_of)
+            name = f"{blocks[0].setting}/{blocks[0].algorithm}"
+            tried = widening.widened(tried, recipe, dataset.image_shape, limit, errors_of, name)
         tried.write(widened)
 
     stored_choice(trainer, recipe, grid, limit, blocks, drawn).fill(choose, widened=widened)

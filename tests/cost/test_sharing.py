@@ -9,6 +9,9 @@ import pytest
 from forgetscope.core import progress
 from forgetscope.planning.cost.time_left import Job, seconds_left
 from forgetscope.planning.threads import threads_for
+from forgetscope.training.fitting import train_runs
+from forgetscope.training.records import Block
+from support.helpers import noise_dataset, order, recipe
 
 HOUR = 3600
 
@@ -38,6 +41,7 @@ def test_the_time_left_goes_by_the_pace_of_like_jobs_or_else_of_all():
     slow = Job("", "slow", 10, is_done=True, seconds=50)
     assert seconds_left([quick, slow, *waiting], 2) == 200
     assert seconds_left([quick, slow, *waiting], 64) == 100
+    assert seconds_left([slow, Job("", "slow", 10, is_running=True, seconds=500)], 2) > 100
 
 
 def test_a_single_job_is_believed_by_its_log(tmp_path, monkeypatch, caplog):
@@ -49,3 +53,12 @@ def test_a_single_job_is_believed_by_its_log(tmp_path, monkeypatch, caplog):
     os.utime(log, (time.time() - 10,) * 2)
     job = Job("", "probe", 5, log, is_running=True, seconds=1010)
     assert seconds_left([job], 2) == pytest.approx(3990, abs=2)
+
+
+def test_a_stacks_fits_count_at_once_or_the_first_would_stand_for_its_time(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "SECONDS_BEFORE_THE_FIRST", 0)
+    block = Block(setting="", algorithm="", dataset="", set="random", seed=0, part=0)
+    orders = [order("0v1 2v3"), order("2v3 0v1"), order("0v2 1v3")]
+    with caplog.at_level(logging.INFO, progress.log.name):
+        list(train_runs(block, [recipe("finetune", epochs=1)], noise_dataset(), orders, "cpu"))
+    assert "3 of 6" in caplog.messages[0]

@@ -49,7 +49,7 @@ def widened(chosen, grid, error, limit=5):
         return [error(**values) for values in combinations(part)]
 
     listed = Tuned(listed=grid, grid=grid, errors=errors_of(grid))
-    trials = widening.widened(listed, chosen.varied(grid)[0], (4,), limit, errors_of)
+    trials = widening.widened(listed, chosen.varied(grid)[0], (4,), limit, errors_of, "")
     assert len(tried) == len(trials.errors)
     assert trials.errors == [error(**values) for values in combinations(trials.grid)]
     return trials

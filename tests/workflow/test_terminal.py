@@ -103,11 +103,14 @@ def test_a_failure_shows_its_cause_first(tmp_path, line, cause):
     assert len(said.splitlines()) < 8
 
 
-@pytest.mark.parametrize("typed", ["comprae", "--corse"])
-def test_snakemakes_own_refusal_is_shown(tmp_path, typed):
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [("comprae", "'compare'"), ("--corse", "--corse"), ("--config seeds=1 html", "'html'")],
+)
+def test_a_mistyped_command_gets_a_short_answer(tmp_path, typed, hint):
     study(tmp_path)
-    said = forgetscope(tmp_path, "run", typed, succeeds=False)
-    assert typed in said
+    said = forgetscope(tmp_path, "run", *typed.split(), succeeds=False)
+    assert hint in said
     assert len(said.splitlines()) < 6
 
 
@@ -119,7 +122,7 @@ def test_a_live_run_keeps_its_lock_and_a_killed_one_is_taken_up(tmp_path):
         try:
             began = tmp_path / "began"
             job = psutil.Process(int(wait_until(lambda: began.exists() and began.read_text())))
-            assert "lock" in forgetscope(tmp_path, *words[3:], succeeds=False)
+            assert str(run.pid) in forgetscope(tmp_path, *words[3:], succeeds=False)
         finally:
             run.send_signal(signal.SIGKILL)
     assert "lock" in snakemake(tmp_path, words[-1], "--rerun-incomplete", succeeds=False)

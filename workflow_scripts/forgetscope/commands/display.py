@@ -20,7 +20,7 @@ from forgetscope.planning.plan import Plan
 
 SECONDS_BETWEEN_LOOKS = 0.2
 # Where there is no terminal, lines come this far apart, and later at a tenth of the time so far.
-SECONDS_BETWEEN_LINES = 30
+FIRST_LINE, SECONDS_BETWEEN_LINES = 10.0, 30
 BAR = "{percentage:3.0f}% |{bar:12}| {desc}"
 Result = tuple[Sequence[Job], Callable[[], str]]  # the jobs that it waits for, and its line
 
@@ -46,7 +46,7 @@ def _line(folder: StudyFolder, cell: Cell, records: Sequence[Path]) -> str:
 class Display:
     def __init__(self, jobs: Sequence[Job], results: Sequence[Result], cores: int) -> None:
         self.jobs, self.results, self.cores = jobs, list(results), cores
-        self._started, self._next_line = time.monotonic(), float(SECONDS_BETWEEN_LINES)
+        self._started, self._next_line = time.monotonic(), FIRST_LINE
         self._bar: tqdm[Never] | None = None
 
     @contextmanager
@@ -83,7 +83,8 @@ class Display:
             print(result[1](), flush=True)
         elapsed = time.monotonic() - self._started
         if self._bar is not None:
-            self._bar.n, status = self.status(elapsed)
+            share, status = self.status(elapsed)
+            self._bar.n = max(self._bar.n, min(share, 0.99))
             self._bar.set_description_str(status)
         elif elapsed >= self._next_line:
             self._next_line = elapsed + max(SECONDS_BETWEEN_LINES, elapsed / 10)

@@ -15,13 +15,28 @@ from pathlib import Path
 
 from forgetscope.config.loading import WORKFLOW
 from forgetscope.config.yaml_files import read_yaml
-from forgetscope.core.errors import PREFIX, plain_errors
+from forgetscope.core.errors import PREFIX, UserError, plain_errors, suggest
 from forgetscope.core.paths import CACHE
 from forgetscope.core.progress import BRIEF, log
+from forgetscope.runtime.locks import why_locked
 
 PLANNING = "Building DAG of jobs...\n"  # before which Snakemake only introduces itself
 STOPPED = "Stopped. The same command goes on from here."
 INTERRUPTED, MOST_LINES = "Terminating processes on user request", 30
+HELP = """\
+usage: forgetscope run [TARGET ...] [OPTION ...]
+
+Runs the study in ./config.yaml, or as much of it as a target needs. Finished work is kept.
+
+  TARGET                  such as compare, tables, figures, html, design or a result's path
+  --cores N               default: all
+  --config KEY=VALUE ...  as in: --config study=paper
+  --configfile FILE       read after ./config.yaml
+  --dry-run, -n           list the jobs, and run none
+  --profile slurm         run the costly jobs on a cluster
+  --verbose               show Snakemake's output in place of the progress
+
+It takes Snakemake's other options too: see `snakemake --help`."""
 
 
 @dataclass
@@ -31,6 +46,7 @@ class Launch:
     is_ours: bool = False
     is_brief: bool = False
     has_answered: bool = False  # with its summary, or with why a job failed
+    targets: list[str] = field(default_factory=list)
     # This gives standard error back, once Snakemake has taken the stand-in for its own output.
     muting: ExitStack = field(default_factory=ExitStack)
 
@@ -40,8 +56,11 @@ LAUNCH = Launch()
 
 def run(arguments: list[str]) -> bool:
     """Say whether the run succeeded. It takes Snakemake's arguments."""
+    if {"-h", "--help"} & set(arguments):
+        print(HELP)
+        return True
     with plain_errors():
-        _check_config_files(arguments)
+        _check_the_config(arguments)
         _use_a_writable_cache()
     try:
         return _run(arguments)
@@ -89,9 +108,18 @@ def _briefly(execute: Callable[[], bool]) -> bool:
     elif not LAUNCH.has_answered:
         start = errors[0] if errors and not succeeded else 0
         lines = said[start:].rpartition(PLANNING)[2].strip().splitlines()
-        lines = lines[:MOST_LINES] if start else lines[-MOST_LINES:]
-        print(PREFIX * (not succeeded) + "\n".join(lines), end="\n" * bool(lines), file=sys.stderr)
+        text = "\n".join(lines[:MOST_LINES] if start else lines[-MOST_LINES:])
+        if text or not succeeded:
+            print(text if succeeded else PREFIX + _in_our_words(text), file=sys.stderr)
     return succeeded
+
+
+def _in_our_words(error: str) -> str:
+    if error.startswith("LockException"):
+        return why_locked()
+    if found := re.search(r"No rule to produce (.*) \(if you", error):
+        return f"there is no target '{found[1]}'. {suggest(found[1], LAUNCH.targets)}"
+    return error
 
 
 def _parsed(arguments: list[str]) -> tuple[argparse.ArgumentParser, argparse.Namespace]:
@@ -122,11 +150,15 @@ def _with_our_profile(arguments: list[str]) -> list[str]:
     ]
 
 
-def _check_config_files(arguments: list[str]) -> None:
-    """Refuse one that would hang or crash Snakemake."""
+def _check_the_config(arguments: list[str]) -> None:
+    """Refuse what would hang or crash Snakemake."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
-    for path in parser.parse_known_args(arguments)[0].configfile:
+    parser.add_argument("--config", "-C", nargs="*", default=[])
+    options = parser.parse_known_args(arguments)[0]
+    for word in (word for word in options.config if "=" not in word):
+        raise UserError(f"--config takes KEY=VALUE. If '{word}' is a target, put it first.")
+    for path in options.configfile:
         if path.suffix != ".json":
             read_yaml(path)
 

@@ -113,7 +113,7 @@ def _imported(file: Path, folder: Path) -> list[Path]:
 def _packages_in(file: Path) -> set[str]:
     """Return the top-level names that a file imports."""
     try:
-        nodes = ast.walk(ast.parse(file.read_bytes())) if file.suffix == ".py" else []
+        nodes = ast.walk(ast.parse(file.read_bytes(), file.name)) if file.suffix == ".py" else []
     except (SyntaxError, ValueError) as error:
         raise UserError(f"{file} is not valid Python: {error}") from None
     names = set()

@@ -149,7 +149,7 @@ def failure(folder: StudyFolder, logs: Iterable[Path]) -> str:
 
 def _cause(log: Path, text: str) -> str:
     if PREFIX in text:
-        return text.partition(PREFIX)[2].strip()
+        return f"{text.partition(PREFIX)[2].strip()}\nThe job's log: {log}"
     *_, after = re.split(r"^  +\S.*\n(?=\S)", text, flags=re.MULTILINE)  # a traceback's frames
     if "Traceback" in text:
         return f"{textwrap.shorten(after, 500)}\nThe job's log has the traceback: {log}"

@@ -4,7 +4,7 @@ import json
 import os
 import socket
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,12 +29,28 @@ def sign(locks: Iterable[Path]) -> None:
 
 def release_dead_runs() -> None:
     """Remove the locks of each run on this machine of which no process is left."""
+    for path, pid, is_alive in _owners():
+        if not is_alive:
+            _wait_for_the_jobs_of(pid)
+            path.unlink(missing_ok=True)
+
+
+def why_locked() -> str:
+    if alive := [pid for _, pid, is_alive in _owners() if is_alive]:
+        return f"another run (process {alive[0]}) has locked these results. Wait for it, or end it."
+    return (
+        "these results are locked by a run elsewhere, or by one that was killed. If it and its "
+        "jobs have ended, add --unlock once."
+    )
+
+
+def _owners() -> Iterator[tuple[Path, int, bool]]:
+    """Yield each lock of a run on this machine, its process, and whether that is alive."""
     for path in LOCKS.glob("*.lock"):
         with suppress(FileNotFoundError, ValueError):
             host, pid, born = json.loads(path.read_text(errors="replace").partition(OWNER)[2])
-            if host == socket.gethostname() and not _is_alive(pid, born):
-                _wait_for_the_jobs_of(pid)
-                path.unlink()
+            if host == socket.gethostname():
+                yield path, pid, _is_alive(pid, born)
 
 
 def _is_alive(pid: int, born: float) -> bool:

@@ -243,6 +243,7 @@ class _Walk(Generic[State]):
                 if node in self.ends:
                     stored = self.learner.stored_bytes(state, lesson._table)
                     frontier.sizes[node] = self.learner.trained_parameters(state), stored
+            self.progress.advance(len(nodes))
             return states
 
         def offer(fit: object) -> None:
@@ -254,7 +255,6 @@ class _Walk(Generic[State]):
             frontier.untested[node] = state
             self._release(node, state)
             frontier.fits_left[self._group(node)] -= 1
-            self.progress.advance()
 
     def _monitored(self, lesson: Lesson, node: Node) -> Lesson:
         """Return a copy of the lesson, with the monitor of this node's fit."""

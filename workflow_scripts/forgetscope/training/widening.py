@@ -13,7 +13,7 @@ from forgetscope.config.methods import OwnLearner
 from forgetscope.config.plugins import one_spelling
 from forgetscope.config.study import Recipe
 from forgetscope.core.errors import UserError
-from forgetscope.core.progress import log, routine
+from forgetscope.core.progress import log
 from forgetscope.methods.interface.base import settings_of
 from forgetscope.models.architecture import Shape
 from forgetscope.runtime.streams import Stream
@@ -32,6 +32,7 @@ def widened(
     image_shape: Shape,
     limit: int,
     errors_of: Callable[[Grid], list[float | None]],
+    name: str,
 ) -> Tuned:
     """Return the trials with up to `limit` more values a key. `errors_of` tries a grid."""
     failed: list[End] = []
@@ -42,7 +43,7 @@ def widened(
         if value is None:
             trials = trials.model_copy(update={"closed": [*trials.closed, end]})
             continue
-        routine.info(f"Widening the grid with {key}: {value}")
+        log.info(f"Widening the grid of {name} with {key}: {value}")
         try:
             trials = trials.with_value(key, value, errors_of(trials.grid | {key: [value]}))
         except UserError as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 from forgetscope.core.progress import seconds_left_in
 
 LIGHT_SECONDS = 0.5  # for a kind of job that computes little, until one has been timed
+OVERDUE = 1.3  # times its seconds so far, for a job that has outlasted its like
 
 
 @dataclass(eq=False)
@@ -50,6 +51,7 @@ def seconds_left(jobs: Sequence[Job], cores: int) -> float | None:
     for job in (job for job in jobs if not job.is_done):
         if (its := paces.get(job.kind, usual if job.work else LIGHT_SECONDS)) is None:
             return None
-        left = max(0, known.get(job, its * (job.work or 1) / job.threads) - job.seconds)
+        expected = max(its * (job.work or 1) / job.threads, OVERDUE * job.seconds)
+        left = known.get(job, expected) - job.seconds
         longest, total = max(longest, left), total + left * job.threads
     return max(longest, total / cores)
