@@ -130,7 +130,7 @@ def test_threads_share_out_a_stacks_models(few_digits, name, monkeypatch):
 
 
 def test_a_test_that_skips_black_pixels_gives_the_same_scores(few_digits, monkeypatch):
-    learner, feed, _ = set_up(recipe("finetune", [130, 9], epochs=1), few_digits)
+    learner, feed, _ = set_up(recipe("finetune", [130, 9], epochs=5), few_digits)
     [task], starts = (
         placed(order("3v5"), "task"),
         [learner.start(Stream((n,), CPU, torch.float64)) for n in (0, 1)],

@@ -146,5 +146,5 @@ def test_a_users_error_on_an_added_value_leaves_the_edge(few_digits, tmp_path):
 
     grid = {"weight": [0.1, 1]}
     listed = Tuned(listed=grid, grid=grid, errors=[1, 0.9])
-    trials = widening.widened(listed, chosen, few_digits.image_shape, 5, errors_of)
+    trials = widening.widened(listed, chosen, few_digits.image_shape, 5, errors_of, "")
     assert (trials.grid, trials.edges) == ({"weight": [0.1, 1, 10]}, [("weight", HIGH)])

@@ -45,7 +45,7 @@ def study(folder, line="pass", **changes):
 
 def test_it_shows_each_result_and_keeps_snakemakes_output_for_the_log(tmp_path):
     study(tmp_path, 'print("hello"); NOTES.write("noted\\n")')
-    said = forgetscope(tmp_path, "run", "compare")
+    said = output_of([*FORGETSCOPE, "run", "compare"], cwd=tmp_path)
     early = dict(re.findall(r"^(\w+) on a: accuracy ([\d.]+)% over 3 sequences$", said, re.M))
     board = read_table(tmp_path / "results/mine/leaderboard.csv").set_index("title")
     shown = {title: float(score) for title, score in early.items()}
