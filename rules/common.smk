@@ -27,10 +27,9 @@ atexit.register(gc.freeze)  # a last sweep for garbage takes a fifth of a dry ru
 LAUNCH.muting.close()
 STARTED = time.time()
 os.environ[RUN_ID] = str(os.getpid())
-FORKER = HOME / "workflow_scripts" / "fork_jobs.py"
 FORKS_JOBS = CAN_FORK and IS_MAIN_PROCESS and not (IN_CONDA or IS_A_MODULE or IS_A_DRY_RUN)
 if FORKS_JOBS:
-    server_for(FORKER)  # so that it imports while we plan
+    server_for()  # so that it imports while we plan
 FROZEN_PLAN = f"FORGETSCOPE_PLAN_{RULES_BEFORE}"
 
 

@@ -67,21 +67,18 @@ def share_out_the_cores(jobs):
 def fork_jobs(jobs):
     """Have the jobs that run here forked, by servers that begin their imports at once."""
 
-    def server(step, threads):
-        return server_for(FORKER, uses_pytorch(step), threads)
-
     def fork(step, params, threads, resources, log, measured):
         script = Path(params.scripts, f"{script_of(step)}.py")
         temporary = dict.fromkeys(("TMPDIR", "TMP", "TEMPDIR", "TEMP"), resources.tmpdir)
         place = Path.cwd(), os.environ | temporary
         job = Job(script, params.request, Path(log), *place, may_outlive_us=not LAUNCH.is_ours)
-        server(step, threads).run(job, measured)
+        server_for(uses_pytorch(step), threads).run(job, measured)
 
     for step in filter(script_of, our_rules()):
         start_with(step, functools.partial(fork, step))
     for step, threads in {(job.rule, job.threads) for job in jobs if job.is_local}:
         if script_of(step):
-            server(step, threads)
+            server_for(uses_pytorch(step), threads)
 
 
 def show_progress(jobs):

@@ -48,9 +48,10 @@ class Side:
         }
 
     def python(self, name, code, *arguments):
+        flags = [] if "run" in arguments else ["-X", "importtime"]
         before, started = self._jobs(), time.perf_counter()
         done = subprocess.run(
-            [sys.executable, "-X", "importtime", "-c", code, *map(str, arguments)],
+            [sys.executable, *flags, "-c", code, *map(str, arguments)],
             cwd=self.folder,
             env=self.environment,
             stdout=subprocess.PIPE,
@@ -76,7 +77,9 @@ class Side:
 
     def _jobs(self):
         files = self.folder.glob("results/*/benchmarks/**/*.tsv")
-        return {path: float(path.read_text().splitlines()[1].split()[0]) for path in files}
+        return {
+            p.stat().st_mtime_ns: float(p.read_text().splitlines()[1].split()[0]) for p in files
+        }
 
 
 def tutorial(side):
@@ -157,6 +160,37 @@ def report(side):
     side.run("html", "html")
 
 
+def one_costly_job(side):
+    """A probe, a backbone and a single run of a ResNet, each on all cores and on one thread."""
+    rng, labels = np.random.default_rng(7), np.arange(10).repeat(400)
+    images = rng.integers(256, size=(len(labels), 32, 32, 3), dtype=np.uint8)
+    np.savez(side.folder / "noise.npz", images=images, labels=labels)
+    [notes] = made_up_inputs.text(side.folder, 40)
+    datasets = {
+        "noise": {"source": "noise.npz", "tasks": {"classes": 2}},
+        "notes": {"source": notes, "backbone": "sentence-transformers/all-MiniLM-L6-v2"},
+    }
+    online = {"er": {"epochs": 1, "batch_size": 10}}
+    pixels = {"dataset": "noise", "scenario": "class", "network": {"kind": "resnet18-reduced"}}
+    study = {"datasets": datasets, "probe": {"epochs": 2}, "seeds": 1}
+    study |= {
+        "sequences": {"random": 1, "permuted": 0},
+        "settings": {"a": pixels | {"algorithms": online}},
+    }
+    study["settings"]["b"] = {"dataset": "notes", "algorithms": {"finetune": {}}}
+    write_study(side.folder, study)
+    side.run("reading the data", "results/mine/noise/images.npz")
+    targets = {
+        "probe": "probe.pt",
+        "backbone": "notes/images.npz",
+        "one run": "runs/a/er/random/seed-0/part-0/errors.json",
+    }
+    for how, options in {"": [], ", one thread": ["--max-threads", 1]}.items():
+        shutil.rmtree(side.folder / "results")
+        for name, target in targets.items():
+            side.run(name + how, f"results/mine/{target}", *options)
+
+
 def _opening(page):
     from playwright.sync_api import sync_playwright
 
@@ -173,6 +207,7 @@ CASES = {
     "wait/quick": quick,
     "wait/report": report,
     "wait/1600": many_runs,
+    "wait/cores": one_costly_job,
 }
 CASES |= {
     f"wait/{kind}{'-x10' * (scale > 1)}": every_call(write, scale)

@@ -1,9 +1,10 @@
 """What we use of Snakemake's `workflow` object, which any release of it may change."""
 
 import re
+import sys
 
 from support.helpers import ROOT, write_study
-from support.workflows import real_snakemake, snakemake
+from support.workflows import output_of, real_snakemake, snakemake
 
 
 def test_one_file_holds_all_of_it():
@@ -42,3 +43,23 @@ def test_finished_jobs_leave_no_timers_behind(tmp_path):
     )
     said = real_snakemake(tmp_path, "many", "--snakefile", tmp_path / "Snakefile", "--cores", "1")
     assert set(re.findall(r"timers: (\d+)", said)) == {"0"}
+
+
+SERVERS_IMPORTS = """
+import importlib, pathlib, sys, torch
+from forgetscope.runtime import fork_server
+
+calls = []
+for name in ("is_available", "device_count", "_lazy_init", "current_device"):
+    setattr(torch.cuda, name, lambda name=name: calls.append(name))
+for name in fork_server.OF_COSTLY_JOBS:
+    importlib.import_module(name)
+for script in pathlib.Path(sys.argv[1]).glob("*.py"):
+    fork_server._import_for(script)
+print(calls, [name for name in ("numba", "matplotlib") if name not in sys.modules])
+"""
+
+
+def test_what_a_server_imports_leaves_the_gpu_alone_or_no_fork_could_use_it():
+    words = [sys.executable, "-c", SERVERS_IMPORTS, ROOT / "workflow_scripts"]
+    assert output_of(words).splitlines()[-1] == "[] []"

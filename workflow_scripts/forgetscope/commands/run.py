@@ -18,6 +18,7 @@ from forgetscope.config.yaml_files import read_yaml
 from forgetscope.core.errors import PREFIX, UserError, plain_errors, suggest
 from forgetscope.core.paths import CACHE
 from forgetscope.core.progress import BRIEF, log
+from forgetscope.runtime.fork_server import CAN_FORK, server_for
 from forgetscope.runtime.locks import why_locked
 
 PLANNING = "Building DAG of jobs...\n"  # before which Snakemake only introduces itself
@@ -62,6 +63,8 @@ def run(arguments: list[str]) -> bool:
     with plain_errors():
         _check_the_config(arguments)
         _use_a_writable_cache()
+    if CAN_FORK:
+        server_for()  # so that it imports while Snakemake does
     try:
         return _run(arguments)
     except KeyboardInterrupt:  # before the first job. Later, Snakemake takes it

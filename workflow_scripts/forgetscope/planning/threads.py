@@ -8,7 +8,7 @@ from typing import TypeVar
 Job = TypeVar("Job", bound=Hashable)
 
 # By the cautious formula of `demands`. A shorter job gains little, so its numbers never vary.
-FEWEST_SECONDS = 300
+FEWEST_SECONDS = 100
 
 
 def threads_for(

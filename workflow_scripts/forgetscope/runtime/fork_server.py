@@ -24,13 +24,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from forgetscope.core.errors import PREFIX
+from forgetscope.config.loading import WORKFLOW
+from forgetscope.runtime.locks import RUN_ID
 from forgetscope.runtime.plugins import has_run_a_plugin
 
 # Apple's libraries do not survive a fork.
 CAN_FORK = sys.platform == "linux"
+PROGRAM = WORKFLOW / "workflow_scripts" / "fork_jobs.py"
 THREAD_POOLS = ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")
 # A server imports these first, and then what each script names before that is forked.
-OF_LIGHT_JOBS = ("forgetscope.runtime.script", "pandas", "scipy.special")
+OF_LIGHT_JOBS = ("forgetscope.runtime.script", "scipy.special", "matplotlib.figure")
 OF_COSTLY_JOBS = ("forgetscope.training.preloaded",)
 
 
@@ -46,14 +49,14 @@ class Job(NamedTuple):
 class ForkServer:
     """This is Snakemake's side. The server ends once this process is gone."""
 
-    def __init__(self, program: Path, modules: Sequence[str], threads: int) -> None:
+    def __init__(self, modules: Sequence[str], threads: int) -> None:
         self._socket, theirs = socket.socketpair()
         self._pools = pools = {f"{name}_NUM_THREADS": str(threads) for name in THREAD_POOLS}
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, str(program), *modules],
+                [sys.executable, str(PROGRAM), *modules],
                 stdin=theirs.fileno(),
-                env=os.environ | pools,
+                env=os.environ | pools | {RUN_ID: str(os.getpid())},
             )
         atexit.register(self._end)
 
@@ -87,12 +90,13 @@ _servers: dict[tuple[bool, int], ForkServer] = {}
 _one_at_a_time = threading.Lock()
 
 
-def server_for(program: Path, is_costly: bool = False, threads: int = 1) -> ForkServer:
+def server_for(uses_pytorch: bool = False, threads: int = 1) -> ForkServer:
     """Return the server of such jobs. A new one begins its imports at once."""
+    key = uses_pytorch, threads
     with _one_at_a_time:
-        if not ((server := _servers.get((is_costly, threads))) and server.is_alive()):
-            modules = OF_COSTLY_JOBS if is_costly else OF_LIGHT_JOBS
-            server = _servers[is_costly, threads] = ForkServer(program, modules, threads)
+        if not ((server := _servers.get(key)) and server.is_alive()):
+            modules = OF_COSTLY_JOBS if uses_pytorch else OF_LIGHT_JOBS
+            server = _servers[key] = ForkServer(modules, threads)
         return server
 
 

@@ -62,7 +62,9 @@ def _is_alive(pid: int, born: float) -> bool:
 
 
 def _jobs_of(pid: int) -> list[int]:
-    processes = psutil.process_iter(["environ"])
+    # In a container that was started again, this run may have the id of the last one.
+    ours = psutil.Process().children(recursive=True) if pid == os.getpid() else []
+    processes = (one for one in psutil.process_iter(["environ"]) if one not in ours)
     return [one.pid for one in processes if (one.info["environ"] or {}).get(RUN_ID) == str(pid)]
 
 
