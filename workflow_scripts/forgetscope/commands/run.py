@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import gc
 import io
 import logging
 import os
@@ -63,6 +64,7 @@ def run(arguments: list[str]) -> bool:
     with plain_errors():
         _check_the_config(arguments)
         _use_a_writable_cache()
+    gc.set_threshold(1_000_000)  # planning makes little garbage, and this process holds no data
     if CAN_FORK:
         server_for()  # so that it imports while Snakemake does
     try:

@@ -23,8 +23,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
-from forgetscope.core.errors import PREFIX
 from forgetscope.config.loading import WORKFLOW
+from forgetscope.core.errors import PREFIX
 from forgetscope.runtime.locks import RUN_ID
 from forgetscope.runtime.plugins import has_run_a_plugin
 
