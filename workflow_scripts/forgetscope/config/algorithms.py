@@ -135,7 +135,7 @@ def algorithms_of(
 
         with at_key(where):
             declared = settings_in(plugin)
-    ours = given.keys() & Extras.model_fields.keys() - declared
+    ours = extra - declared
     of_training = Training.model_fields.keys() - declared
     extras = parse(Extras, {key: given[key] for key in ours}, where)
     _check_grids(extras, of_training, where)

@@ -51,12 +51,12 @@ class ForkServer:
 
     def __init__(self, modules: Sequence[str], threads: int) -> None:
         self._socket, theirs = socket.socketpair()
-        self._pools = pools = {f"{name}_NUM_THREADS": str(threads) for name in THREAD_POOLS}
+        self._pools = {f"{name}_NUM_THREADS": str(threads) for name in THREAD_POOLS}
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, str(PROGRAM), *modules],
                 stdin=theirs.fileno(),
-                env=os.environ | pools | {RUN_ID: str(os.getpid())},
+                env=os.environ | self._pools | {RUN_ID: str(os.getpid())},
             )
         atexit.register(self._end)
 
@@ -141,7 +141,8 @@ def _next_job() -> tuple[Job, Connection]:
             return job, connection
         connection.send(pid)
         running[pid] = connection
-        to_end |= set() if job.may_outlive_us else {pid}
+        if not job.may_outlive_us:
+            to_end.add(pid)
         report()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # so that their ids stay theirs
     for pid in running.keys() & to_end:

@@ -44,8 +44,8 @@ class MatrixModel:
         self._space, self._features = space, features
         self._steps = range(max(0, space.length - STEPS), space.length)
         groups = self._groups(rows[:1])
-        self._widths = widths = [group.shape[2] for group in groups.values()]
-        self.of_the_grouping = np.repeat([name in OF_THE_GROUPING for name in groups], widths)
+        self._widths = [group.shape[2] for group in groups.values()]
+        self.of_the_grouping = np.repeat([name in OF_THE_GROUPING for name in groups], self._widths)
 
         known = self._of_the_end(rows)
         self._centre = known.mean(axis=0)

@@ -1,1 +1,1 @@
-"""The built-in networks as stacks of models, with their C kernels and their optimiser."""
+"""The built-in networks as stacks of models, with their kernels and their optimiser."""

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import torch
 
-ENOUGH_SECONDS, SHARE = 1.0, 0.02
+ENOUGH_SECONDS = 1.0
+SHARE = 0.02  # of a study's calls of some work, which may be spent on timing it
 T = TypeVar("T")
 
 
