@@ -503,8 +503,8 @@ studies:
         algorithms:
           <<: &in-any-scenario
             er: &replaying {memory_size: 500, tune: {learning_rate: &adam [0.001, 0.003, 0.01]}}
-            derpp: {memory_size: 500, tune: {learning_rate: *adam, alpha: [0.03, 0.1, 0.3]}}
-            lwf: {tune: {learning_rate: *adam, strength: [0.3, 1, 3]}}
+            derpp: &dark {memory_size: 500, tune: {learning_rate: *adam, alpha: [0.03, 0.1, 0.3]}}
+            lwf: &distilling {tune: {learning_rate: *adam, strength: [0.3, 1, 3]}}
             ncm: {}
             ridge: {}
           online_ewc: {tune: {learning_rate: *adam, strength: [10, 1000, 100000]}}
@@ -532,7 +532,7 @@ studies:
 
   atlas-cifar100:
     <<: *claims
-    datasets: {cifar100: {<<: *cifar100, test_per_class: 50}}
+    datasets: {cifar100: &features {<<: *cifar100, test_per_class: 50}}
     settings:
       cifar100-task: {<<: *many-heads, dataset: cifar100}
       cifar100-domain: {<<: *many-heads, dataset: cifar100, scenario: domain}
@@ -558,7 +558,7 @@ studies:
   atlas-vit: &adapting
     datasets:
       cifar100: &few {source: cifar100, tasks: {classes: 10}, train_per_class: 20, test_per_class: 10}
-    sequences: {random: 24, permuted: 0, extremes: false}
+    sequences: {random: 16, permuted: 0, extremes: false}
     seeds: 2
     tuning: *briefly
     settings:
@@ -566,7 +566,7 @@ studies:
         dataset: cifar100
         scenario: class
         network: &tiny {pretrained: timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k, image_size: 96}
-        training: &lora {epochs: 2, batch_size: 16, adapt: {lora: 8, last_blocks: 3}}
+        training: &two-epochs {epochs: 2, batch_size: 16}
         algorithms:
           l2p: &tuned {tune: {learning_rate: *adam}}
           inflora: *tuned
@@ -579,14 +579,14 @@ studies:
       vectors:
         <<: *few
         backbone: {name: timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k, image_size: 96}
-    design: {budget: 600, count: 2, seeds: 2}
+    design: {budget: 600, count: 3, seeds: 1}
     settings:
       linear:
         dataset: vectors
         scenario: class
         network: {hidden: []}
         algorithms: {lwf: {<<: *tuned, epochs: 2, batch_size: 16}}
-      vit: {<<: *prompts-and-lora, designed_by: linear/lwf, sequences: {random: 1}}
+      vit: {<<: *prompts-and-lora, designed_by: linear/lwf, sequences: {random: 1}, seeds: 1}
 
   atlas-complexity:
     datasets:
@@ -606,7 +606,7 @@ studies:
       vit:
         dataset: cifar10
         network: *tiny
-        training: *lora
+        training: &lora {<<: *two-epochs, adapt: {lora: 8, last_blocks: 3}}
         algorithms: {finetune: *tuned}
 
   # It needs PACS in ./pacs, with a folder for each domain.
@@ -643,7 +643,7 @@ studies:
           sst2: {source: ./CL_Benchmark/SC/SST-2, prompt: "Good or Bad? {input}"}
           qqp: {source: ./CL_Benchmark/QQP/QQP, prompt: "The same meaning, True or False? {input}"}
           mnli: {source: ./CL_Benchmark/NLI/MNLI, prompt: "Which relation? {input}"}
-    sequences: *every-order
+    sequences: {<<: *every-order, permuted: 12}
     seeds: 2
     tuning: *briefly
     settings:
@@ -655,6 +655,86 @@ studies:
           finetune: &gently {tune: {learning_rate: *lower}}
           replay: {<<: *gently, memory_size: 32, replay_batch_size: 2}
           olora: *gently
+
+  # These three train their authors' own orders. docs/findings/atlas-plan.md says how to get them.
+  atlas-masana:
+    datasets: {features: *features, cifar100: *few}
+    sequences: {random: 20, permuted: 0, extremes: false, custom: authors/masana.csv}
+    seeds: 5
+    tuning: *briefly
+    settings:
+      cifar100-class:
+        dataset: features
+        scenario: class
+        network: {hidden: [64]}
+        training: {epochs: 5, batch_size: 32}
+        algorithms: {er: *replaying, er_ace: *replaying, derpp: *dark, lwf: *distilling}
+      vit: {<<: *prompts-and-lora, sequences: {random: 0}}  # atlas-vit has its random orders
+
+  atlas-edge: {extends: atlas-masana, sequences: {custom: authors/edge.csv}}
+
+  atlas-hiratani:
+    datasets:
+      fashion: {source: fashion-mnist, train_per_class: 500, sequences: {custom: authors/fashion.csv}}
+      cifar10: {source: cifar10, train_per_class: 500, sequences: {custom: authors/cifar10.csv}}
+    sequences: {random: 0, permuted: 0, extremes: false, solo: false}
+    seeds: 3
+    tuning: {sequences: 4, seeds: 1}
+    settings:
+      fashion: &one-head
+        dataset: fashion
+        scenario: domain
+        network: {hidden: [128, 64]}
+        algorithms: {finetune: {epochs: 5, batch_size: 4, tune: {learning_rate: *lower}}}
+      cifar10: {<<: *one-head, dataset: cifar10}
+
+  # The same benchmarks for a GPU, with all the examples, more runs and larger models.
+  atlas-mnist-large:
+    <<: &more-draws {sequences: {contrasts: 100}, seeds: 3, design: {budget: 2500}}
+    extends: atlas-mnist
+    datasets: {mnist: &uncut {train_per_class: null, test_per_class: null}}
+  atlas-fashion-large: {<<: *more-draws, extends: atlas-fashion, datasets: {fashion: *uncut}}
+  atlas-banking77-large: {<<: *more-draws, extends: atlas-banking77, datasets: {banking77: *uncut}}
+  atlas-cifar100-large: {<<: *more-draws, extends: atlas-cifar100, datasets: {cifar100: *uncut}}
+  atlas-resnet-large:
+    <<: &more-orders {sequences: {random: 60}, seeds: 3}
+    extends: atlas-resnet
+    datasets: {cifar10: *uncut}
+  atlas-vit-large:
+    <<: *more-orders
+    extends: atlas-vit
+    datasets: {cifar100: *uncut}
+    settings:
+      vit: &base
+        network: {pretrained: timm/vit_base_patch16_224.augreg_in21k, image_size: 224}
+        training: {epochs: 5}
+  atlas-stand-in-large:
+    extends: atlas-stand-in
+    datasets:
+      cifar100: *uncut
+      vectors: {<<: *uncut, backbone: {name: timm/vit_base_patch16_224.augreg_in21k, image_size: 224}}
+    design: {budget: 2500, seeds: 3}
+    settings: {vit: *base}
+  atlas-complexity-large:
+    extends: atlas-complexity
+    datasets: {cifar10: *uncut}
+    sequences: {random: 120, permuted: 120}
+    seeds: 3
+    settings: {resnet: {training: {epochs: 5}}, vit: *base}
+  atlas-domains-large:
+    {extends: atlas-domains, datasets: {pacs: *uncut}, seeds: 5, settings: {vit: *base}}
+  atlas-language-large:
+    extends: atlas-language
+    datasets: {texts: *uncut}
+    sequences: {permuted: 24}
+    seeds: 3
+    settings: {t5: {network: {pretrained: google-t5/t5-large}}}
+  atlas-masana-large:
+    extends: atlas-masana
+    datasets: {features: *uncut, cifar100: *uncut}
+    settings: {vit: {<<: *base, sequences: {random: 20}}}
+  atlas-edge-large: {extends: atlas-masana-large, sequences: {custom: authors/edge.csv}}
+  atlas-hiratani-large: {extends: atlas-hiratani, datasets: {fashion: *uncut, cifar10: *uncut}, seeds: 10}
 
   # All 120 orders of five tasks under six replay methods, to test predicting them from 20.
   # Build the target `compare`, and give its folder to tests/few_runs.py.
