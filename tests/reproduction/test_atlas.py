@@ -16,11 +16,12 @@ from forgetscope.config.claims import CLAIMS
 from forgetscope.config.loading import load, study_of
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching, write_table
-from forgetscope.reproduction.atlas import STUDIES, TABLES, publish
+from forgetscope.reproduction.atlas.__main__ import publish
+from forgetscope.reproduction.atlas.benchmarks import OF_CLAIMS, TABLES
 from support.helpers import ROOT, manual_page, printed
 
 ATLAS = StudyFolder(ROOT / "results/published/atlas")
-BUILT_IN = {name: study_of(load({"study": name})).cells for name in STUDIES}
+BUILT_IN = {name: study_of(load({"study": name})).cells for name in OF_CLAIMS}
 SETTINGS = {cell.setting: cell.dataset for cells in BUILT_IN.values() for cell in cells}
 HAVE_RUN = {
     name: cells
@@ -103,20 +104,35 @@ def test_publishing_gathers_whichever_benchmarks_have_run_and_keeps_the_others(t
             path = source.path(kind, setting=setting, algorithm="er")
             path.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ATLAS.root / f"orders/{setting}{path.suffix}", path)
-        for kind in TABLES:
-            table = ATLAS.table(kind)
-            write_table(table[table["setting"].isin(settings)], source.path(kind))
+        for kind in TABLES[name]:
+            table = matching(ATLAS.table(kind), study=name)
+            write_table(table.drop(columns="study"), source.path(kind))
+        source.path("html").touch()
+    alone = publish(tmp_path)
+    assert contents(alone.root)["claims.csv"] == contents(ATLAS.root)["claims.csv"]
+    assert len(list((alone.root / "orders").iterdir())) == 6 * len(HAVE_RUN)
 
-    def contents(root):
-        files = {path.relative_to(root): path for path in root.rglob("*.*")}
-        return {name: name.suffix == ".png" or path.read_text() for name, path in files.items()}
-
-    gathered = contents(publish(tmp_path).root)
-    assert gathered.items() <= contents(ATLAS.root).items()
-    assert len(gathered) == len(TABLES) + 3 + 6 * len(HAVE_RUN)
-    for name in list(HAVE_RUN)[:-1]:
+    shutil.copytree(ATLAS.root, alone.root, dirs_exist_ok=True)
+    (alone.root / "tables.md").unlink()
+    for name in list(HAVE_RUN)[1:]:
         shutil.rmtree(tmp_path / name)
-    assert contents(publish(tmp_path).root) == gathered
+    assert contents(publish(tmp_path).root) == contents(ATLAS.root)
+
+
+def contents(root):
+    files = {str(path.relative_to(root)): path for path in root.rglob("*.*")}
+    return {name: name.endswith(".png") or path.read_text() for name, path in files.items()}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_each_benchmark_has_a_larger_size_of_the_same_cells(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ATLAS.root / "authors", "authors")
+    shutil.copy("authors/edge.csv", "authors/masana.csv")
+    small, large = (study_of(load({"study": name + end})).cells for end in ("", "-large"))
+    assert [cell.names for cell in small] == [cell.names for cell in large]
+    assert all(cell.recipe.train_per_class for cell in small)
+    assert not any(cell.recipe.train_per_class for cell in large)
 
 
 def test_the_manuals_example_tests_the_claims():

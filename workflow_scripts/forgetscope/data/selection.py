@@ -224,5 +224,5 @@ def _warn_of_sizes(examples: Sequence[Example], noun: str) -> None:
     if most >= UNEQUAL * fewest:
         log.warning(
             f"Warning: the classes are very unequal: '{largest}' has {most:,} {noun} to train on, "
-            f"and '{smallest}' {fewest:,}. You can cap them with train_per_class."
+            f"and '{smallest}' {fewest:,}, unless you cap them with train_per_class."
         )

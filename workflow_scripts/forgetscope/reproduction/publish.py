@@ -25,7 +25,8 @@ from forgetscope.runtime.provenance import StudyRecord
 
 STUDY = "paper-cpu"
 OF_THE_STUDY = ("accuracy", "tasks", "sequences", "distances", "scores", "cell_scores")
-OF_A_CHECK = ("accuracy", "measures", "distances")
+OF_A_CHECK = ("accuracy", "distances")
+OF_A_CHECKS_RUN = [*CELL, "set", "sequence", "seed", "dataset", "final_error"]
 DIGITS = 6
 
 
@@ -41,7 +42,9 @@ def publish(results: Path) -> None:
             exact = distance_table(space_in(source, name, None, "-exact"))
             _write(exact, target.path("exact_distances", dataset=name))
     for name, check in checks_in(target).items():
-        _copy(StudyFolder(results / name), check, OF_A_CHECK)
+        _copy(ran := StudyFolder(results / name), check, OF_A_CHECK)
+        if ran.path("measures").exists():
+            _write(ran.table("measures")[OF_A_CHECKS_RUN], check.path("measures"))
 
     cells = pd.DataFrame(cell.names for cell in study.cells)
     measures = updated(target.path("measures"), source.table("measures"), CELL)

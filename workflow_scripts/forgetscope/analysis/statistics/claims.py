@@ -68,7 +68,7 @@ def is_clear(by_cell: pd.DataFrame) -> pd.Series:
     return is_significant.reindex(by_cell.index, fill_value=False)
 
 
-def _why_left_out(accuracy: float, when_learned: float, chance: float, tasks: int) -> str:
+def why_left_out(accuracy: float, when_learned: float, chance: float, tasks: int) -> str:
     """Return why a method with these accuracies says nothing about order, if that is so."""
     if accuracy < chance + NEAR:
         return "near chance"
@@ -101,7 +101,7 @@ def _effects(measures: pd.DataFrame, orders: pd.DataFrame, cell: Cell) -> Iterat
     chance = 1 / sizes.sum() if scenario == "class" else (1 / sizes).mean()
     at_end, when_learned = (1 - usual[name].mean() for name in (measure, "learning_error"))
     about = {"dataset": cell.dataset, "scenario": scenario}
-    about["left_out"] = _why_left_out(at_end, when_learned, chance, len(sizes))
+    about["left_out"] = why_left_out(at_end, when_learned, chance, len(sizes))
     for name, claim in CLAIMS.items():
         effects = {
             "gap": gap(measure, claim.easier) - gap(measure, claim.beyond),

@@ -1,37 +1,21 @@
-"""Gathers the atlas's benchmarks that have run, and puts them into results/published/atlas.
+"""The tables of the atlas's claims, and of its easy and hard orders."""
 
-python -m forgetscope.reproduction.atlas, in the folder that holds results/
-
-Benchmarks that were published earlier and not run again are kept. It also writes tables.md there,
-on which docs/findings/atlas.md rests.
-"""
-
-import shutil
 import textwrap
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from PIL import Image
 
 from forgetscope.analysis.hardness import CELL
-from forgetscope.analysis.statistics.claims import is_clear, verdicts_of
+from forgetscope.analysis.statistics.claims import is_clear
 from forgetscope.config.claims import CLAIMS
 from forgetscope.config.methods import default_title
-from forgetscope.core.errors import plain_errors
-from forgetscope.core.paths import PUBLISHED, StudyFolder
-from forgetscope.core.tables import matching, write_table
-from forgetscope.report.figures.style import draw
+from forgetscope.core.paths import StudyFolder
+from forgetscope.core.tables import matching
 from forgetscope.report.labels import percent, with_margin
-from forgetscope.report.markup import markdown_table
 from forgetscope.report.verdicts import KEY, verdict_tables
-from forgetscope.reproduction.files import updated
+from forgetscope.reproduction.atlas.benchmarks import OF_CLAIMS
 
-STUDIES = "atlas-mnist", "atlas-fashion", "atlas-banking77", "atlas-cifar100"
-TABLES = "claims_by_cell", "design", "leaderboard", "tuning"
-SEQUENCES = "(.*_)?sequence|name|disparity_task"  # columns that would take most of the room
-DIGITS, DPI = 4, 200
 ABOUT_CELLS = """\
 ## The class-incremental gaps, cell by cell
 
@@ -54,44 +38,14 @@ These are in percent, on random orders. A † marks a tuned choice at the edge o
 """
 
 
-def publish(results: Path) -> StudyFolder:
-    target = StudyFolder(results / PUBLISHED / "atlas")
-    (target.root / "orders").mkdir(parents=True, exist_ok=True)
-    for source in (StudyFolder(results / name) for name in STUDIES):
-        if all(source.path(kind).exists() for kind in TABLES):
-            _add(source, target)
-    _write(verdicts_of(target.table("claims_by_cell")), target.path("claims"))
-    with draw(target, "claims", {"savefig.dpi": DPI}) as drawing:
-        drawing.figure.savefig(picture := target.root / "claims.png")
-    Image.open(picture).convert("RGB").quantize().save(picture, optimize=True)  # half the size
-    (target.root / "tables.md").write_text("\n".join(_sections(target)), encoding="utf-8")
-    return target
-
-
-def _add(source: StudyFolder, target: StudyFolder) -> None:
-    for kind in TABLES:
-        table, path = source.table(kind), target.path(kind)
-        kept = table.loc[:, ~table.columns.str.fullmatch(SEQUENCES)]
-        _write(updated(path, kept, ["setting"]), path)
-    for setting, algorithm in _designers(source.table("design"))[CELL].drop_duplicates().to_numpy():
-        for kind in ("classes", "custom"):
-            path = source.existing(kind, setting=setting, algorithm=algorithm)
-            shutil.copyfile(path, target.root / "orders" / f"{setting}{path.suffix}")
-
-
-def _write(table: pd.DataFrame, path: Path) -> None:
-    write_table(table, path, float_format=f"%.{DIGITS}g")
-
-
-def _sections(atlas: StudyFolder) -> Iterator[str]:
-    """Yield the parts of tables.md."""
-    yield f"# The atlas's tables\n\n{textwrap.fill(KEY, 100)}\n"
-    for title, (header, *rows) in verdict_tables(atlas).items():
-        yield f"## {title}\n\n{markdown_table(header, rows)}"
-    by_cell, gains = _class_gaps(atlas.table("claims_by_cell")), _gains(atlas)
-    tables = {ABOUT_CELLS: by_cell, ABOUT_ORDERS: gains, ABOUT_ACCURACIES: _accuracies(atlas)}
-    for caption, table in tables.items():
-        yield f"{caption}\n{markdown_table([*table.columns], table.to_numpy())}"
+def claim_tables(atlas: StudyFolder) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Yield each table with its caption."""
+    for place, (title, (header, *rows)) in enumerate(verdict_tables(atlas).items()):
+        key = f"\n{textwrap.fill(KEY, 100)}\n" * (place == 0)
+        yield f"## {title}\n{key}", pd.DataFrame(rows, columns=header)
+    yield ABOUT_CELLS, _class_gaps(atlas.table("claims_by_cell"))
+    yield ABOUT_ORDERS, _gains(atlas)
+    yield ABOUT_ACCURACIES, _accuracies(atlas)
 
 
 def _class_gaps(by_cell: pd.DataFrame) -> pd.DataFrame:
@@ -107,7 +61,7 @@ def _class_gaps(by_cell: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _designers(design: pd.DataFrame) -> pd.DataFrame:
+def designers(design: pd.DataFrame) -> pd.DataFrame:
     return matching(design, designed_by="")
 
 
@@ -116,10 +70,10 @@ def _gains(atlas: StudyFolder) -> pd.DataFrame:
     rows, by_cell = [], atlas.table("claims_by_cell")
     for setting, designs in atlas.table("design").groupby("setting", sort=False):
         row = {"Benchmark": f"[{setting}](orders/{setting}.json)"}
-        for order in _designers(designs).to_dict("records"):
+        for order in designers(designs).to_dict("records"):
             margin = order["change"] - order["change_low"]
             row[order["label"].capitalize()] = with_margin(-order["change"], margin)
-        row |= _best_rules(by_cell.merge(_designers(designs)[CELL].drop_duplicates()))
+        row |= _best_rules(by_cell.merge(designers(designs)[CELL].drop_duplicates()))
         for algorithm, orders in designs[designs["designed_by"] != ""].groupby(
             "algorithm", sort=False
         ):
@@ -141,6 +95,7 @@ def _best_rules(cell: pd.DataFrame) -> dict[str, str]:
 
 def _accuracies(atlas: StudyFolder) -> pd.DataFrame:
     chosen = matching(atlas.table("tuning"), chosen=True)
+    chosen = chosen[chosen["study"].isin(OF_CLAIMS)]
     at_an_edge = set(map(tuple, chosen[CELL][chosen["edge"] != ""].to_numpy()))
     errors = matching(atlas.table("leaderboard"), set="random").set_index(CELL)
     rows: dict[str, dict[str, str]] = {}
@@ -149,8 +104,3 @@ def _accuracies(atlas: StudyFolder) -> pd.DataFrame:
         text = percent(1 - cell[cell["ranked_by"]]) + "†" * ((setting, algorithm) in at_an_edge)
         rows.setdefault(setting, {"Benchmark": setting})[default_title(algorithm)] = text
     return pd.DataFrame(rows.values()).fillna("")
-
-
-if __name__ == "__main__":
-    with plain_errors():
-        print(f"Wrote {publish(Path('results')).root}")

@@ -1,0 +1,1 @@
+"""The atlas: its benchmarks, and the answers that are published from them."""
