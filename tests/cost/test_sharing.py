@@ -40,6 +40,7 @@ def test_jobs_share_the_cores_with_those_that_can_run_beside_them():
 def test_the_time_left_goes_by_the_pace_of_like_jobs_or_else_of_all():
     waiting = [Job("", "slow", 20) for _ in range(4)]
     assert seconds_left([*waiting, Job("", "figure", 0, is_done=True, seconds=1)], 2) is None
+    assert seconds_left([*waiting, Job("", "embed", 0.1, is_done=True, seconds=60)], 2) is None
     quick = Job("", "quick", 10, is_done=True, seconds=10)
     assert seconds_left([quick, *waiting], 2) == 40
     slow = Job("", "slow", 10, is_done=True, seconds=50)

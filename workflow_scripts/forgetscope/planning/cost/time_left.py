@@ -9,6 +9,7 @@ from forgetscope.core.progress import seconds_left_in
 
 LIGHT_SECONDS = 0.5  # for a kind of job that computes little, until one has been timed
 OVERDUE = 1.3  # times its seconds so far, for a job that has outlasted its like
+TELLING = 0.01  # of all the work: less, such as the embeddings, says nothing of the other kinds
 
 
 @dataclass(eq=False)
@@ -34,7 +35,7 @@ class Job:
 
 
 def seconds_left(jobs: Sequence[Job], cores: int) -> float | None:
-    """Return None while there are costly jobs, and none of them has shown its pace."""
+    """Return None while there are costly jobs, and too few of them have shown their pace."""
     times = {job: job.whole_time() for job in jobs if job.is_done or job.is_running}
     known = {job: time for job, time in times.items() if time is not None}
 
@@ -47,7 +48,8 @@ def seconds_left(jobs: Sequence[Job], cores: int) -> float | None:
     for job in known:
         kinds[job.kind].append(job)
     paces = {kind: pace(alike) for kind, alike in kinds.items()}
-    usual, longest, total = pace(job for job in known if job.work), 0.0, 0.0
+    is_telling = sum(job.work for job in known) >= TELLING * sum(job.work for job in jobs)
+    usual, longest, total = pace(job for job in known if job.work and is_telling), 0.0, 0.0
     for job in (job for job in jobs if not job.is_done):
         if (its := paces.get(job.kind, usual if job.work else LIGHT_SECONDS)) is None:
             return None
