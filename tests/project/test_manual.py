@@ -110,5 +110,6 @@ def test_the_readme_repeats_figures_as_their_own_pages_have_them():
     )
     cells = "CIFAR-100, `class`", "Banking77, `class`"
     assert re.findall(r"r = (0\.\d+)", readme) == [
-        row("prediction.md", cell).split()[0] for cell in cells
+        *(row("prediction.md", cell).split()[0] for cell in cells),
+        min(cell.split()[0] for cell in row("atlas.md", "Total complexity").split("|")[:-1]),
     ]

@@ -18,6 +18,7 @@ from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching, write_table
 from forgetscope.reproduction.atlas.__main__ import publish
 from forgetscope.reproduction.atlas.benchmarks import OF_CLAIMS, TABLES
+from forgetscope.reproduction.entries import with_interval
 from support.helpers import ROOT, manual_page, printed
 
 ATLAS = StudyFolder(ROOT / "results/published/atlas")
@@ -95,6 +96,17 @@ def test_the_manual_quotes_its_gaps():
     assert sorted(matching(held, scenario="domain")["verdict"]) == ["holds in part"] * 2 + ["mixed"]
     assert ordered["gap"].abs().max() < 0.03
     assert ordered[["lowest_gap", "highest_gap"]].abs().max(axis=None) < 0.08
+
+
+def test_the_manual_quotes_its_answers_on_real_networks():
+    page = " ".join(manual_page("atlas.md").read_text().split())
+    found = matching(ATLAS.table("correlations"), measure="final_error")
+    assert all(with_interval(row) in page for _, row in found.iterrows())
+    r = matching(found, property="total_complexity")["r"]
+    assert f"r = {r.min():.2f} to {r.max():.2f}" in (ROOT / "README.md").read_text()
+    spreads = 100 * ATLAS.table("variance").filter(regex="^sd_sequence").dropna()
+    for sd, low, high in spreads.to_numpy():
+        assert re.search(rf"{sd:.1f}( points)? \({low:.1f} to {high:.1f}\)", page)
 
 
 def test_publishing_gathers_whichever_benchmarks_have_run_and_keeps_the_others(tmp_path):

@@ -18,10 +18,16 @@ from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.statistics.claims import verdicts_of
 from forgetscope.core.errors import plain_errors
 from forgetscope.core.paths import PUBLISHED, StudyFolder
-from forgetscope.core.tables import matching, read_table, write_table
+from forgetscope.core.tables import read_table, write_table
 from forgetscope.report.figures.style import STYLE, draw
 from forgetscope.report.markup import markdown_table
-from forgetscope.reproduction.atlas.benchmarks import OF_SPREAD, PROPERTIES, TABLES, WITH_RUNS
+from forgetscope.reproduction.atlas.benchmarks import (
+    MEASURES,
+    OF_SPREAD,
+    PROPERTIES,
+    TABLES,
+    WITH_RUNS,
+)
 from forgetscope.reproduction.atlas.claims import claim_tables, designers
 from forgetscope.reproduction.atlas.figure import spread_figure
 from forgetscope.reproduction.atlas.questions import question_tables
@@ -82,7 +88,7 @@ def _places(studies: pd.Series) -> pd.Series:
 
 def _cut_down(table: pd.DataFrame) -> pd.DataFrame:
     if "property" in table:
-        table = matching(table[table["property"].isin(PROPERTIES)], measure="final_error")
+        table = table[table["property"].isin(PROPERTIES) & table["measure"].isin(MEASURES)]
     return table.loc[:, ~table.columns.str.fullmatch(SEQUENCES)]
 
 

@@ -37,5 +37,6 @@ TABLES = {
     **dict.fromkeys(OF_CHOSEN_ORDERS | OF_RULES, ("tuning",)),
 }
 PROPERTIES = "total_complexity", "sequential_heterogeneity"
+MEASURES = "final_error", "forgetting"
 RULES = {"periphery to core": "core to periphery", "longest path": "shortest path"}
 WITH_RANDOM_ORDERS = "atlas-vit"  # for a costly setting that trains none in its own study

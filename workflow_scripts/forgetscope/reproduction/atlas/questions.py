@@ -8,6 +8,7 @@ import pandas as pd
 from forgetscope.config.methods import default_title
 from forgetscope.core.paths import StudyFolder
 from forgetscope.report.labels import number, percent
+from forgetscope.reproduction import entries
 from forgetscope.reproduction.atlas import answers
 from forgetscope.reproduction.atlas.answers import STUDY_CELL
 from forgetscope.reproduction.atlas.benchmarks import WITH_RUNS
@@ -28,8 +29,9 @@ set's size too.
 ABOUT_PROPERTIES = """\
 ## Complexity and heterogeneity
 
-Each r is with the final error, over random sequences of five pairs of CIFAR-10's classes. The
-embeddings are Task2Vec's, on a ResNet-18 that was pretrained on ImageNet.
+Each r is over 80 random sequences of five pairs of CIFAR-10's classes, with a head for each. The
+embeddings are Task2Vec's, by the estimator `exact`, on a ResNet-18 that was pretrained on ImageNet.
+The plan names only the final error. The last column is the r that total complexity leaves.
 """
 ABOUT_CHOSEN = """\
 ## Orders that a stand-in or a paper chose
@@ -84,14 +86,15 @@ def _pair(row: Any) -> dict[str, str]:
 
 
 def _correlation(row: Any) -> dict[str, str]:
-    r, low, high = (number(row[name], 2) for name in ("r", "ci_low", "ci_high"))
     return {
         "Network": row["setting"],
         "Method": _method(row),
         "Accuracy": percent(1 - row["error"]),
         "Property": f"`{row['property']}`",
-        "r": f"{r} ({low} to {high})",
-        "`p_relabel`": number(row["p_relabel"], 3),
+        "Measure": f"`{row['measure']}`",
+        "r": entries.with_interval(row),
+        "`p_relabel`": entries.p_value(row["p_relabel"]),
+        "Given complexity": number(row["partial_r"], 2),
     }
 
 
