@@ -675,8 +675,12 @@ studies:
 
   atlas-hiratani:
     datasets:
-      fashion: {source: fashion-mnist, train_per_class: 500, sequences: {custom: authors/fashion.csv}}
-      cifar10: {source: cifar10, train_per_class: 500, sequences: {custom: authors/cifar10.csv}}
+      fashion: &in-pairs
+        source: fashion-mnist
+        tasks: {classes: 2}
+        train_per_class: 500
+        sequences: {custom: authors/fashion.csv}
+      cifar10: {<<: *in-pairs, source: cifar10, sequences: {custom: authors/cifar10.csv}}
     sequences: {random: 0, permuted: 0, extremes: false, solo: false}
     seeds: 3
     tuning: {sequences: 4, seeds: 1}
