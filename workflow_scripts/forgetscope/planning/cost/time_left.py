@@ -49,7 +49,8 @@ def seconds_left(jobs: Sequence[Job], cores: int) -> float | None:
         kinds[job.kind].append(job)
     paces = {kind: pace(alike) for kind, alike in kinds.items()}
     is_telling = sum(job.work for job in known) >= TELLING * sum(job.work for job in jobs)
-    usual, longest, total = pace(job for job in known if job.work and is_telling), 0.0, 0.0
+    usual = pace(job for job in known if job.work) if is_telling else None
+    longest, total = 0.0, 0.0
     for job in (job for job in jobs if not job.is_done):
         if (its := paces.get(job.kind, usual if job.work else LIGHT_SECONDS)) is None:
             return None

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from forgetscope.analysis.hardness import CELL
+from forgetscope.analysis.hardness import CELL, by_seed
 from forgetscope.analysis.statistics.differences import three_orders_wrong
 from forgetscope.core.seeding import numpy_stream
 from forgetscope.core.tables import matching
@@ -26,11 +26,12 @@ RESAMPLES = 1000
 
 def misrankings(differences: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     """Return the pairs of methods that take part, with an interval for `three_orders_wrong`."""
-    cells, rows = dict(list(runs[runs["left_out"] == ""].groupby(STUDY_CELL))), []
+    taking_part = runs[runs["left_out"] == ""].rename(columns={"order": "sequence"})
+    cells, rows = dict(list(taking_part.groupby(STUDY_CELL))), []
     for pair in differences.to_dict("records"):
         names = [(pair["study"], pair["setting"], pair[end]) for end in ("first", "second")]
         if all(name in cells for name in names):
-            first, second = (cells[n].pivot(index="order", columns="seed")["error"] for n in names)
+            first, second = (by_seed(cells[name], "error") for name in names)
             low, high = _resampled((first - second).to_numpy(float))
             rows.append(pair | {"wrong_low": low, "wrong_high": high})
     return pd.DataFrame(rows)
