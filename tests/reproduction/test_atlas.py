@@ -16,7 +16,8 @@ from forgetscope.config.claims import CLAIMS
 from forgetscope.config.loading import load, study_of
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching, write_table
-from forgetscope.reproduction.atlas.__main__ import publish
+from forgetscope.reproduction.atlas.__main__ import publish, read_runs
+from forgetscope.reproduction.atlas.answers import gains_of_rules
 from forgetscope.reproduction.atlas.benchmarks import OF_CLAIMS, TABLES
 from forgetscope.reproduction.entries import with_interval
 from support.helpers import ROOT, manual_page, printed
@@ -104,9 +105,10 @@ def test_the_manual_quotes_its_answers_on_real_networks():
     assert all(with_interval(row) in page for _, row in found.iterrows())
     r = matching(found, property="total_complexity")["r"]
     assert f"r = {r.min():.2f} to {r.max():.2f}" in (ROOT / "README.md").read_text()
-    spreads = 100 * ATLAS.table("variance").filter(regex="^sd_sequence").dropna()
-    for sd, low, high in spreads.to_numpy():
-        assert re.search(rf"{sd:.1f}( points)? \({low:.1f} to {high:.1f}\)", page)
+    spreads = ATLAS.table("variance").filter(regex="^sd_sequence").dropna()
+    rules = matching(gains_of_rules(read_runs(ATLAS)), left_out="")[["gain", "low", "high"]]
+    for middle, low, high in 100 * np.vstack([spreads, rules]):
+        assert re.search(rf"{middle:.1f}( points)? \({low:.1f} to {high:.1f}\)", page)
 
 
 def test_publishing_gathers_whichever_benchmarks_have_run_and_keeps_the_others(tmp_path):

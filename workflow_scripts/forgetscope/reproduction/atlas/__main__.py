@@ -98,7 +98,8 @@ def _write(table: pd.DataFrame, path: Path) -> None:
 
 def _save(figure: Figure, path: Path) -> None:
     figure.savefig(path, dpi=DPI)
-    Image.open(path).convert("RGB").quantize().save(path, optimize=True)  # half the size
+    picture = Image.open(path).convert("RGB")  # a palette halves it, and this one keeps white
+    picture.quantize(method=Image.Quantize.MEDIANCUT).save(path, optimize=True)
 
 
 if __name__ == "__main__":
