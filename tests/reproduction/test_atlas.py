@@ -17,7 +17,7 @@ from forgetscope.config.loading import load, study_of
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching, write_table
 from forgetscope.reproduction.atlas.__main__ import publish, read_runs
-from forgetscope.reproduction.atlas.answers import gains_of_rules
+from forgetscope.reproduction.atlas.answers import STUDY_CELL, gains_of_rules
 from forgetscope.reproduction.atlas.benchmarks import OF_CLAIMS, TABLES
 from forgetscope.reproduction.entries import with_interval
 from support.helpers import ROOT, manual_page, printed
@@ -105,8 +105,10 @@ def test_the_manual_quotes_its_answers_on_real_networks():
     assert all(with_interval(row) in page for _, row in found.iterrows())
     r = matching(found, property="total_complexity")["r"]
     assert f"r = {r.min():.2f} to {r.max():.2f}" in (ROOT / "README.md").read_text()
-    spreads = ATLAS.table("variance").filter(regex="^sd_sequence").dropna()
-    rules = matching(gains_of_rules(read_runs(ATLAS)), left_out="")[["gain", "low", "high"]]
+    runs = matching(read_runs(ATLAS), left_out="")
+    spreads = ATLAS.table("variance").merge(runs[STUDY_CELL].drop_duplicates())
+    spreads = spreads[["sd_sequence", "sd_sequence_low", "sd_sequence_high"]]
+    rules = gains_of_rules(runs)[["gain", "low", "high"]]
     for middle, low, high in 100 * np.vstack([spreads, rules]):
         assert re.search(rf"{middle:.1f}( points)? \({low:.1f} to {high:.1f}\)", page)
 
