@@ -164,6 +164,12 @@ def test_code_that_comes_with_a_model_is_not_run(bert, texts, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_text_model_without_its_tokeniser_is_refused(bert, texts, tmp_path):
+    folder = shutil.copytree(bert, tmp_path / "model", ignore=shutil.ignore_patterns("tokenizer*"))
+    with pytest.raises(UserError, match="tokeniser"):
+        importing(source=texts, backbone=str(folder)).read()
+
+
 def test_a_job_takes_a_downloaded_model_from_the_cache(resnet, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     snapshot = shutil.copytree(resnet, tmp_path / "models--me--mine/snapshots/abc")

@@ -1,18 +1,15 @@
 """A stored dataset, after a change in what it was made from."""
 
-import hashlib
-import http.server
 import shutil
-import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from forgetscope.data.backbones import names
 from forgetscope.data.dataset import Dataset
 from support.helpers import noise_dataset, write_class_folders, write_study
+from support.hub import Hub
 from support.workflows import assert_one_message, planned, snakemake, stored
 
 pytestmark = pytest.mark.slow
@@ -61,50 +58,12 @@ def test_a_copy_of_a_loader_beside_other_data_gives_that_data():
     assert read(source="a/load.py") != read(source="b/load.py")
 
 
-class Hub(http.server.ThreadingHTTPServer):
-    """Serves each commit's files as Hugging Face does."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), HubsAnswer)
-        self.commits = []
-
-    def publish(self):
-        import timm
-
-        torch.manual_seed(len(self.commits))
-        self.commits.append(str(len(self.commits) + 1) * 40)
-        model = timm.create_model("test_resnet", pretrained_cfg_overlay={"input_size": (3, 32, 32)})
-        timm.models._hub.save_for_hf(model, Path(self.commits[-1]), safe_serialization=True)
-        names.latest_revision.cache_clear()
-        return self.commits[-1]
-
-
-class HubsAnswer(http.server.BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        *_, revision, name = self.path.split("/")
-        commit = self.server.commits[-1] if revision == "main" else revision
-        content = Path(commit, name).read_bytes()
-        self.send_response(200)
-        self.send_header("X-Repo-Commit", commit)
-        self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        return content
-
-    def do_GET(self):
-        self.wfile.write(self.do_HEAD())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     pytest.importorskip("timm")
     write_class_folders(noise_dataset(3, (1, 6, 6), 20), tmp_path / "pictures")
     with Hub() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        address = f"http://127.0.0.1:{server.server_port}"
+        address = server.address
         for name, value in {
             "ENDPOINT": address,
             "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
@@ -114,7 +73,6 @@ def hub(tmp_path, monkeypatch):
         }.items():
             monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
         yield server
-        server.shutdown()
     names.latest_revision.cache_clear()
 
 

@@ -1,15 +1,24 @@
 """Language models, from tables of texts to the report and a saved model."""
 
 import json
+import math
+import shutil
 
 import pytest
 import torch
 
 from forgetscope import Results
+from forgetscope.config.metrics import Metric
+from forgetscope.config.networks import PretrainedNetwork
 from forgetscope.core.tables import matching
+from forgetscope.data.texts import Text
+from forgetscope.models.pretrained.language import load_text_model
+from forgetscope.models.pretrained.tokens import Tokens
+from forgetscope.training.text_metrics import score_of
 from support.helpers import printed, write_study
+from support.hub import Hub
 from support.language import ANSWERS, rows_of, saved, write_tasks
-from support.workflows import assert_one_message, forgetscope, snakemake
+from support.workflows import assert_one_message, forgetscope, real_snakemake, snakemake
 
 TRAINING = {"epochs": 6, "batch_size": 8, "learning_rate": 0.01}
 SLOWLY = {"epochs": 20, "batch_size": 8, "learning_rate": 0.002}
@@ -130,3 +139,53 @@ def test_an_empty_target_is_refused_with_its_place(tmp_path):
     with (tmp_path / "topic/train.jsonl").open("a") as file:
         file.write('\n{"text": "w0 w5", "label": " "}')
     assert_one_message(forgetscope(tmp_path, "check", succeeds=False), "train.jsonl", "target")
+
+
+def without_its_tokeniser(kind, folder):
+    return shutil.copytree(saved(kind), folder, ignore=shutil.ignore_patterns("tokenizer*"))
+
+
+@pytest.mark.parametrize("kind", ["t5", "gpt2"])
+def test_a_model_without_its_tokeniser_is_refused(tmp_path, kind):
+    network = {"pretrained": str(without_its_tokeniser(kind, tmp_path / "bare"))}
+    write_study(tmp_path, study_of(write_tasks(tmp_path), kind, {"finetune": {}}, network=network))
+    assert_one_message(snakemake(tmp_path, "compare", succeeds=False), "tokeniser")
+
+
+@pytest.mark.slow
+def test_a_model_whose_weights_alone_are_cached_gets_its_tokeniser(tmp_path, monkeypatch):
+    commit, cached = "1" * 40, tmp_path / ".hub/models--me--mine"
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(saved("t5"), commit)
+    without_its_tokeniser("t5", cached / "snapshots" / commit)
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(commit)
+    dataset, network = write_tasks(tmp_path), {"pretrained": "me/mine"}
+    study = study_of(dataset, "t5", {"finetune": {}}, network=network)
+    write_study(tmp_path, study | {"sequences": {"custom": [["mood"]], "permuted": 0}})
+    with Hub() as hub:
+        hub.commits.append(commit)
+        monkeypatch.setenv("HF_ENDPOINT", hub.address)
+        monkeypatch.setenv("HF_HUB_CACHE", str(cached.parent))
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        real_snakemake(tmp_path, "compare")
+    assert Results(tmp_path / "results/mine").leaderboard()["final_score"].item() == 1
+    [errors] = tmp_path.glob("results/**/errors.json")
+    assert "transformers" in json.loads(errors.read_text())["versions"]
+
+
+def test_choices_that_are_the_same_tokens_are_refused(tmp_path):
+    dataset = write_tasks(tmp_path) | {"metrics": "choices"}
+    for path in tmp_path.glob("mood/*"):
+        path.write_text(path.read_text().replace("good", "好").replace("bad", "坏"))
+    write_study(tmp_path, study_of(dataset, "t5", {"finetune": {}}))
+    assert_one_message(snakemake(tmp_path, "compare", succeeds=False), "好", "坏")
+
+
+@pytest.mark.parametrize(("value", "score"), [(0, 0.5), (math.nan, math.nan)])
+@torch.no_grad()
+def test_a_model_that_cannot_choose_does_not_get_the_first_choice(value, score):
+    model = load_text_model(Tokens(PretrainedNetwork(pretrained=saved("t5")), generates=True))
+    model.model.lm_head.weight.fill_(value)
+    found = score_of(model, Metric(name="choices"), [Text("w1 w5", "bad")], ["bad", "good"])
+    assert found == pytest.approx(score, nan_ok=True)

@@ -7,6 +7,7 @@ from forgetscope.config.methods import UsersCommand
 from forgetscope.config.networks import PretrainedNetwork
 from forgetscope.config.study import Recipe
 from forgetscope.core.errors import at_key
+from forgetscope.data.backbones.names import at_commit, latest_revision
 from forgetscope.data.dataset import Outline
 from forgetscope.external.driving import check_program
 from forgetscope.planning.checks import check, check_designers, check_names
@@ -34,7 +35,7 @@ def preflight(plan: Plan, cache: Path, trains_here: bool, may_train: bool = True
         if may_train and _may_not_build(cell.recipe):
             with at_key(plan.key_of(cell)):
                 for recipe in cell.candidates:
-                    _build(recipe, outlines[cell.dataset])
+                    _build(_from_the_hub(recipe), outlines[cell.dataset])
                 if any(metric.name != "exact_match" for metric in cell.recipe.metrics.values()):
                     from forgetscope.training.text_tasks import check_metrics
 
@@ -44,6 +45,15 @@ def preflight(plan: Plan, cache: Path, trains_here: bool, may_train: bool = True
 def _may_not_build(recipe: Recipe) -> bool:
     is_unsure = recipe.method.mlp_only and bool(recipe.training.stated())
     return is_unsure or recipe.has_own_code or recipe.network.kind == "pretrained"
+
+
+def _from_the_hub(recipe: Recipe) -> Recipe:
+    """Have the model loaded by name, which fetches any file that the jobs' cached copy lacks."""
+    network = recipe.network
+    if not isinstance(network, PretrainedNetwork) or not latest_revision(network.pretrained):
+        return recipe
+    named = {"pretrained": at_commit(network.pretrained, network.contents), "contents": ""}
+    return recipe.model_copy(update={"network": network.model_copy(update=named)})
 
 
 def _build(recipe: Recipe, outline: Outline) -> None:

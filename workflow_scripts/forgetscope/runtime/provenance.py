@@ -20,7 +20,10 @@ from forgetscope.core.paths import StudyFolder
 from forgetscope.core.storage import FORMATS, check_format, digest, write_text
 from forgetscope.runtime.opened import Disk, Opened
 
-LIBRARIES = ("matplotlib", "numpy", "pandas", "PIL", "scipy", "sklearn", "torch", "torchvision")
+LIBRARIES = (
+    *("matplotlib", "numpy", "pandas", "PIL", "scipy", "sklearn", "torch", "torchvision"),
+    *("peft", "sentence_transformers", "timm", "transformers"),
+)
 
 
 @dataclass

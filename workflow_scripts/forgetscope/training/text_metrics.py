@@ -31,8 +31,10 @@ def score_of(
         return float((surprises(model, texts).double().sum() / count).exp())
     if metric.name == "choices" and not metric.plugin:
         every = [Text(text.input, choice) for text in texts for choice in choices]
-        best = surprises(model, every).view(len(texts), -1).argmin(dim=1).tolist()
-        return whole * _accuracy([choices[place] for place in best], targets)
+        each = surprises(model, every).view(len(texts), -1)
+        is_best = (each == each.amin(dim=1, keepdim=True)).double()
+        shares = is_best / is_best.sum(dim=1, keepdim=True)  # ties share the point, and NaN stays
+        return whole * float(shares[range(len(texts)), list(map(choices.index, targets))].mean())
     encoded, longest = list(map(model.tokens, texts)), model.tokens.network.max_target_tokens
     if metric.name == "exact_match" and not metric.plugin:  # for which no longer answer is right
         answers = model.answers(encoded, min(longest, 1 + max(len(e.target) for e in encoded)))

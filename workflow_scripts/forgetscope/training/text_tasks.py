@@ -21,6 +21,7 @@ from forgetscope.methods.interface.monitor import Errors
 from forgetscope.methods.interface.stack_learner import StackLearner
 from forgetscope.models.inputs import in_precision
 from forgetscope.models.network import Classifier
+from forgetscope.models.pretrained.tokens import Tokens
 from forgetscope.models.table import Table
 from forgetscope.models.trunks import pretrained_of
 from forgetscope.runtime.streams import Stream
@@ -100,10 +101,24 @@ def check_metrics(recipe: Recipe, dataset: Dataset) -> None:
             by_a_function(metric, targets[:8], targets[:8])
         elif metric.name.startswith("rouge"):
             require("torchmetrics")
-        elif metric.name == "choices" and not 1 < len(targets) <= MOST_CHOICES:
+        elif metric.name == "choices":
+            assert isinstance(recipe.network, PretrainedNetwork)
+            _check_choices(task.name, targets, Tokens(recipe.network, generates=True))
+
+
+def _check_choices(task: str, targets: Sequence[str], tokens: Tokens) -> None:
+    if not 1 < len(targets) <= MOST_CHOICES:
+        raise UserError(
+            f"the metric `choices` needs from 2 to {MOST_CHOICES} different targets, but "
+            f"{task} has {len(targets):,}. Give it another, such as exact_match or rougeL."
+        )
+    seen: dict[tuple[int, ...], str] = {}
+    for target in targets:
+        if (first := seen.setdefault(tokens(Text("", target)).target, target)) != target:
             raise UserError(
-                f"the metric `choices` needs from 2 to {MOST_CHOICES} different targets, but "
-                f"{task.name} has {len(targets):,}. Give it another, such as exact_match or rougeL."
+                f"{task}'s targets {first!r} and {target!r} are the same tokens to this model, so "
+                "it cannot choose between them. Reword them, or if they are cut, raise "
+                "max_target_tokens."
             )
 
 

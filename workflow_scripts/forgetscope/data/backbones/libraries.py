@@ -49,6 +49,18 @@ def is_timms(name: str) -> bool:
         return False
 
 
+def check_vocabulary(tokenizer: Any) -> None:
+    """Refuse the empty tokeniser that transformers makes up where a model's files lack one."""
+    if (
+        hasattr(tokenizer, "all_special_ids")
+        and len(tokenizer) - len(tokenizer.all_special_ids) < 3
+    ):
+        raise UserError(
+            f"'{tokenizer.name_or_path}' lacks its tokeniser, so the model would know no word. "
+            "Add the files that were published with it, such as tokenizer.json."
+        )
+
+
 def timm_model(name: str, side: int | None) -> Any:
     """Return a model with no classifier, for images of this side or else of its own."""
     require("timm")

@@ -14,7 +14,7 @@ from torch import Tensor
 from forgetscope.config.datasets import EXAMPLE_BACKBONES, BackboneSettings, Kind
 from forgetscope.core.errors import UserError
 from forgetscope.core.extras import require
-from forgetscope.data.backbones.libraries import is_timms, loading, timm_model
+from forgetscope.data.backbones.libraries import check_vocabulary, is_timms, loading, timm_model
 from forgetscope.data.backbones.names import folder_of, on_the_hub
 from forgetscope.data.pictures import Pixels
 
@@ -78,6 +78,7 @@ def _for_text(name: str, revision: str | None, device: torch.device) -> Backbone
     model = SentenceTransformer(
         name, revision=revision, device=str(device), trust_remote_code=False
     ).float()
+    check_vocabulary(model.tokenizer)
 
     def encode(texts: Sequence[str]) -> Tensor:
         vectors: Tensor = model.encode(list(texts), convert_to_tensor=True, show_progress_bar=False)

@@ -65,9 +65,13 @@ def pinned(name: str, commit: str) -> str:
     """Return a name for just this commit of a model. It is its folder, if that is downloaded."""
     if folder_of(name) or not commit:
         return name
-    snapshot = snapshot_of(name := f"{on_the_hub(name)[0]}@{commit}")
-    is_whole = snapshot and any(file.suffix in WEIGHTS for file in snapshot.iterdir())
-    return str(snapshot) if is_whole else name
+    snapshot = snapshot_of(name := at_commit(name, commit))
+    has_weights = snapshot and any(file.suffix in WEIGHTS for file in snapshot.iterdir())
+    return str(snapshot) if has_weights else name
+
+
+def at_commit(name: str, commit: str) -> str:
+    return f"{on_the_hub(name)[0]}@{commit}"
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from forgetscope.config.networks import PretrainedNetwork
 from forgetscope.core.errors import UserError
-from forgetscope.data.backbones.libraries import is_timms, loading
+from forgetscope.data.backbones.libraries import check_vocabulary, is_timms, loading
 from forgetscope.data.backbones.names import pinned
 from forgetscope.data.texts import Text
 from forgetscope.models.pretrained.loading import from_transformers
@@ -106,7 +106,8 @@ def _loaded(tokens: Tokens) -> tuple[Any, Any]:
                 f"'{name}' is an encoder, which cannot generate text. Name a model such as "
                 "google/flan-t5-small. Or, to classify, write `label` in place of `target`."
             )
-        return config, from_transformers("AutoTokenizer", tokens.name)
+        check_vocabulary(tokenizer := from_transformers("AutoTokenizer", tokens.name))
+        return config, tokenizer
 
 
 @functools.cache
