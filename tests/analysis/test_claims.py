@@ -119,6 +119,14 @@ def test_the_datasets_are_the_sample_however_many_draws_each_has():
     assert (row["verdict"], row["datasets"]) == ("holds", 3)
 
 
+def test_datasets_that_agree_by_chance_keep_their_own_noise():
+    by_cell = judged(PATH, 0.01)[1]
+    by_cell[["gap_low", "gap", "gap_high"]] = -0.01, 0.02, 0.05
+    row, margin = row_of(verdicts_of(by_cell)), 0.03 / by_cell["dataset"].nunique() ** 0.5
+    assert list(row[["gap_low", "gap_high"]]) == pytest.approx([0.02 - margin, 0.02 + margin])
+    assert row["p"] == pytest.approx(2 * stats.norm.sf(0.02 / margin * 1.96), rel=1e-3)
+
+
 def test_one_dataset_keeps_its_own_interval_and_two_settings_of_it_count_once():
     claims, by_cell, _ = judged(PATH, 0.01, datasets="a")
     columns = ["gap", "gap_low", "gap_high", "p"]

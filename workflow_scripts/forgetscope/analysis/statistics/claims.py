@@ -129,6 +129,21 @@ def _estimates(sample: pd.DataFrame) -> dict[str, float]:
     return dict(zip(ESTIMATES, numbers.ravel(), strict=True)) | {"p": p}
 
 
+def _over_datasets(datasets: pd.DataFrame) -> dict[str, float]:
+    """Return the estimates, made no surer than the datasets' own, which may agree by chance."""
+    found, normal = _estimates(datasets), scipy.stats.norm
+    for name in EFFECTS:
+        low, high = f"{name}_low", f"{name}_high"
+        margins = (datasets[high] - datasets[name]).dropna()
+        least = np.hypot.reduce(margins.to_numpy(float), initial=0) / max(1, len(margins))
+        found[low] = np.minimum(found[low], found[name] - least)
+        found[high] = np.maximum(found[high], found[name] + least)
+        if name == "gap" and least:
+            z = abs(found[name]) / least * normal.isf(SIGNIFICANCE / 2)
+            found["p"] = max(found["p"], 2 * normal.sf(z))
+    return found
+
+
 def _summary(cells: pd.DataFrame) -> dict[str, Any]:
     """Return one method's row for one claim, with the datasets as its sample."""
     is_judged = _is_judged(cells)
@@ -141,7 +156,7 @@ def _summary(cells: pd.DataFrame) -> dict[str, Any]:
         "verdict": _verdict(shown) if is_judged.any() else "left out",
         "datasets": len(datasets),
         "draws": shown.groupby("dataset")["draws"].max().sum(),
-        **(_estimates(datasets) if len(datasets) > 1 else alone),
+        **(_over_datasets(datasets) if len(datasets) > 1 else alone),
         "cells": len(shown),
         "cells_left_out": (~is_judged).sum(),
         "cells_agreeing": (gaps > 0).sum(),
