@@ -94,7 +94,7 @@ def test_the_manual_quotes_its_gaps():
     ordered = claims[claims["claim"].isin(of_order) & (claims["verdict"] != "left out")]
     held = ordered[~ordered["verdict"].isin(["unclear", "negligible"])]
     assert "task" not in set(held["scenario"])
-    assert sorted(matching(held, scenario="domain")["verdict"]) == ["holds in part"] * 2 + ["mixed"]
+    assert sorted(matching(held, scenario="domain")["verdict"]) == ["holds in part"] * 4 + ["mixed"]
     assert ordered["gap"].abs().max() < 0.03
     assert ordered[["lowest_gap", "highest_gap"]].abs().max(axis=None) < 0.08
 
