@@ -17,7 +17,7 @@ from forgetscope.config.loading import load, study_of
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching, write_table
 from forgetscope.reproduction.atlas.__main__ import publish, read_runs
-from forgetscope.reproduction.atlas.answers import STUDY_CELL, gains_of_rules
+from forgetscope.reproduction.atlas.answers import STUDY_CELL, gains_of_rules, misrankings
 from forgetscope.reproduction.atlas.benchmarks import OF_CLAIMS, TABLES
 from forgetscope.reproduction.entries import with_interval
 from support.helpers import ROOT, manual_page, printed
@@ -111,6 +111,12 @@ def test_the_manual_quotes_its_answers_on_real_networks():
     rules = gains_of_rules(runs)[["gain", "low", "high"]]
     for middle, low, high in 100 * np.vstack([spreads, rules]):
         assert re.search(rf"{middle:.1f}( points)? \({low:.1f} to {high:.1f}\)", page)
+
+
+def test_the_readme_quotes_how_often_three_orders_mislead():
+    pairs = misrankings(ATLAS.table("differences"), read_runs(ATLAS))
+    [share] = matching(pairs, study="atlas-resnet")["three_orders_wrong"]
+    assert f"{share:.0%} of the time" in " ".join((ROOT / "README.md").read_text().split())
 
 
 def test_publishing_gathers_whichever_benchmarks_have_run_and_keeps_the_others(tmp_path):

@@ -119,7 +119,7 @@ def _three_orders(ranking: SettingRanking, pairs: list[TableRow]) -> str:
     is_first = first is ranking.contests[0]
     shares = {
         "the first two methods": first["three_orders_wrong"] * is_first,
-        "a pair with a clear winner up to": clear,
+        "other pairs with a clear winner up to": clear,
     }
     swaps = [f"{which} {share:.0%} of the time" for which, share in shares.items() if share > 0.005]
     said = f"have swapped {', and '.join(swaps)}" if swaps else "hardly ever have changed who leads"
