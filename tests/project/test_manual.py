@@ -105,11 +105,11 @@ def test_the_readme_repeats_figures_as_their_own_pages_have_them():
         return re.search(rf"^\| {opening} \|(.*)", manual_page(page).read_text(), re.M)[1]
 
     readme = " ".join(README.split())
-    assert re.findall(r"([\d.]+) times", readme) == re.findall(
-        r"([\d.]+)×", row("speed.md", "mnist-20, SI")
-    )
+    ends = (row("speed.md", cell) for cell in ("The same, through the workflow", "mnist-20, SI"))
+    ratios = (re.findall(r"([\d.]+)×", end)[:2] for end in ends)
+    assert re.findall(r"([\d.]+) to ([\d.]+) times", readme) == list(zip(*ratios, strict=True))
     cells = "CIFAR-100, `class`", "Banking77, `class`"
     assert re.findall(r"r = (0\.\d+)", readme) == [
-        *(row("prediction.md", cell).split()[0] for cell in cells),
         min(cell.split()[0] for cell in row("atlas.md", "Total complexity").split("|")[:-1]),
+        *(row("prediction.md", cell).split()[0] for cell in cells),
     ]

@@ -17,7 +17,12 @@ from forgetscope.config.loading import load, study_of
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching, write_table
 from forgetscope.reproduction.atlas.__main__ import publish, read_runs
-from forgetscope.reproduction.atlas.answers import STUDY_CELL, gains_of_rules, misrankings
+from forgetscope.reproduction.atlas.answers import (
+    STUDY_CELL,
+    gains_of_chosen_orders,
+    gains_of_rules,
+    misrankings,
+)
 from forgetscope.reproduction.atlas.benchmarks import OF_CLAIMS, TABLES
 from forgetscope.reproduction.entries import with_interval
 from support.helpers import ROOT, manual_page, printed
@@ -113,10 +118,23 @@ def test_the_manual_quotes_its_answers_on_real_networks():
         assert re.search(rf"{middle:.1f}( points)? \({low:.1f} to {high:.1f}\)", page)
 
 
+def test_the_manual_says_what_edges_orders_did():
+    found = matching(gains_of_chosen_orders(read_runs(ATLAS)), study="atlas-edge")
+    easy, hard = (matching(found, label=name).set_index("algorithm") for name in ("easy", "hard"))
+    assert (easy["low"] < 0).all()
+    assert (hard["high"] > 0).all()
+    assert ((hard["gain"] > easy["gain"]).sum(), len(hard)) == (4, 6)
+    assert found["gain"].abs().max() < 0.02
+    quoted = "{:.1f} ({:.1f} to {:.1f})".format(*100 * hard.loc["l2p", ["gain", "low", "high"]])
+    assert quoted in manual_page("atlas.md").read_text()
+
+
 def test_the_readme_quotes_how_often_three_orders_mislead():
     pairs = misrankings(ATLAS.table("differences"), read_runs(ATLAS))
-    [share] = matching(pairs, study="atlas-resnet")["three_orders_wrong"]
-    assert f"{share:.0%} of the time" in " ".join((ROOT / "README.md").read_text().split())
+    columns = ["three_orders_wrong", "wrong_low", "wrong_high"]
+    [(share, low, high)] = 100 * matching(pairs, study="atlas-resnet")[columns].to_numpy()
+    readme = " ".join((ROOT / "README.md").read_text().split())
+    assert re.search(rf"{share:.0f}% of the time[^.]* {low:.0f} to {high:.0f}\.", readme)
 
 
 def test_publishing_gathers_whichever_benchmarks_have_run_and_keeps_the_others(tmp_path):
