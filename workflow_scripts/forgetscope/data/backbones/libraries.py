@@ -15,6 +15,8 @@ from forgetscope.core.extras import require
 from forgetscope.data.backbones.names import folder_of, on_the_hub
 from forgetscope.runtime.out_of_memory import is_out_of_memory
 
+FEWEST_WORDS = 3  # an empty tokeniser has up to two tokens beside its special ones
+
 
 @contextmanager
 def loading(subject: str, name: str | None = None) -> Iterator[None]:
@@ -51,10 +53,9 @@ def is_timms(name: str) -> bool:
 
 def check_vocabulary(tokenizer: Any) -> None:
     """Refuse the empty tokeniser that transformers makes up where a model's files lack one."""
-    if (
-        hasattr(tokenizer, "all_special_ids")
-        and len(tokenizer) - len(tokenizer.all_special_ids) < 3
-    ):
+    if not hasattr(tokenizer, "all_special_ids"):  # it is not one of transformers'
+        return
+    if len(tokenizer) - len(tokenizer.all_special_ids) < FEWEST_WORDS:
         raise UserError(
             f"'{tokenizer.name_or_path}' lacks its tokeniser, so the model would know no word. "
             "Add the files that were published with it, such as tokenizer.json."
