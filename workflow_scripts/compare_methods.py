@@ -44,13 +44,12 @@ def main(
     errors = run_table(map(read, runs))
     pools = {name: Pool.read(folder, name) for name in errors["dataset"].unique()}
     measures, finals = measures_of(errors, pools), curves_of(errors, final_only=True)
-    by_fold = folds.means()
-    ranked = RankingTables.of(measures, finals, entrants, pools, by_fold)
+    ranked = RankingTables.of(measures, finals, entrants, pools, folds.means("last"))
     compared = sampled_runs(measures, entrants, pools)
     tables = (
         *ranked,
         *classes.tables(pools),
-        means_table(compared, ranked.leaderboard, layout, by_fold),
+        means_table(compared, ranked.leaderboard, layout, folds),
         curve_table(errors, pools, ranked.leaderboard),
     )
     paths = leaderboard, differences, variance, spread, forgotten, mistakes, means, learning_curves

@@ -79,8 +79,9 @@ def test_folds_measure_the_test_sets_margin_and_shared_mistakes_cancel():
 def test_folds_count_only_if_every_job_of_a_set_has_them():
     totals, runs = FoldTotals(), {"0v1": [[0.1]], "2v3": [[0.3]]}
     for algorithm, folds in [("a", 0.02), ("a", 0.04), ("b", 0.02), ("b", None)]:
-        totals.add(record(runs, algorithm=algorithm, folds=[folds] * TEST_FOLDS if folds else []))
-    [(group, means)] = totals.means().items()
+        by_fold = {"last": [folds] * TEST_FOLDS} if folds else {}
+        totals.add(record(runs, algorithm=algorithm, by_fold=by_fold))
+    [(group, means)] = totals.means("last").items()
     assert (group, means.sum()) == (("a", "a", "random"), pytest.approx(0.3))
 
 

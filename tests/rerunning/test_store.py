@@ -76,7 +76,7 @@ def test_more_orders_train_only_the_new_ones_and_fewer_train_none(seeding, train
     sizes = [2, 4, 3]
     apart = {size: StudyFolder(Path(f"apart-{size}/mine")) for size in sizes}
     expected = [job(ORDERS[:size], folder=apart[size], seeding=seeding) for size in sizes]
-    assert all(record.classes and record.folds for record in expected)
+    assert all(record.classes and record.by_fold for record in expected)
     trained.clear()
     assert [job(ORDERS[:size], seeding=seeding) for size in sizes] == expected
     assert trained == list(map(written, ORDERS))

@@ -69,7 +69,7 @@ def test_a_run_that_diverges_is_recorded_as_all_wrong(chosen, few_digits, tmp_pa
     record = read_record(tmp_path / "e.json")
     [run] = record.sequences
     assert run.diverged
-    assert not any(record.folds)
+    assert not any(record.by_fold["last"])
     assert run.errors[-1] == [1, 1]
     assert all(counts.wrong_at_end == counts.tested > 0 for counts in record.classes.values())
 

@@ -1,5 +1,7 @@
 """Streams, several steps a batch, and tests inside a task, as the engine trains them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from forgetscope.config.methods import METHODS
 from forgetscope.config.streams import Blurry, LongTail
 from forgetscope.config.training import Training
 from forgetscope.core.errors import UserError
+from forgetscope.data.dataset import Split
 from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.streams import streamed
@@ -32,7 +35,7 @@ def data(few_digits):
 
 
 def runs_of(chosen, data, every=None, blurry=None, tail=None, may_stack=True, **more):
-    source = ClassTasks(data, CPU, torch.float64, pools_errors=chosen.scenario == "class")
+    source = ClassTasks(data, CPU, torch.float64, chosen.scenario, tallies=True)
     sizes, orders = source.training.class_sizes, (placed(o, chosen.scenario) for o in ORDERS)
     sequences = [streamed(tasks, sizes, tail, blurry, 0) for tasks in orders]
     learner = build_learner(chosen, data.image_shape, STREAM, may_stack)
@@ -98,6 +101,18 @@ def test_stacks_and_the_plain_loop_take_the_same_tests_and_steps(method, scenari
     for first, second in zip(stacked, plain, strict=True):
         assert (first.within, first.errors) == (second.within, second.errors)
         assert first.costs.train_flops == pytest.approx(second.costs.train_flops, rel=0.25)
+
+
+@pytest.mark.parametrize("scenario", ["task", "domain", "class"])
+def test_the_folds_share_out_the_anytime_error(scenario, data):
+    test, blurry = data.test, MIXED if scenario == "class" else None
+    unequal = replace(data, test=Split(test.images[:-37], test.labels[:-37]))
+    chosen = under(scenario, a_recipe_of("er"))
+    for run in runs_of(chosen, unequal, 5, blurry):
+        assert sum(run.by_fold["anytime"]) == pytest.approx(np.mean([t[1] for t in run.within]))
+    for run in runs_of(chosen, unequal, 72):
+        assert len(run.within) == 1
+        assert run.by_fold["anytime"] == pytest.approx(run.by_fold["last"])
 
 
 def test_a_learner_is_tested_in_its_own_loop_as_a_method_is(data, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Each class's mistakes, from the engine to the report's sentences."""
 
+import functools
 import json
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -30,7 +31,7 @@ NAMES = ["4v9 3v5 0v7", "4v9 3v5 1v8", "4v9 3v5", "0v7 4v9 3v5", "3v5 5v8"]
 
 
 def tallied_runs(learner, orders, scenario, feed, checkpoint=NO_CHECKPOINT):
-    tasks = ClassTasks(feed.dataset, CPU, torch.float64, tally=scenario)
+    tasks = ClassTasks(feed.dataset, CPU, torch.float64, scenario, tallies=True)
     return train_sequences([learner], orders, tasks, "", checkpoint)[0]
 
 
@@ -76,26 +77,32 @@ def test_the_counts_are_those_of_a_plain_loop(chosen, scenario, few_digits, tmp_
 
 @pytest.mark.parametrize("scenario", ["task", "domain", "class"])
 @pytest.mark.parametrize("chosen", [RECIPES["si"], recipe("ncm")], ids=["si", "ncm"])
-def test_the_folds_share_out_the_ranked_measure(chosen, scenario, few_digits):
+def test_the_folds_share_out_the_last_and_the_average_error(chosen, scenario, few_digits):
     test = few_digits.test
     unequal = Split(test.images[:-37], test.labels[:-37])
     learner, feed, _ = set_up(under(scenario, chosen), replace(few_digits, test=unequal))
     orders = [placed(order(name), scenario) for name in [*NAMES, "0v7 3v5 0v7", NAMES[0]]]
     ranked = sorted(range(len(unequal.labels)), key=lambda row: unequal.labels[row])
-    expected = np.zeros(20)
-    for tasks in orders:
+
+    @functools.cache
+    def by_hand(tasks, is_pooled):
+        parts = np.zeros(20)
         _, scores = after(under(scenario, chosen), feed.dataset, order(written(tasks)))
-        counted = [i for i, task in enumerate(tasks) if scenario != "class" or not task.visit]
+        counted = [i for i, task in enumerate(tasks) if not (is_pooled and task.visit)]
         for i in counted:
             rows, size = tasks[i].rows(unequal)[0], sum(len(scores[j]) for j in counted)
-            weight = 1 / (size if scenario == "class" else len(tasks) * len(rows))
+            weight = 1 / (size if is_pooled else len(tasks) * len(rows))
             for row in rows[(scores[i].argmax(dim=1) != feed.test(tasks[i])[1]).numpy()]:
-                expected[ranked.index(row) % 20] += weight
+                parts[ranked.index(row) % 20] += weight
+        return parts
+
     runs = tallied_runs(learner, orders, scenario, feed)
     folds = summed_folds(runs)
-    assert folds == pytest.approx(expected, abs=1e-9)
+    last = sum(by_hand(tasks, scenario == "class") for tasks in orders)
+    average = sum(by_hand(t[: n + 1], True) / len(t) for t in orders for n in range(len(t)))
+    assert folds == {"last": pytest.approx(last), "average": pytest.approx(average)}
     if scenario != "class":
-        assert sum(folds) == pytest.approx(sum(np.mean(run.errors[-1]) for run in runs))
+        assert sum(folds["last"]) == pytest.approx(sum(np.mean(run.errors[-1]) for run in runs))
 
 
 def test_a_record_keeps_the_commonest_and_refuses_the_impossible(few_digits, tmp_path, monkeypatch):

@@ -14,7 +14,8 @@ from forgetscope.core.tables import matching
 from forgetscope.data.texts import Text
 from forgetscope.models.pretrained.language import load_text_model
 from forgetscope.models.pretrained.tokens import Tokens
-from forgetscope.training.text_metrics import score_of
+from forgetscope.training.records import read_record
+from forgetscope.training.text_metrics import scores_of
 from support.helpers import printed, write_study
 from support.hub import Hub
 from support.language import ANSWERS, rows_of, saved, write_tasks
@@ -97,6 +98,31 @@ def test_a_decoder_learns_under_every_method_and_metric(tmp_path):
     assert board.loc["joint", "final_score"] == 1 > 0.7 > board.loc["finetune", "final_score"]
     assert not board["diverged"].any()
     assert board["metric"].str.startswith("mean of").all()
+    records = list(map(read_record, tmp_path.glob("results/mine/runs/**/errors.json")))
+    assert records
+    assert not any(record.by_fold for record in records)  # a function's score may be no mean
+
+
+def test_the_folds_of_texts_share_out_each_measure_and_shared_mistakes_cancel(tmp_path):
+    dataset = write_tasks(tmp_path) | {
+        "metrics": {"mood": "choices", "topic": "rougeL", "truth": "exact_match"}
+    }
+    study = study_of(dataset, "t5", {"finetune": {}, "twin": {"method": "finetune"}})
+    study["settings"]["lm"]["evaluate"] = {"every": 48}
+    write_study(tmp_path, study | {"sequences": {"custom": [list(ANSWERS)], "permuted": 0}})
+    snakemake(tmp_path, "compare")
+    results = Results(tmp_path / "results/mine")
+    board = results.leaderboard().iloc[0]
+    [path] = tmp_path.glob("results/mine/runs/lm/twin/*/*/*/errors.json")
+    assert {name: sum(parts) for name, parts in read_record(path).by_fold.items()} == pytest.approx(
+        {
+            "last": board["final_error"],
+            "average": board["incremental_error"],
+            "anytime": 1 - board["anytime_accuracy"],
+        }
+    )
+    assert 0 < board["final_error"] < 1
+    assert results.table("differences")["test_margin"].item() == 0
 
 
 def test_an_encoder_classifies_texts(tmp_path):
@@ -187,5 +213,5 @@ def test_choices_that_are_the_same_tokens_are_refused(tmp_path):
 def test_a_model_that_cannot_choose_does_not_get_the_first_choice(value, score):
     model = load_text_model(Tokens(PretrainedNetwork(pretrained=saved("t5")), generates=True))
     model.model.lm_head.weight.fill_(value)
-    found = score_of(model, Metric(name="choices"), [Text("w1 w5", "bad")], ["bad", "good"])
+    [found] = scores_of(model, Metric(name="choices"), [Text("w1 w5", "bad")], ["bad", "good"])
     assert found == pytest.approx(score, nan_ok=True)

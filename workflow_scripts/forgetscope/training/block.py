@@ -71,7 +71,7 @@ class Trainer:
             sequences=[run.recorded(1.0 if is_bounded else None) for run in runs],
             metrics=metrics,
             classes=summed_counts(runs),
-            folds=[] if SETS[block.set].validation else summed_folds(runs),
+            by_fold={} if SETS[block.set].validation else summed_folds(runs),
         )
 
     def runs(

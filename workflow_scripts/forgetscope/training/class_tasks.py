@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,11 +22,13 @@ from forgetscope.tasks.scenarios import placed
 from forgetscope.tasks.task import SHARED_HEAD, Order, UnitTask
 from forgetscope.training.ahead import Ahead
 from forgetscope.training.engine import Scored, Trained
+from forgetscope.training.folds import Folds
 from forgetscope.training.records import TEST_FOLDS
 from forgetscope.training.runs import ERROR, Run
-from forgetscope.training.tally import Confusion, Counted, Tally
+from forgetscope.training.tally import Confusion, Counted, counted
 
 MOST_VALUES = 2**22  # in the images or the scores of a merged test, at once
+IN_FOLD = np.eye(TEST_FOLDS, dtype=np.float32)
 
 
 class ClassTest(NamedTuple):
@@ -42,24 +44,22 @@ class ClassTest(NamedTuple):
 
 
 class ClassTasks:
-    """With a scenario to `tally` in, a run also counts its mistakes by class and by fold."""
+    """A run that `tallies` also counts its mistakes by class and by fold."""
 
     def __init__(
         self,
         dataset: Dataset,
         device: torch.device,
         dtype: torch.dtype = torch.float32,
-        tally: Scenario | None = None,
+        scenario: Scenario = "task",
         ahead: Ahead | None = None,
-        pools_errors: bool = False,
+        tallies: bool = False,
     ) -> None:
-        """With `pools_errors`, the error so far is over all test examples, and not by task."""
-        self.dataset, self.ahead, self.pools_errors = dataset, ahead or Ahead(), pools_errors
+        self.dataset, self.ahead = dataset, ahead or Ahead()
+        self.scenario, self.tallies = scenario, tallies
         self.training = Table(dataset.train, device, dtype)
         self.testing = Table(dataset.test, device, dtype)
-        self.tally = Tally(tally, dataset.test) if tally else None
-        # Each class is dealt out evenly among the folds.
-        self._folds = dataset.test.labels.argsort(kind="stable").argsort() % TEST_FOLDS
+        self.folds = Folds(dataset.test, scenario)
 
     def train(self, task: UnitTask) -> Lesson:
         return Lesson(self.training, HeadLayout().grown(task.as_taught))
@@ -83,19 +83,25 @@ class ClassTasks:
     ) -> list[Errors]:
         tasks = [task.as_tested for task in learned]
         seen = list(dict.fromkeys([*tasks, *_early_classes(learned)]))
-        wrong = np.empty((len(states), len(seen)))
+        wrong = np.empty((len(states), len(seen), TEST_FOLDS))
         sizes = np.array([sum(self.testing.sizes(task)) for task in seen])
         widened = tuple(task._replace(width=learned[-1].width) for task in seen)
         for test in self._of_the_learned(learner, widened):
             answers, ranks, are_finite = self._answers(test, learner, states)
+            folds = self._folds_of(test)
             for place, task in (pair for pair in enumerate(seen) if test.covers(pair[1])):
                 units = dict(zip(task.classes, task.units or itertools.count(), strict=False))
                 wanted = np.array([units.get(number, -1) for number in test.task.classes])[ranks]
-                right = np.count_nonzero(answers == wanted, axis=1)
-                wrong[:, place] = np.where(are_finite, sizes[place] - right, np.nan)
-        each = (wrong / sizes)[:, list(map(seen.index, tasks))]
-        overall = wrong.sum(axis=1) / sizes.sum() if self.pools_errors else each.mean(axis=1)
-        return np.column_stack([overall, each]).tolist()  # type: ignore[no-any-return]
+                rows = np.flatnonzero(wanted >= 0)
+                wrong[:, place] = (answers[:, rows] != wanted[rows]) @ IN_FOLD[folds[rows]]
+                wrong[np.logical_not(are_finite), place] = np.nan
+        places = list(map(seen.index, tasks))
+        each = (wrong.sum(axis=2) / sizes)[:, places]
+        if self.scenario == "class":  # where every example counts alike
+            overall, parts = wrong.sum(axis=(1, 2)) / sizes.sum(), wrong.sum(axis=1) / sizes.sum()
+        else:
+            overall, parts = each.mean(axis=1), (wrong / sizes[:, None])[:, places].mean(axis=1)
+        return list(map(Errors, np.column_stack([overall, each]).tolist(), parts))
 
     def _of_the_learned(
         self, learner: StackLearner[Any], learned: Order, every_class: bool = False
@@ -119,20 +125,23 @@ class ClassTasks:
                 return Scored({(test.task.name, ERROR): confusion.error(test.task)})
             covered = {place: task for place, task in enumerate(model.tasks) if test.covers(task)}
             errors = {(task.name, ERROR): confusion.error(task) for task in covered.values()}
-            return Scored(errors, self.tally and self.tally.count(model, list(covered), confusion))
+            if not self.tallies:
+                return Scored(errors)
+            wrong = partial(confusion.wrong_in_folds, covered)
+            folds = self.folds.of_a_test(model.tasks, model.is_last, wrong)
+            return Scored(errors, folds, counted(model, list(covered), confusion, self.scenario))
 
         confusions = self._confusions(test, learner, [model.state for model in models])
         return list(map(scored, models, confusions))
 
     def completed(self, run: Run, details: Sequence[Sequence[Counted]]) -> Run:
         run = self.ahead.completed(run, self._by_chance)
-        if not self.tally:
+        if not self.tallies:
             return run
         details = [list(filter(None, step)) for step in details]
         counts = [rows for step in details for test in step for rows in test.at_first]
         counts += [rows for test in details[-1] for rows in test.at_end]
-        folds = np.sum([test.folds for test in details[-1]], axis=0)
-        return run._replace(counts=np.concatenate(counts), folds=folds.tolist())
+        return run._replace(counts=np.concatenate(counts))
 
     def _by_chance(self, task: UnitTask) -> float:
         """Return the error of an untrained head, whose units all tie, so that it has to guess."""
@@ -146,7 +155,7 @@ class ClassTasks:
         self, test: ClassTest, learner: StackLearner[Any], states: Sequence[Any]
     ) -> list[Confusion]:
         (task, width, _), (answers, places, are_finite) = test, self._answers(test, learner, states)
-        folds = self._folds[np.isin(self.dataset.test.labels, task.classes)]
+        folds = self._folds_of(test)
         firsts, cells = places * width, len(task.classes) * width
         counts = (np.bincount(firsts + row, minlength=cells).reshape(-1, width) for row in answers)
         rows = {number: row for row, number in enumerate(task.classes)}
@@ -155,6 +164,9 @@ class ClassTasks:
             Confusion(rows, sizes, matrix, is_finite, places, folds, row)
             for matrix, is_finite, row in zip(counts, are_finite, answers, strict=True)
         ]
+
+    def _folds_of(self, test: ClassTest) -> NDArray[np.intp]:
+        return self.folds.of_examples[np.isin(self.dataset.test.labels, test.task.classes)]
 
     def _answers(
         self, test: ClassTest, learner: StackLearner[Any], states: Sequence[Any]

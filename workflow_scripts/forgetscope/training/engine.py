@@ -11,7 +11,7 @@ import functools
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -26,6 +26,7 @@ from forgetscope.runtime.checkpoints import NO_CHECKPOINT, Checkpoint
 from forgetscope.runtime.out_of_memory import is_out_of_memory
 from forgetscope.runtime.streams import Stream
 from forgetscope.tasks.task import Order, UnitTask
+from forgetscope.training.folds import Parts, of_a_run
 from forgetscope.training.records import Costs
 from forgetscope.training.runs import Run, Score
 
@@ -46,6 +47,7 @@ class Scored(NamedTuple):
     """This says how one model did in one test."""
 
     values: dict[tuple[str, str], float]  # by a task's name and a metric. NaN if it diverged
+    folds: Mapping[str, Parts] = {}  # by measure
     details: Any = None  # for the source alone
 
 
@@ -69,7 +71,7 @@ class TaskSource(Protocol):
     def errors_so_far(
         self, learner: StackLearner[Any], learned: Order, states: Sequence[Any]
     ) -> list[Errors]:
-        """Return each state's errors inside the last of these tasks. See `Errors`."""
+        """Return each state's errors inside the last of these tasks."""
 
     def completed(self, run: Run, details: Sequence[Sequence[Any]]) -> Run:
         """Return the run with what the details of each step's tests add to it."""
@@ -187,12 +189,14 @@ class _Walk(Generic[State]):
         ]
         details = [[result.details for result in results] for results in steps]
         measured = [self.frontier.measured[node] for node in path]
-        tests = enumerate((errors for each in measured for errors in each.tests), 1)
-        within = [[number * self.every, *errors] for number, errors in tests] if self.every else []
+        tests, every = [test for each in measured for test in each.tests], self.every or 0
+        within = [[number * every, *test.values] for number, test in enumerate(tests, 1)]
+        by_step = [[result.folds for result in results if result.folds] for results in steps]
+        by_fold = of_a_run(by_step, [test.folds for test in tests])
         spent = sum(each.seconds for each in measured), sum(each.flops for each in measured)
         parameters, stored = self.frontier.sizes[path[-1]]
         costs = Costs(round(spent[0], 6), round(spent[1]), stored / 1e6, parameters)
-        run = Run([task.name for task in tasks], scores, within=within or (), costs=costs)
+        run = Run([task.name for task in tasks], scores, None, by_fold, within or (), costs)
         return self.source.completed(run, details)
 
     def _group(self, node: Node) -> Group:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from forgetscope.config.schema import Device, Scenario
+from forgetscope.config.schema import Device
 from forgetscope.config.sets import SETS
 from forgetscope.config.study import Recipe
 from forgetscope.core.seeding import run_seed
@@ -52,15 +52,13 @@ def source_of(
     data: Dataset,
     device: torch.device,
     sequences: Sequence[Order] = (),
-    tally: Scenario | None = None,
+    tallies: bool = False,
 ) -> ClassTasks | TextTasks:
     """Return what gives these sequences' training data, and takes their tests."""
     ahead = Ahead(sequences if recipe.evaluate.future else (), Pool.of(data).watched)
     if recipe.generates:
         return TextTasks(data, recipe, device, ahead)
-    return ClassTasks(
-        data, device, tally=tally, ahead=ahead, pools_errors=recipe.scenario == "class"
-    )
+    return ClassTasks(data, device, scenario=recipe.scenario, ahead=ahead, tallies=tallies)
 
 
 def train_runs(
@@ -75,8 +73,7 @@ def train_runs(
     first = recipes[0]
     device = device_for(first, data.image_shape, choice)
     learners = [build_learner(r, data.image_shape, Stream((block.seed,), device)) for r in recipes]
-    is_tuning = block.set == "tuning"
-    tasks = source_of(first, data, device, sequences, None if is_tuning else first.scenario)
+    tasks = source_of(first, data, device, sequences, tallies=block.set != "tuning")
     streams = streams_of(block, first, sequences, device)
     orders = [as_learned(sequence, first, tasks.training, block.seed) for sequence in sequences]
     every = None if SETS[block.set].validation else first.evaluate.every

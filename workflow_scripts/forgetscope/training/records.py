@@ -14,6 +14,7 @@ from forgetscope.core.paths import BLOCK, FILES
 from forgetscope.core.storage import check_format
 
 TEST_FOLDS = 20
+FOLDED = "last", "average", "anytime"  # the measures that are means over the test examples
 
 
 class Block(BaseModel):
@@ -93,9 +94,8 @@ class Record(Block):
     sequences: list[RecordedRun]
     # By number. Other programs give none.
     classes: dict[int, ClassCounts] = Field(default={}, exclude_if=lambda classes: not classes)
-    # The ranked measure, summed over the sequences, as the parts that come from each of
-    # `TEST_FOLDS` folds of the test set. It shows how much other test examples would change.
-    folds: list[float] = Field(default=[], exclude_if=lambda folds: not folds)
+    # Each `FOLDED` measure's error, summed over the sequences, as the part from each test fold.
+    by_fold: dict[str, list[float]] = optional({})
     # Format 3. By task, the metrics that its errors come from, if not from accuracies.
     metrics: dict[str, Metric] = optional({})
 
@@ -116,8 +116,8 @@ def read_record(path: Path) -> Record:
     is_share = all(metric.is_share for metric in record.metrics.values())
     are_possible = [run.is_possible(is_share) for run in record.sequences]
     are_possible += [counts.is_possible for counts in record.classes.values()]
-    is_possible = len(record.folds) in (0, TEST_FOLDS) and all(are_possible)
-    if (has_gaps and record.format == 1) or not is_possible:
+    are_possible += [len(parts) == TEST_FOLDS for parts in record.by_fold.values()]
+    if (has_gaps and record.format == 1) or not all(are_possible):
         raise DamagedError(path, "holds errors that no run can give")
     is_in_a_study = path.match(FILES["errors"].format_map(dict.fromkeys(Block.model_fields, "*")))
     if is_in_a_study and not path.parent.as_posix().endswith(f"/{record.name}"):

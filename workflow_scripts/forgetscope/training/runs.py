@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from forgetscope.tasks.task import Order
-from forgetscope.training.records import ClassCounts, Costs, RecordedRun
+from forgetscope.training.records import FOLDED, TEST_FOLDS, ClassCounts, Costs, RecordedRun
 
 ERROR = "error"  # what every task's score is kept as
 ErrorMatrix = list[list[float]]  # row i: the test errors on the tasks up to i, after task i
@@ -36,9 +36,8 @@ class Run(NamedTuple):
 
     tasks: list[str]
     scores: list[Score]
-    # Only tasks of classes have these two.
-    counts: Counts | None = None
-    folds: list[float] | None = None  # each fold's part of the ranked measure
+    counts: Counts | None = None  # which only tasks of classes have
+    by_fold: Mapping[str, Sequence[float]] = {}  # as errors.json has it
     within: Sequence[Sequence[float]] = ()  # as errors.json has them, but NaN once it has diverged
     costs: Costs | None = None
 
@@ -107,9 +106,11 @@ def summed_counts(runs: Sequence[Run]) -> dict[int, ClassCounts]:
     }
 
 
-def summed_folds(runs: Sequence[Run]) -> list[float]:
-    """Return each fold's part over the runs that did not diverge, or nothing if any lacks them."""
-    known = [np.multiply(run.folds, not run.has_diverged) for run in runs if run.folds]
-    if not known or len(known) < len(runs):
-        return []
-    return [round(part, 9) for part in np.sum(known, axis=0).tolist()]
+def summed_folds(runs: Sequence[Run]) -> dict[str, list[float]]:
+    """Return the sums of the parts that all the runs have. One that diverged adds nothing."""
+    sound, sums = [run.by_fold for run in runs if not run.has_diverged], {}
+    for name in FOLDED:
+        if all(name in parts for parts in sound):
+            total = np.reshape([parts[name] for parts in sound], (-1, TEST_FOLDS)).sum(axis=0)
+            sums[name] = [round(part, 9) for part in total.tolist()]
+    return sums

@@ -34,7 +34,7 @@ COLUMNS = pa.schema(
         "metric": pa.list_(pa.string()),
         "value": pa.list_(pa.float64()),
         "counts": pa.list_(pa.int32()),
-        "folds": pa.list_(pa.float64()),
+        "by_fold": pa.map_(pa.string(), pa.list_(pa.float64())),
         "is_summed": pa.bool_(),  # its counts are right only in the sum over the whole file
         "within": pa.list_(pa.list_(pa.float64())),
         "costs": pa.string(),
@@ -96,7 +96,7 @@ class StoredRuns:
         """Keep these runs, for as long as the files that a user's code `opened` stay the same."""
         rows = [
             dict(zip(Score._fields, zip(*run.scores, strict=True), strict=True))
-            | {"sequence": " ".join(run.tasks), "folds": run.folds, "is_summed": is_summed}
+            | {"sequence": " ".join(run.tasks), "by_fold": run.by_fold, "is_summed": is_summed}
             | {"counts": None if run.counts is None else run.counts.ravel()}
             | {"within": run.within, "costs": run.costs and json.dumps(vars(run.costs))}
             for run in runs
@@ -121,7 +121,7 @@ def _run_in(row: Mapping[str, Any], is_whole_file: bool) -> Run:
     scores = list(map(Score, *(row[name].tolist() for name in Score._fields)))
     has_counts = row["counts"] is not None and (is_whole_file or not row["is_summed"])
     counts = np.reshape(row["counts"], (-1, 3)) if has_counts else None
-    folds = None if row["folds"] is None else row["folds"].tolist()
+    folds = {name: parts.tolist() for name, parts in row.get("by_fold", ())}
     within = [test.tolist() for test in row.get("within", ())]
     costs = Costs(**json.loads(row["costs"])) if isinstance(row.get("costs"), str) else None
     return Run(names_in(row["sequence"]), scores, counts, folds, within or (), costs)

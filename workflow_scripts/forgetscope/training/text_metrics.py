@@ -4,7 +4,6 @@ import math
 import numbers
 import re
 from collections.abc import Sequence
-from statistics import fmean
 
 import torch
 import torch.nn.functional as F
@@ -21,10 +20,13 @@ AT_ONCE = 128  # targets whose logits are held
 WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")
 
 
-def score_of(
+def scores_of(
     model: LanguageModel, metric: Metric, texts: Sequence[Text], choices: Sequence[str]
-) -> float:
-    """Return the score in the metric's unit. `choices` are all the task's different targets."""
+) -> list[float] | float:
+    """Return each text's score, or that of them all if it is no mean. It is in the metric's unit.
+
+    `choices` are all the task's different targets.
+    """
     targets, whole = [text.target for text in texts], WHOLE[metric.unit]
     if metric.name == "perplexity" and not metric.plugin:
         count = sum(len(model.tokens(text).target) for text in texts)
@@ -34,14 +36,15 @@ def score_of(
         each = surprises(model, every).view(len(texts), -1)
         is_best = (each == each.amin(dim=1, keepdim=True)).double()
         shares = is_best / is_best.sum(dim=1, keepdim=True)  # ties share the point, and NaN stays
-        return whole * float(shares[range(len(texts)), list(map(choices.index, targets))].mean())
+        return (whole * shares[range(len(texts)), list(map(choices.index, targets))]).tolist()
     encoded, longest = list(map(model.tokens, texts)), model.tokens.network.max_target_tokens
     if metric.name == "exact_match" and not metric.plugin:  # for which no longer answer is right
         answers = model.answers(encoded, min(longest, 1 + max(len(e.target) for e in encoded)))
-        return whole * _accuracy(*(list(map(_plain, said)) for said in (answers, targets)))
+        return [whole * (_plain(a) == _plain(t)) for a, t in zip(answers, targets, strict=True)]
+    answers = model.answers(encoded, longest)
     if metric.plugin:
-        return by_a_function(metric, model.answers(encoded, longest), targets)
-    return whole * _rouge(metric.name, model.answers(encoded, longest), targets)
+        return by_a_function(metric, answers, targets)
+    return [whole * _rouge(metric.name, *pair) for pair in zip(answers, targets, strict=True)]
 
 
 def surprises(model: LanguageModel, texts: Sequence[Text]) -> torch.Tensor:
@@ -72,16 +75,12 @@ def _plain(text: str) -> str:
     return " ".join(text.casefold().split()).removesuffix(".").strip()
 
 
-def _accuracy(answers: list[str], targets: list[str]) -> float:
-    return fmean(answer == target for answer, target in zip(answers, targets, strict=True))
-
-
-def _rouge(name: str, answers: list[str], targets: list[str]) -> float:
+def _rouge(name: str, answer: str, target: str) -> float:
     require("torchmetrics")
     from torchmetrics.functional.text import rouge_score
 
     # Its own words would be of ASCII alone.
     scores = rouge_score(
-        answers, targets, normalizer=str.casefold, tokenizer=WORD.findall, rouge_keys=name
+        answer, target, normalizer=str.casefold, tokenizer=WORD.findall, rouge_keys=name
     )
     return float(scores[f"{name}_fmeasure"])

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from forgetscope.config.metrics import metric_of
@@ -29,10 +30,13 @@ from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import Order, UnitTask
 from forgetscope.training.ahead import Ahead
 from forgetscope.training.engine import Scored, Trained
+from forgetscope.training.folds import Folds, Parts
+from forgetscope.training.records import TEST_FOLDS
 from forgetscope.training.runs import ERROR, Run
-from forgetscope.training.text_metrics import by_a_function, score_of
+from forgetscope.training.text_metrics import by_a_function, scores_of
 
 MOST_CHOICES = 200
+UNKNOWN = np.full(TEST_FOLDS, math.nan)
 
 
 class TextTasks:
@@ -43,6 +47,7 @@ class TextTasks:
     ) -> None:
         self.dataset, self.recipe, self.device, self.ahead = dataset, recipe, device, ahead
         self.training = Table(dataset.train, device, torch.float32)
+        self.folds = Folds(dataset.test, recipe.scenario)
         self._untrained = functools.cache(self._before_training)
 
     def train(self, task: UnitTask) -> Lesson:
@@ -57,13 +62,17 @@ class TextTasks:
     def score(
         self, test: Order, learner: StackLearner[Any], models: Sequence[Trained]
     ) -> list[Scored]:
-        def scored(model: Any) -> Scored:
-            if not model.weights.isfinite().all():
-                return Scored({(task.name, ERROR): math.nan for task in test})
-            trunk = Classifier(model._network, model.weights).trunk
-            return Scored({(task.name, ERROR): self._error(trunk, task) for task in test})
+        def scored(trained: Trained) -> Scored:
+            model, learned = trained.state.model, trained.tasks
+            found = {task.name: (math.nan, UNKNOWN) for task in test}
+            if model.weights.isfinite().all():
+                trunk = Classifier(model._network, model.weights).trunk
+                found = {task.name: self._tested(trunk, task) for task in test}
+            wrong = np.array([found[task.name][1] for task in learned])
+            folds = self.folds.of_a_test(learned, True, lambda weights: np.dot(weights, wrong))
+            return Scored({(name, ERROR): error for name, (error, _) in found.items()}, folds)
 
-        return [scored(each.state.model) for each in models]
+        return list(map(scored, models))
 
     def errors_so_far(
         self, learner: StackLearner[Any], learned: Order, states: Sequence[Any]
@@ -71,21 +80,28 @@ class TextTasks:
         models = [Trained(state, learned, False) for state in states]
         results = self.score(tuple({task.name: task for task in learned}.values()), learner, models)
         each = ([result.values[task.name, ERROR] for task in learned] for result in results)
-        return [[sum(errors) / len(errors), *errors] for errors in each]
+        rows = ([sum(errors) / len(errors), *errors] for errors in each)
+        return list(map(Errors, rows, (result.folds["last"] for result in results)))
 
     def completed(self, run: Run, details: Sequence[Sequence[Any]]) -> Run:
         return self.ahead.completed(run, self._untrained)
 
-    def _error(self, trunk: Any, task: UnitTask) -> float:
+    def _tested(self, trunk: Any, task: UnitTask) -> tuple[float, Parts]:
+        """Return the error on a task, and the sum of its texts' errors in each fold."""
         metric, texts = metric_of(self.recipe.metrics, task.name), texts_in(self.dataset.test, task)
         with torch.no_grad(), in_precision(self.recipe.training.precision, self.device):
-            return metric.error(score_of(trunk, metric, texts, _targets(self.dataset, task)))
+            scores = scores_of(trunk, metric, texts, _targets(self.dataset, task))
+        if not isinstance(scores, list):
+            return metric.error(scores), UNKNOWN
+        folds = self.folds.of_examples[task.rows(self.dataset.test)[0]]
+        wrong = np.bincount(folds, list(map(metric.error, scores)), TEST_FOLDS)
+        return metric.error(float(np.mean(scores))), wrong.astype(np.float64)
 
     def _before_training(self, task: UnitTask) -> float:
         network, stream = self.recipe.network, Stream((), self.device)
         assert isinstance(network, PretrainedNetwork)
         loaded = pretrained_of(network, self.recipe.training, stream, self.training.shape, True)
-        return self._error(loaded.trunk(Adaptation()).eval(), task)
+        return self._tested(loaded.trunk(Adaptation()).eval(), task)[0]
 
 
 def texts_in(split: Split, task: UnitTask) -> list[Text]:

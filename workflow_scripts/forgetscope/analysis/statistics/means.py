@@ -9,7 +9,7 @@ from forgetscope.analysis.hardness import CELL, by_seed, shares_seeds
 from forgetscope.analysis.statistics.anova import Anova
 from forgetscope.analysis.statistics.differences import difference_table
 from forgetscope.analysis.statistics.leaderboard import is_bound, leaders, main_set
-from forgetscope.analysis.statistics.sampling import CellAndSet
+from forgetscope.analysis.statistics.sampling import CellAndSet, FoldTotals
 from forgetscope.config.metrics import Scale
 from forgetscope.config.study import TableLayout
 from forgetscope.config.table import SHOWN, Shown
@@ -26,7 +26,7 @@ def means_table(
     runs: pd.DataFrame,
     leaderboard: pd.DataFrame,
     layout: TableLayout,
-    folds: Mapping[CellAndSet, Floats],
+    folds: FoldTotals,
 ) -> pd.DataFrame:
     """Return the numbers as they are shown. A method that lacks the key is in every column."""
     places, rows = pd.DataFrame(layout.places, columns=[*CELL, "method", "value"]), []
@@ -36,7 +36,7 @@ def means_table(
         for value in [value for value in board["value"].unique() if value] or [""]:
             rivals = board[board["value"].isin([value, ""])]
             for name in layout.measures:
-                known = folds if name == "last" else {}
+                known = folds.means(name)
                 rows += [
                     row | {"key": layout.key * bool(value), "value": value, "measure": name}
                     for row in _column(of_set, rivals, SHOWN[name], layout.spread, known)

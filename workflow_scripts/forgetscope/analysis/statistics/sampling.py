@@ -1,7 +1,7 @@
 """How far the gap between two methods would move with other test examples."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,32 +9,31 @@ from forgetscope.analysis.statistics.estimates import Variance
 from forgetscope.properties.task2vec.distance import Floats
 from forgetscope.tasks.pool import Pool
 from forgetscope.tasks.task import names_in
-from forgetscope.training.records import TEST_FOLDS, Record
+from forgetscope.training.records import FOLDED, Record
 
 USUAL_SIZE = 10_000  # as MNIST's and CIFAR's, for other programs' runs that do not state theirs
 
 CellAndSet = tuple[str, str, str]  # a cell and a set
 
 
-@dataclass
 class FoldTotals:
-    """This sums each cell's errors over its jobs, by fold of the test set."""
+    """This sums each cell's errors over its jobs, by measure and by fold of the test set."""
 
-    sums: dict[CellAndSet, Floats] = field(default_factory=dict)
-    runs: dict[CellAndSet, int] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._sums: dict[str, dict[CellAndSet, Floats]] = defaultdict(dict)
+        self._runs: Counter[CellAndSet] = Counter()
 
     def add(self, record: Record) -> None:
-        if count := len(record.sequences):
-            group = record.setting, record.algorithm, record.set
-            folds = np.array(record.folds or [np.nan] * TEST_FOLDS)
-            self.sums[group] = self.sums.get(group, 0) + folds
-            self.runs[group] = self.runs.get(group, 0) + count
+        group = record.setting, record.algorithm, record.set
+        self._runs[group] += len(record.sequences)
+        for measure in FOLDED if record.sequences else ():
+            parts = np.array(record.by_fold.get(measure, np.nan))
+            self._sums[measure][group] = self._sums[measure].get(group, 0) + parts
 
-    def means(self) -> dict[CellAndSet, Floats]:
-        """Return each fold's part of the mean error, where every job recorded it."""
-        return {
-            g: total / self.runs[g] for g, total in self.sums.items() if np.isfinite(total).all()
-        }
+    def means(self, measure: str) -> dict[CellAndSet, Floats]:
+        """Return each fold's part of the measure's mean, where every job recorded it."""
+        sums = self._sums[measure].items()
+        return {g: total / self._runs[g] for g, total in sums if np.isfinite(total).all()}
 
 
 def measured(first: Floats, second: Floats) -> Variance:

@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 from forgetscope.models import costs
 
 MOST_WAITING = 16  # states, which are then tested as one stack
-Errors = list[float]  # the error on all that was seen, and then that on each task so far
+
+
+class Errors(NamedTuple):
+    """This holds the result of one test inside a task."""
+
+    values: list[float]  # the error on all that was seen, and then that on each task so far
+    folds: NDArray[np.float64]  # the part of the first that comes from each fold of the test set
 
 
 @dataclass
