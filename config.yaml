@@ -642,7 +642,8 @@ studies:
           agnews: {source: ./CL_Benchmark/TC/agnews, prompt: "Which topic? {input}"}
           sst2: {source: ./CL_Benchmark/SC/SST-2, prompt: "Good or Bad? {input}"}
           qqp: {source: ./CL_Benchmark/QQP/QQP, prompt: "The same meaning, True or False? {input}"}
-          mnli: {source: ./CL_Benchmark/NLI/MNLI, prompt: "Which relation? {input}"}
+          # One of its 48 test texts is labelled "-". The published runs count it as a fourth label.
+          mnli: {source: ./CL_Benchmark/NLI/MNLI, prompt: "Which relation? {input}", unlabelled: []}
     sequences: {<<: *every-order, permuted: 12}
     seeds: 2
     tuning: *briefly
@@ -729,7 +730,7 @@ studies:
     {extends: atlas-domains, datasets: {pacs: *uncut}, seeds: 5, settings: {vit: *base}}
   atlas-language-large:
     extends: atlas-language
-    datasets: {texts: *uncut}
+    datasets: {texts: {<<: *uncut, parts: {mnli: {unlabelled: ["-"]}}}}
     sequences: {permuted: 24}
     seeds: 3
     settings: {t5: {network: {pretrained: google-t5/t5-large}}}

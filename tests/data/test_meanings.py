@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from forgetscope.config.loading import load, overlay, study_of
 from forgetscope.core.errors import UserError
 from forgetscope.data.assembly import assemble
 from forgetscope.data.sources import read_source
+from forgetscope.data.texts import texts_of
 from forgetscope.data.unclear import UnclearError
 
 RNG = np.random.default_rng(0)
@@ -191,6 +193,33 @@ def test_other_marks_for_no_label(labels, counts):
     source = saved("csv", a=NOISE.assign(label=np.resize(np.array(labels, object), 120)))
     found = readings(source) if counts[1:] or None in labels else [read(source)]
     assert [len(dataset.classes) for dataset in found] == counts
+
+
+def targets_in(dataset):
+    splits = dataset.train, dataset.test
+    return [Counter(text.target for text in texts_of(split.images)) for split in splits]
+
+
+def prompts(*targets):
+    return pd.DataFrame({"text": [f"text {n}" for n in range(len(targets))], "label": targets})
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_minus_one_is_no_target_for_a_language_model(form):
+    source = saved(
+        form, train=prompts(0, 1, 2, 2, -1), val=prompts(0, -1, 1), test=prompts(-1, -1, -1)
+    )
+    found = targets_in(read(source, prompt="{input}"))
+    assert found == [{"0": 1, "1": 1, "2": 2}, {"0": 1, "1": 1}]
+
+
+def test_a_dash_is_asked_about_among_a_few_targets_and_is_an_answer_among_many():
+    few = saved("csv", train=prompts("yes", "no"), test=prompts("yes", "-"))
+    tested = [set(targets_in(dataset)[1]) for dataset in readings(few, prompt="{input}")]
+    assert tested == [{"yes"}, {"yes", "-"}]
+    many = saved("csv", train=prompts(*range(300)), test=prompts("7", "-", "-1"))
+    assert set(targets_in(read(many, prompt="{input}"))[1]) == {"7", "-", "-1"}
+    assert set(targets_in(read(many, prompt="{input}", unlabelled=["-"]))[1]) == {"7", "-1"}
 
 
 def test_hugging_faces_class_names_survive_unlabelled_rows():

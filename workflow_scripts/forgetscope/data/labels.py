@@ -8,7 +8,7 @@ from forgetscope.config.datasets import Reading
 from forgetscope.core.errors import UserError
 from forgetscope.core.progress import log
 from forgetscope.core.spreadsheets import number, plain_name
-from forgetscope.data.unclear import UnclearError
+from forgetscope.data.unclear import UnclearError, in_yaml
 
 MISSING = ""
 NO_LABEL = re.compile(r"(un|not?[ _-]?)label(l?ed)?|unsup", re.IGNORECASE)
@@ -67,6 +67,18 @@ def marks_among(names: Collection[str], options: Reading, classes: Collection[st
             },
         )
     return sure
+
+
+def left_out(
+    counts: Mapping[str, int], options: Reading, noun: str, classes: Collection[str] = ()
+) -> set[str]:
+    """Return the marks for no label among these labels, and say how many examples have them."""
+    if marks := marks_among(counts, options, classes) & counts.keys():
+        log.warning(
+            f"Left out {sum(counts[mark] for mark in marks):,} {noun} with no label, "
+            f"marked {in_yaml(sorted(marks))}. If that is a class, set unlabelled: []."
+        )
+    return marks
 
 
 def with_labels(splits: Mapping[str, Iterable[str]], options: Reading) -> list[str]:

@@ -19,10 +19,10 @@ from forgetscope.data.copies import set_aside
 from forgetscope.data.dataset import NOUNS, Dataset, Split
 from forgetscope.data.domains import with_domains
 from forgetscope.data.examples import SPLIT_WORD, Example, Found
-from forgetscope.data.labels import MISSING, marks_among, may_be_mark
+from forgetscope.data.labels import MISSING, left_out, may_be_mark
 from forgetscope.data.on_disk import Array, spooled
 from forgetscope.data.ranges import in_8_bits
-from forgetscope.data.unclear import UnclearError, in_yaml
+from forgetscope.data.unclear import UnclearError
 
 FEWEST_TRAINING_EXAMPLES = 2
 TINY_CLASS, UNEQUAL = 10, 10  # examples; times as many as another class
@@ -153,14 +153,9 @@ def _labelled(found: Found, options: Reading) -> list[Example]:
             f"{place}: the label is missing. Add it, or remove the row.",
             {"To leave out all such rows": {"unlabelled": every}},
         )
-    marks = sorted(marks_among(names, options, found.classes) & names)
-    examples = [example for example in found.examples if example.label not in marks]
-    if marks:
-        log.warning(
-            f"Left out {len(found.examples) - len(examples):,} {NOUNS[found.kind]} with no label, "
-            f"marked {in_yaml(marks)}. If that is a class, set unlabelled: []."
-        )
-    return examples
+    labels = Counter(example.label for example in found.examples)
+    marks = left_out(labels, options, NOUNS[found.kind], found.classes)
+    return [example for example in found.examples if example.label not in marks]
 
 
 def choose_classes(numbers: Mapping[str, int], asked: Sequence[str]) -> dict[int, str]:

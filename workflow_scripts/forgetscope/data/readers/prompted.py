@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -16,6 +16,7 @@ from forgetscope.data.copies import set_aside
 from forgetscope.data.dataset import Dataset, Split
 from forgetscope.data.examples import in_use, split_choices, split_of_file
 from forgetscope.data.files import Files
+from forgetscope.data.labels import class_name, left_out, with_labels
 from forgetscope.data.tables.formats import is_csv, open_table, typed_among
 from forgetscope.data.tables.layout import TITLE_ROWS
 from forgetscope.data.tables.roles import SPLITS, TEXTS, column_named, split_in
@@ -26,6 +27,7 @@ INPUTS = ("input", "prompt", *TEXTS)  # the likeliest first
 TARGETS = ("target", "output", "answer", "response", "completion", "summary", "label")
 FIELD = re.compile(r"\{(\w[\w .-]*)\}")
 ONLY_CLASS = {0: "texts"}
+MOST_LABELS = 200  # more different targets are free text, in which "unknown" or -1 is an answer
 
 
 def read(files: Files, options: Reading) -> Dataset:
@@ -34,14 +36,17 @@ def read(files: Files, options: Reading) -> Dataset:
     for path, of_the_file in _tables(files, options).items():
         for split, text in _examples(path, files, options):
             by_split[split or of_the_file].append(text)
-    is_test = in_use(by_split)
+    targets = {split: [text.target for text in texts] for split, texts in by_split.items()}
+    is_test = in_use(with_labels(targets, options))
+    marks = _marks([target for split in is_test for target in targets.get(split, ())], options)
 
     def turn(text: Text) -> bytes:
         """Return the key of a shuffle that no format or row order changes."""
         return hashlib.sha256(repr((options.seed, text.input)).encode()).digest()
 
     train, test = (
-        sorted(by_split[split], key=lambda text: (turn(text), text)) for split in is_test
+        sorted((t for t in by_split[split] if t.target not in marks), key=lambda t: (turn(t), t))
+        for split in is_test
     )
     if is_drawn := not test:
         wanted = {0: max(1, round(options.test_fraction * len(train)))}
@@ -56,6 +61,15 @@ def read(files: Files, options: Reading) -> Dataset:
         log.warning(f"Warning: {twins} test prompts also occur among the training prompts")
     splits = (Split(keys_of(texts), np.zeros(len(texts), np.int64)) for texts in (train, test))
     return Dataset(ONLY_CLASS, next(splits), next(splits), is_drawn=is_drawn)
+
+
+def _marks(targets: list[str], options: Reading) -> set[str]:
+    """Return the targets that stand for no label."""
+    if len(different := set(targets)) > MOST_LABELS and options.unlabelled is None:
+        return set()
+    names = {target: class_name(target, "") for target in different}
+    marks = left_out(Counter(map(names.__getitem__, targets)), options, "prompts")
+    return {target for target, name in names.items() if name in marks}
 
 
 def _tables(files: Files, options: Reading) -> dict[PurePosixPath, str]:
