@@ -36,5 +36,6 @@ def test_each_column_has_the_margin_of_its_own_folds(steady, erratic):
     board = RankingTables.of(measures, curves_of(errors), entrants, pools).leaderboard
     layout = TableLayout([steady, erratic], "sd", "", [("a", n, n, "") for n in ERRORS])
     means = means_table(sampled_runs(measures, entrants, pools), board, layout, folds)
+    assert (set(means["unit"]), means["mean"].max()) == ({"percent"}, pytest.approx(70))
     bold = means[means["leads"]].groupby("measure")["algorithm"].agg(list)
     assert dict(bold) == {steady: ["better"], erratic: ["better", "worse"]}

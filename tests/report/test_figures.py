@@ -13,6 +13,7 @@ from forgetscope.report.figures import curves, scatter
 from forgetscope.report.figures.contact_sheet import draw_classes
 from forgetscope.report.figures.distances import distance_matrix
 from forgetscope.report.figures.leaderboard import spread_over_sequences
+from forgetscope.report.figures.learning import score_so_far
 from forgetscope.report.figures.predictions import fresh_sequences
 from forgetscope.report.figures.summary import summary
 from forgetscope.report.figures.tuning import error_by_key
@@ -83,6 +84,18 @@ def test_figure3_ends_at_each_sequences_hardness(study):
     hardness = study.table("hardness").query("setting == 'b'").set_index("sequence")["final_error"]
     ends = [ax.lines[0].get_ydata()[-1] for ax in figure.axes]
     np.testing.assert_allclose(ends, 100 * hardness[data["sequence"].unique()])
+
+
+@pytest.mark.parametrize("setting", ["a", "b"])
+def test_a_method_has_the_same_colour_in_figure3_as_in_the_accuracy_so_far(study, setting):
+    def colours(drawing):
+        [legend] = drawing.figure.legends
+        named = zip(legend.get_texts(), legend.legend_handles, strict=True)
+        return {text.get_text().strip().upper(): line.get_color() for text, line in named}
+
+    so_far = colours(score_so_far(study, setting))
+    assert so_far
+    assert so_far.items() <= colours(curves.extremes(study, setting)).items()
 
 
 def test_the_distance_matrix_is_in_order_of_complexity(study):

@@ -2,11 +2,12 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 
 from forgetscope.core.errors import at_key
+from forgetscope.data.dataset import Dataset
 from forgetscope.models.architecture import work_of
 from forgetscope.planning.checks import check
 from forgetscope.planning.cost.backbones import backbone_seconds
@@ -28,10 +29,12 @@ def report(plan: Plan, cores: int) -> Iterator[str]:
     torch.set_num_threads(1)  # as in every job
     device = use_device(plan.config.device)
     yield f"Timing a few steps of the study '{plan.study.name}' on: {device_name(device)}\n"
+    # The datasets are read first, so that what is said of them does not break up the table.
+    datasets = {name: plan.importing(name).read() for name in plan.study.datasets}
     width = max(30, *(len(cell.setting + cell.algorithm) + 13 for cell in plan.study.cells))
     yield f"{'':{width}} {'jobs':>6} {'each':>10} {'in all':>10}"
     total = longest = 0.0
-    for name, jobs, cost in _costs(plan, device):
+    for name, jobs, cost in _costs(plan, datasets, device):
         total, longest = total + cost, max(longest, cost / jobs)
         yield f"{name:{width}} {jobs:>6} {duration(cost / jobs):>10} {duration(cost):>10}"
     if device.type == "cpu":
@@ -58,10 +61,11 @@ def _importing(modules: str) -> float:
     return seconds(lambda: subprocess.run([sys.executable, "-c", f"import {modules}"]))
 
 
-def _costs(plan: Plan, device: torch.device) -> Iterator[tuple[str, int, float]]:
+def _costs(
+    plan: Plan, datasets: Mapping[str, Dataset], device: torch.device
+) -> Iterator[tuple[str, int, float]]:
     """Yield each costly stage's name, number of jobs, and seconds in all."""
     study = plan.study
-    datasets = {name: plan.importing(name).read() for name in study.datasets}
     plan = plan.model_copy(update={"outlines": {n: data.outline() for n, data in datasets.items()}})
     capped = {}
     for name, dataset in datasets.items():

@@ -16,7 +16,7 @@ REVISIONS = {
     "training": 2,  # of every method. Each also has a revision of its own
     "external": 3,  # raising it reads users' results again, and runs no trainer
     "analysis": 9,
-    "figures": 13,
+    "figures": 14,
 }
 
 

@@ -78,5 +78,6 @@ def _column(
             "spread": factor * size,
             "spread_is": spread,
             "leads": name in leading,
+            "unit": scale.unit and "percent",
         }
         yield {str(key): value for key, value in row.items()} | found

@@ -17,6 +17,7 @@ from forgetscope.report.figures.style import (
     grid,
     legend_below,
     series_style,
+    style_numbers,
     with_unit,
     wrapped,
 )
@@ -90,6 +91,9 @@ def extremes(folder: StudyFolder, setting: str) -> Drawing:
     data = sequences[["sequence", "label", "total_complexity"]].merge(averages, on="sequence")
 
     algorithms, methods = curves["algorithm"].unique(), Titles.read(folder)
+    titles = [methods[setting, algorithm] for algorithm in algorithms]
+    cells = folder.table("hardness")[["setting", "algorithm"]].drop_duplicates().to_numpy()
+    styles = style_numbers(titles, (methods[each, name] for each, name in cells))
     columns, scale = min(len(sequences), len(EXTREME_TITLES)), methods.scales[setting]
     ticks = {text: _ticks(pool, text) for text in sequences["sequence"]}
     longest = max(len(label) for labels in ticks.values() for label in labels.values())
@@ -100,7 +104,7 @@ def extremes(folder: StudyFolder, setting: str) -> Drawing:
         spare.remove()
     for ax, (_, order) in zip(axes.flat, sequences.iterrows(), strict=False):
         of_order = data[data["sequence"] == order["sequence"]]
-        for index, algorithm in enumerate(algorithms):
+        for index, algorithm in zip(styles, algorithms, strict=True):
             _plot(ax, of_order[of_order["algorithm"] == algorithm], "average_error", index, scale)
         kinds = ", ".join(EXTREME_TITLES.get(name, name) for name in order["label"].split(" and "))
         ax.set_title(f"{textwrap.fill(kinds.capitalize(), 24)}\n", fontweight="bold")
@@ -114,8 +118,8 @@ def extremes(folder: StudyFolder, setting: str) -> Drawing:
     if scale.unit:
         axes[0, 0].set_ylim(0, 1.05 * axes[0, 0].get_ylim()[1])
     handles = [
-        Line2D([], [], label=methods[setting, algorithm], **series_style(index))
-        for index, algorithm in enumerate(algorithms)
+        Line2D([], [], label=title, **series_style(index))
+        for index, title in zip(styles, titles, strict=True)
     ]
     handles += _bar_key(data)
     legend_below(figure, handles, columns=min(len(handles), 4))

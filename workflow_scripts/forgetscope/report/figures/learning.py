@@ -14,9 +14,16 @@ from forgetscope.analysis.stored_tables import with_columns
 from forgetscope.config.metrics import Scale
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching
-from forgetscope.report.figures.style import Drawing, grid, legend_below, series_style, wrapped
+from forgetscope.report.figures.style import (
+    MOST_NAMED,
+    Drawing,
+    grid,
+    legend_below,
+    series_style,
+    style_numbers,
+    wrapped,
+)
 
-MOST_NAMED = 14  # methods. The rest are grey
 OTHERS: dict[str, Any] = {"color": "0.75", "marker": ".", "linewidth": 0.6, "zorder": 1}
 AXES = {"tasks": "Tasks learned", "examples": "Training examples seen"}
 TESTS = {"tasks": "After each task", "examples": "Inside the tasks"}
@@ -84,10 +91,7 @@ def _board(folder: StudyFolder, setting: str) -> tuple[pd.DataFrame, Scale]:
     whole = with_columns(folder.table("leaderboard"), [*COSTS, "upper_bound"])
     board = matching(whole, setting=setting)
     shown = with_ranked_measure(matching(board, set=main_set(board)))
-    # If the styles suffice, a method looks the same in all of the study's settings.
-    titles = sorted(set(whole["title"]))
-    are_few = len(titles) <= MOST_NAMED and shown["title"].is_unique
-    styles = list(map(titles.index, shown["title"])) if are_few else range(len(shown))
+    styles = style_numbers(list(shown["title"]), whole["title"])
     return shown.assign(style=styles), Scale.of_row(board.iloc[0])
 
 

@@ -1,7 +1,7 @@
 """What all figures share."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,6 +43,7 @@ STYLE: Any = {
 }
 
 
+MOST_NAMED = 14  # methods in a figure. The rest are grey
 # Okabe and Ito's colours, which colour-blind readers tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 
@@ -80,6 +81,13 @@ def series_style(index: int) -> dict[str, Any]:
         "marker": "osD^vP"[index % 6],
         "linestyle": ["-", "--", "-.", ":"][index % 4],
     }
+
+
+def style_numbers(shown: Sequence[str], of_the_study: Iterable[str]) -> list[int]:
+    """Return each title's style. If the styles suffice, a method looks the same in all figures."""
+    titles = sorted({*of_the_study, *shown}, key=lambda title: (title.casefold(), title))
+    are_few = len(titles) <= MOST_NAMED and len(set(shown)) == len(shown)
+    return list(map(titles.index, shown) if are_few else range(len(shown)))
 
 
 def grid(

@@ -43,7 +43,8 @@ the random orders' standard deviation (SD).
 ABOUT_RULES = """\
 ## Li and Hiratani's rules, with their own code
 
-The gain is the accuracy under a rule, less that under its opposite.
+The gain is the accuracy under a rule, less that under its opposite. "Periphery to core" goes from
+the least typical task to the most, and their "longest path" keeps neighbouring tasks dissimilar.
 """
 
 
