@@ -129,6 +129,15 @@ def test_the_manual_says_what_edges_orders_did():
     assert quoted in manual_page("atlas.md").read_text()
 
 
+@pytest.mark.parametrize(("algorithm", "title"), [("l2p", "L2P"), ("inflora", "InfLoRA")])
+def test_the_manual_quotes_what_the_stand_ins_orders_did(algorithm, title):
+    gains = gains_of_chosen_orders(read_runs(ATLAS))
+    found = matching(gains, study="atlas-stand-in", algorithm=algorithm).set_index("label")
+    points = 100 * found.loc[["hard", "median", "easy"], ["gain", "low", "high"]].to_numpy()
+    quoted = " | ".join("{:.1f} ({:.1f} to {:.1f})".format(*row) for row in points)
+    assert f"| {title} | {quoted.replace('-', '−')} |" in manual_page("atlas.md").read_text()
+
+
 def test_the_readme_quotes_how_often_three_orders_mislead():
     pairs = misrankings(ATLAS.table("differences"), read_runs(ATLAS))
     columns = ["three_orders_wrong", "wrong_low", "wrong_high"]
