@@ -14,6 +14,7 @@ from forgetscope.analysis.hardness import CELL
 from forgetscope.analysis.statistics.claims import verdicts_of
 from forgetscope.config.claims import CLAIMS
 from forgetscope.config.loading import load, study_of
+from forgetscope.config.methods import default_title
 from forgetscope.core.paths import StudyFolder
 from forgetscope.core.tables import matching, write_table
 from forgetscope.reproduction.atlas.__main__ import publish, read_runs
@@ -136,6 +137,30 @@ def test_the_manual_quotes_what_the_stand_ins_orders_did(algorithm, title):
     points = 100 * found.loc[["hard", "median", "easy"], ["gain", "low", "high"]].to_numpy()
     quoted = " | ".join("{:.1f} ({:.1f} to {:.1f})".format(*row) for row in points)
     assert f"| {title} | {quoted.replace('-', '−')} |" in manual_page("atlas.md").read_text()
+
+
+def test_the_manual_quotes_what_masanas_orders_did():
+    found = matching(gains_of_chosen_orders(read_runs(ATLAS)), study="atlas-masana")
+    most, least = (
+        matching(found, label=f"{end} confusion").set_index("algorithm")
+        for end in ("most", "least")
+    )
+    assert len(most) == 6
+    for name, usual in most["usual"].items():
+        gains = (100 * each.loc[name, ["gain", "low", "high"]] for each in (most, least))
+        quoted = " | ".join("{:.1f} ({:.1f} to {:.1f})".format(*gain) for gain in gains)
+        row = f"| {default_title(name)} | {100 * usual:.1f} | {quoted.replace('-', '−')} |"
+        assert row in manual_page("atlas.md").read_text()
+    worst, best = (each.query("setting != 'vit'").eval("usual + gain") for each in (most, least))
+    assert worst.idxmin() == best.idxmax() == "lwf"
+
+
+def test_the_readme_quotes_what_the_stand_ins_hard_orders_cost():
+    hard = matching(gains_of_chosen_orders(read_runs(ATLAS)), study="atlas-stand-in", label="hard")
+    l2p, inflora = (matching(hard, algorithm=name).iloc[0] for name in ("l2p", "inflora"))
+    assert f" {-100 * l2p['gain']:.1f} points" in " ".join((ROOT / "README.md").read_text().split())
+    assert round(-l2p["gain"] / l2p["spread"]) == 5
+    assert inflora["high"] > 0
 
 
 def test_the_readme_quotes_how_often_three_orders_mislead():
