@@ -158,8 +158,8 @@ def test_the_manual_quotes_what_masanas_orders_did():
 def test_the_readme_quotes_what_the_stand_ins_hard_orders_cost():
     hard = matching(gains_of_chosen_orders(read_runs(ATLAS)), study="atlas-stand-in", label="hard")
     l2p, inflora = (matching(hard, algorithm=name).iloc[0] for name in ("l2p", "inflora"))
-    assert f" {-100 * l2p['gain']:.1f} points" in " ".join((ROOT / "README.md").read_text().split())
-    assert round(-l2p["gain"] / l2p["spread"]) == 5
+    quoted = f"{l2p['usual']:.0%} to {l2p['usual'] + l2p['gain']:.0%}"
+    assert quoted in " ".join((ROOT / "README.md").read_text().split())
     assert inflora["high"] > 0
 
 

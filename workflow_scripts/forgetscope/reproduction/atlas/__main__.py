@@ -33,6 +33,7 @@ from forgetscope.reproduction.atlas.figure import spread_figure
 from forgetscope.reproduction.atlas.questions import question_tables
 from forgetscope.reproduction.atlas.runs import runs_of
 from forgetscope.reproduction.files import updated
+from forgetscope.runtime.provenance import StudyRecord
 
 RUNS = "runs.csv"
 SEQUENCES = "(.*_)?(best|worst)_sequence|sequence|name|disparity_task"  # they take most room
@@ -71,11 +72,15 @@ def _add(study: StudyFolder, atlas: StudyFolder) -> None:
     tables = {atlas.path(kind): _cut_down(study.table(kind)) for kind in TABLES[name]}
     if name in WITH_RUNS:
         tables[atlas.root / RUNS] = runs_of(study, WITH_RUNS[name])
+        cells = StudyRecord.of(study).study.cells
+        searches = {name: cell.designed_by for cell in cells if cell.designed_by}
     else:
-        for setting, algorithm in designers(study.table("design"))[CELL].drop_duplicates().values:
-            for kind in ("classes", "custom"):
-                path = study.existing(kind, setting=setting, algorithm=algorithm)
-                shutil.copyfile(path, atlas.root / "orders" / f"{setting}{path.suffix}")
+        designing = designers(study.table("design"))[CELL].to_numpy()
+        searches = {setting: (setting, algorithm) for setting, algorithm in designing}
+    for stem, (setting, algorithm) in searches.items():
+        for kind in ("classes", "custom"):
+            path = study.existing(kind, setting=setting, algorithm=algorithm)
+            shutil.copyfile(path, atlas.root / "orders" / f"{stem}{path.suffix}")
     for path, table in tables.items():
         table.insert(0, "study", name)
         every = updated(path, table, ["study"])
