@@ -34,8 +34,10 @@ def data(few_digits):
     return coarse(few_digits.capped(12))
 
 
-def runs_of(chosen, data, every=None, blurry=None, tail=None, may_stack=True, **more):
-    source = ClassTasks(data, CPU, torch.float64, chosen.scenario, tallies=True)
+def runs_of(
+    chosen, data, every=None, blurry=None, tail=None, may_stack=True, tallies=False, **more
+):
+    source = ClassTasks(data, CPU, torch.float64, chosen.scenario, tallies=tallies)
     sizes, orders = source.training.class_sizes, (placed(o, chosen.scenario) for o in ORDERS)
     sequences = [streamed(tasks, sizes, tail, blurry, 0) for tasks in orders]
     learner = build_learner(chosen, data.image_shape, STREAM, may_stack)
@@ -110,7 +112,7 @@ def test_the_folds_share_out_the_anytime_error(scenario, data):
     chosen = under(scenario, a_recipe_of("er"))
     for run in runs_of(chosen, unequal, 5, blurry):
         assert sum(run.by_fold["anytime"]) == pytest.approx(np.mean([t[1] for t in run.within]))
-    for run in runs_of(chosen, unequal, 72):
+    for run in runs_of(chosen, unequal, 72, tallies=True):
         assert len(run.within) == 1
         assert run.by_fold["anytime"] == pytest.approx(run.by_fold["last"])
 
