@@ -73,7 +73,8 @@ def _add(study: StudyFolder, atlas: StudyFolder) -> None:
     if name in WITH_RUNS:
         tables[atlas.root / RUNS] = runs_of(study, WITH_RUNS[name])
         cells = StudyRecord.of(study).study.cells
-        searches = {name: cell.designed_by for cell in cells if cell.designed_by}
+        stand_in = next(filter(None, (cell.designed_by for cell in cells)), None)
+        searches = {name: stand_in} if stand_in else {}
     else:
         designing = designers(study.table("design"))[CELL].to_numpy()
         searches = {setting: (setting, algorithm) for setting, algorithm in designing}
