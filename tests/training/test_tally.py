@@ -100,7 +100,8 @@ def test_the_folds_share_out_the_last_and_the_average_error(chosen, scenario, fe
     folds = summed_folds(runs)
     last = sum(by_hand(tasks, scenario == "class") for tasks in orders)
     average = sum(by_hand(t[: n + 1], True) / len(t) for t in orders for n in range(len(t)))
-    assert folds == {"last": pytest.approx(last), "average": pytest.approx(average)}
+    expected = {"last": last, "average": average}
+    assert folds == {name: pytest.approx(parts, abs=1e-9) for name, parts in expected.items()}
     if scenario != "class":
         assert sum(folds["last"]) == pytest.approx(sum(np.mean(run.errors[-1]) for run in runs))
 
