@@ -145,16 +145,18 @@ class Selection:
 
 
 def _labelled(found: Found, options: Reading) -> list[Example]:
-    names = {example.label for example in found.examples}
-    if MISSING in names and MISSING not in (options.unlabelled or []):
+    counts = Counter(example.label for example in found.examples)
+    if MISSING in counts and MISSING not in (options.unlabelled or []):
         place = next(example.place for example in found.examples if example.label == MISSING)
-        every = [*(options.unlabelled or filter(may_be_mark, sorted(names - {MISSING}))), MISSING]
+        every = [
+            *(options.unlabelled or filter(may_be_mark, sorted(counts.keys() - {MISSING}))),
+            MISSING,
+        ]
         raise UnclearError(
             f"{place}: the label is missing. Add it, or remove the row.",
             {"To leave out all such rows": {"unlabelled": every}},
         )
-    labels = Counter(example.label for example in found.examples)
-    marks = left_out(labels, options, NOUNS[found.kind], found.classes)
+    marks = left_out(counts, options, NOUNS[found.kind], found.classes)
     return [example for example in found.examples if example.label not in marks]
 
 

@@ -196,7 +196,8 @@ class _Walk(Generic[State]):
         spent = sum(each.seconds for each in measured), sum(each.flops for each in measured)
         parameters, stored = self.frontier.sizes[path[-1]]
         costs = Costs(round(spent[0], 6), round(spent[1]), stored / 1e6, parameters)
-        run = Run([task.name for task in tasks], scores, None, by_fold, within or (), costs)
+        names = [task.name for task in tasks]
+        run = Run(names, scores, by_fold=by_fold, within=within or (), costs=costs)
         return self.source.completed(run, details)
 
     def _group(self, node: Node) -> Group:

@@ -30,16 +30,16 @@ def means_table(
 ) -> pd.DataFrame:
     """Return the numbers as they are shown. A method that lacks the key is in every column."""
     places, rows = pd.DataFrame(layout.places, columns=[*CELL, "method", "value"]), []
+    parts = {name: folds.means(name) for name in layout.measures}
     for setting, board in leaderboard.groupby("setting", sort=False):
         named = {"setting": setting, "set": main_set(board)}
         board, of_set = places.merge(matching(board, **named)), matching(runs, **named)
         for value in [value for value in board["value"].unique() if value] or [""]:
             rivals = board[board["value"].isin([value, ""])]
             for name in layout.measures:
-                known = folds.means(name)
                 rows += [
                     row | {"key": layout.key * bool(value), "value": value, "measure": name}
-                    for row in _column(of_set, rivals, SHOWN[name], layout.spread, known)
+                    for row in _column(of_set, rivals, SHOWN[name], layout.spread, parts[name])
                 ]
     return pd.DataFrame(rows, columns=COLUMNS)
 

@@ -73,19 +73,22 @@ def _add(study: StudyFolder, atlas: StudyFolder) -> None:
     if name in WITH_RUNS:
         tables[atlas.root / RUNS] = runs_of(study, WITH_RUNS[name])
         cells = StudyRecord.of(study).study.cells
-        stand_in = next(filter(None, (cell.designed_by for cell in cells)), None)
-        searches = {name: stand_in} if stand_in else {}
+        for setting, algorithm in {cell.designed_by for cell in cells if cell.designed_by}:
+            _copy_orders(study, setting, algorithm, atlas.root / "orders" / name)
     else:
-        designing = designers(study.table("design"))[CELL].to_numpy()
-        searches = {setting: (setting, algorithm) for setting, algorithm in designing}
-    for stem, (setting, algorithm) in searches.items():
-        for kind in ("classes", "custom"):
-            path = study.existing(kind, setting=setting, algorithm=algorithm)
-            shutil.copyfile(path, atlas.root / "orders" / f"{stem}{path.suffix}")
+        for setting, algorithm in designers(study.table("design"))[CELL].drop_duplicates().values:
+            _copy_orders(study, setting, algorithm, atlas.root / "orders" / setting)
     for path, table in tables.items():
         table.insert(0, "study", name)
         every = updated(path, table, ["study"])
         _write(every.sort_values("study", key=_places, kind="stable"), path)
+
+
+def _copy_orders(study: StudyFolder, setting: str, algorithm: str, target: Path) -> None:
+    """Copy the files of the orders that a cell designed. Each keeps its suffix."""
+    for kind in ("classes", "custom"):
+        path = study.existing(kind, setting=setting, algorithm=algorithm)
+        shutil.copyfile(path, f"{target}{path.suffix}")
 
 
 def _places(studies: pd.Series) -> pd.Series:
